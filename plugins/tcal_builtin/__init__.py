@@ -1,0 +1,32 @@
+"""tcal's built-in plugins. They arrive through the same entry point as anyone else's."""
+
+from collections.abc import Callable, Mapping
+
+import tcal
+from tcal_builtin import functionals, losses
+
+
+@tcal.hookimpl
+def tcal_functionals() -> Mapping[str, Callable[..., tcal.IdentificationFunction]]:
+    return {
+        "mean": functionals.Mean,
+        "quantile": functionals.Quantile,
+        "median": lambda: functionals.Quantile(0.5),
+        "expectile": functionals.Expectile,
+        "huber": functionals.Huber,
+        "lp": functionals.Lp,
+        "logcosh": functionals.LogCosh,
+        "moment": functionals.Moment,
+        "exceedance": functionals.Exceedance,
+    }
+
+
+@tcal.hookimpl
+def tcal_losses() -> Mapping[str, Callable[..., tcal.Loss]]:
+    return {
+        "squared": losses.squared,
+        "poisson": losses.poisson,
+        "gamma": losses.gamma,
+        "tweedie": losses.tweedie,
+        "log": losses.log,
+    }

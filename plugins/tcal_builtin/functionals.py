@@ -1,0 +1,204 @@
+"""The built-in functionals."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from tcal import Array, InputError, Lebesgue, Measure, Pieces, PiecewiseLinearFunctional, as_number
+
+_TWICE_LEBESGUE = 2 * Lebesgue()
+
+
+class _ResidualLoss:
+    """A functional whose loss under Lebesgue measure is a known function of z − y."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def _loss(self, residual: Array) -> Array: ...
+
+    def closed_form_loss(self, z: Array, y: Array, measure: Measure, /) -> Array | None:
+        return self._loss(z - y) if isinstance(measure, Lebesgue) else None
+
+
+def _level(level: float) -> float:
+    # Arithmetic such as arange(0.05, 1, 0.05) leaves levels a few floats off the one meant.
+    given = as_number("level", level, 0, 1)
+    meant = round(given, 12)
+    return meant if 0 < meant < 1 and abs(meant - given) <= 1e-15 * given * 4 else given
+
+
+@attrs.frozen
+class Mean(_ResidualLoss, PiecewiseLinearFunctional):
+    """V = z − y. The default loss is the squared error."""
+
+    default_measure = _TWICE_LEBESGUE
+
+    def pieces(self, y: Array, /) -> Pieces:
+        return Pieces(anchor=y, values=[0.0], slopes=[1.0])
+
+    def _loss(self, residual: Array) -> Array:
+        return 0.5 * residual**2
+
+
+@attrs.frozen
+class Quantile(_ResidualLoss, PiecewiseLinearFunctional):
+    """V = 1{y < z} − level. The default loss is the pinball loss, V·(z − y)."""
+
+    level: float = attrs.field(converter=_level)
+
+    def pieces(self, y: Array, /) -> Pieces:
+        return Pieces(anchor=y, knots=[y], values=[-self.level, 1 - self.level], slopes=[0.0, 0.0])
+
+    def _loss(self, residual: Array) -> Array:
+        return np.maximum(-self.level * residual, (1 - self.level) * residual) + 0.0
+
+
+@attrs.frozen
+class Expectile(_ResidualLoss, PiecewiseLinearFunctional):
+    """V = |1{y < z} − level|·(z − y). The default loss is V·(z − y)."""
+
+    level: float = attrs.field(converter=_level)
+    default_measure = _TWICE_LEBESGUE
+
+    def pieces(self, y: Array, /) -> Pieces:
+        return Pieces(anchor=y, knots=[y], values=[0.0, 0.0], slopes=[self.level, 1 - self.level])
+
+    def _loss(self, residual: Array) -> Array:
+        pinball = np.maximum(-self.level * residual, (1 - self.level) * residual)
+        return 0.5 * pinball * np.abs(residual)
+
+
+@attrs.frozen
+class Huber(_ResidualLoss, PiecewiseLinearFunctional):
+    """V = z − y, clipped to [−delta, upper or delta]. The default loss is r²/2, then linear."""
+
+    delta: float
+    upper: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        as_number("delta", self.delta, 0)
+        as_number("upper", self._cap, 0)
+
+    @property
+    def _cap(self) -> float:
+        return self.delta if self.upper is None else self.upper
+
+    def pieces(self, y: Array, /) -> Pieces:
+        return Pieces(
+            anchor=y,
+            knots=[y - self.delta, y + self._cap],
+            values=[-self.delta, 0.0, self._cap],
+            slopes=[0.0, 1.0, 0.0],
+        )
+
+    def _loss(self, residual: Array) -> Array:
+        clipped = np.clip(residual, -self.delta, self._cap)
+        return clipped * (residual - 0.5 * clipped)
+
+
+@attrs.frozen
+class Lp(_ResidualLoss):
+    """V = sign(z − y)·|z − y|^(p − 1), for p > 1. The default loss is |z − y|^p / p."""
+
+    p: float
+
+    def __attrs_post_init__(self) -> None:
+        as_number("p", self.p, 1)
+
+    def __call__(self, z: Array, y: Array, /) -> Array:
+        residual = np.subtract(z, y, dtype=float)
+        return np.copysign(np.abs(residual) ** (self.p - 1), residual)
+
+    def right_limit(self, z: Array, y: Array, /) -> Array:
+        return self(z, y)
+
+    def slope(self, z: Array, y: Array, /) -> Array:
+        with np.errstate(divide="ignore"):
+            return (self.p - 1) * np.abs(z - y) ** (self.p - 2)
+
+    def _loss(self, residual: Array) -> Array:
+        return np.abs(residual) ** self.p / self.p
+
+
+@attrs.frozen
+class LogCosh(_ResidualLoss):
+    """V = tanh((z − y)/scale). The default loss is scale·log cosh((z − y)/scale)."""
+
+    scale: float
+
+    def __attrs_post_init__(self) -> None:
+        as_number("scale", self.scale, 0)
+
+    def __call__(self, z: Array, y: Array, /) -> Array:
+        return np.tanh(np.subtract(z, y, dtype=float) / self.scale)
+
+    def right_limit(self, z: Array, y: Array, /) -> Array:
+        return self(z, y)
+
+    def slope(self, z: Array, y: Array, /) -> Array:
+        decay = np.exp(-2 * np.abs(z - y) / self.scale)
+        return 4 * decay / (1 + decay) ** 2 / self.scale
+
+    def _loss(self, residual: Array) -> Array:
+        size = np.abs(residual) / self.scale
+        # The sinh keeps the digits of small residuals. Past 20, log cosh is linear to rounding.
+        curved = np.minimum(size, 20)
+        return self.scale * (np.log1p(2 * np.sinh(curved / 2) ** 2) + (size - curved))
+
+
+@attrs.frozen
+class Ratio(PiecewiseLinearFunctional):
+    """E[p(Y)]/E[q(Y)] for q ≥ 0: V = z·q(y) − p(y). The default loss is 2∫ S dη."""
+
+    p: Callable[[Array], Array]
+    q: Callable[[Array], Array]
+    default_measure = _TWICE_LEBESGUE
+
+    def pieces(self, y: Array, /) -> Pieces:
+        p, q = _finite("p(y)", self.p, y), _finite("q(y)", self.q, y)
+        if (q < 0).any():
+            raise InputError(f"q(y) must not be negative, but is at y = {y[q < 0][0]:g}.")
+        root = np.divide(p, q, out=np.zeros(y.shape), where=q > 0)
+        return Pieces(anchor=root, values=[0.0 if q.all() else np.where(q > 0, 0, -p)], slopes=[q])
+
+
+@attrs.frozen
+class Moment(PiecewiseLinearFunctional):
+    """E[Yᵏ]: V = z − yᵏ. The default loss is the squared error."""
+
+    k: float
+    default_measure = _TWICE_LEBESGUE
+
+    def __attrs_post_init__(self) -> None:
+        as_number("k", self.k)
+
+    def pieces(self, y: Array, /) -> Pieces:
+        power = _finite(f"y^{self.k:g}", lambda y: y**self.k, y)
+        return Pieces(anchor=power, values=[0.0], slopes=[1.0])
+
+
+@attrs.frozen
+class Exceedance(PiecewiseLinearFunctional):
+    """P(Y > c): V = z − 1{y > c}. The default loss is the squared error, or Brier score."""
+
+    c: float
+    default_measure = _TWICE_LEBESGUE
+
+    def __attrs_post_init__(self) -> None:
+        as_number("c", self.c)
+
+    def pieces(self, y: Array, /) -> Pieces:
+        return Pieces(anchor=(y > self.c).astype(float), values=[0.0], slopes=[1.0])
+
+
+def _finite(name: str, function: Callable[[Array], Array], y: Array) -> Array:
+    with np.errstate(all="ignore"):
+        values = np.broadcast_to(np.asarray(function(y), dtype=float), y.shape)
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"{name} must be finite, but is not at y = {y[~np.isfinite(values)][0]:g}."
+        )
+    return values

@@ -1,0 +1,124 @@
+"""score = miscalibration − discrimination + uncertainty.
+
+With S the mean loss, ẑ the recalibrated predictions and r the functional of all outcomes:
+MCB = S(z) − S(ẑ), DSC = S(r) − S(ẑ) and UNC = S(r).
+"""
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.calibration._recalibrate import SortedRows
+from tcal.core._functional import bind, domain_of
+from tcal.core._input import Rows, check_rows
+from tcal.core._loss import BoundLoss, Loss, LossLike, check_loss
+from tcal.core._resolve import as_loss
+from tcal.core._table import Table, Tabular
+from tcal.core._types import Array, InputError, Interval
+from tcal.losses._isotonic import functional_value
+
+
+@attrs.frozen(eq=False, repr=False)
+class Decomposition(Tabular):
+    """The parts of a score. None is negative."""
+
+    score: float
+    miscalibration: float
+    discrimination: float
+    uncertainty: float
+    loss: Loss
+    _sorted: SortedRows
+    _recalibrated_score: float
+
+    @cached_property
+    def shift(self) -> float:
+        """The smallest constant that, added to the predictions, makes mean V cross zero."""
+        rows = self._sorted
+        allowed = domain_of(self.loss.functional)
+        room = Interval(allowed.lower - rows.z[0], allowed.upper - rows.z[-1])
+        bound = bind(self.loss.functional, rows.y).shifted(rows.z)
+        lower, upper = (functional_value(bound, rows.weights, room, upper=u) for u in (False, True))
+        shift = min(max(0.0, lower), upper)
+        if (shift == room.lower and rows.mean(bound.at(shift)) > 0) or (
+            shift == room.upper and rows.mean(bound.at(shift, right=True)) < 0
+        ):
+            raise _refusal(f"no shift within the domain {allowed} makes mean V cross zero")
+        return shift
+
+    @cached_property
+    def unconditional(self) -> float:
+        """The part of the miscalibration that the constant `shift` removes."""
+        return max(self.score - self._shifted_score, 0.0)
+
+    @cached_property
+    def conditional(self) -> float:
+        """The part of the miscalibration that is left after the constant `shift`."""
+        return max(self._shifted_score - self._recalibrated_score, 0.0)
+
+    @cached_property
+    def _shifted_score(self) -> float:
+        rows, domain = self._sorted, self.loss.domain
+        shifted = rows.z + self.shift
+        if domain.excludes(shifted[[0, -1]]).any():
+            raise _refusal(
+                f"the shift {self.shift:.4g} takes predictions out of the domain {domain}"
+            )
+        score = rows.mean(BoundLoss(self.loss, rows.y).per_row(shifted))
+        if np.isinf(score):
+            raise _refusal(f"the loss is infinite after the shift {self.shift:.4g}")
+        if score > self.score * (1 + 1e-9):
+            raise _refusal(
+                f"the shift {self.shift:.4g} raises the loss from {self.score:.5g} to {score:.5g}"
+            )
+        return score
+
+    def table(self) -> Table:
+        parts = ("score", "miscalibration", "discrimination", "uncertainty")
+        return Table({part: [getattr(self, part)] for part in parts})
+
+
+def decompose(
+    y: ArrayLike, z: ArrayLike, loss: LossLike, *, weights: ArrayLike | None = None
+) -> Decomposition:
+    """Split the mean loss (Gneiting and Resin, "Regression diagnostics meets forecast evaluation").
+
+    >>> decompose([0, 0], [1, 2], "poisson").miscalibration
+    3.0
+    """
+    loss = as_loss(loss)
+    rows = check_rows(y, {"z": z}, weights=weights)
+    check_loss(loss, rows, "z")
+    return decompose_of(loss, rows, rows["z"])
+
+
+def decompose_of(loss: Loss, rows: Rows, z: Array) -> Decomposition:
+    """The decomposition of checked predictions."""
+    ordered = SortedRows.of(rows, z)
+    bound = BoundLoss(loss, ordered.y)
+    level = functional_value(bound.bound, ordered.weights, domain_of(loss.functional))
+    score, recalibrated, uncertainty = (
+        ordered.mean(bound.per_row(predictions))
+        for predictions in (
+            ordered.z,
+            ordered.isotonic(loss.functional),
+            np.broadcast_to(level, len(z)),
+        )
+    )
+    if not np.isfinite(uncertainty):
+        raise InputError(
+            "Even the best constant has an infinite loss on these outcomes, so the score has no "
+            "decomposition. Rescale y if it overflows, or choose a measure with less mass."
+        )
+    # The fit is optimal, so only rounding can put it above its two rivals.
+    recalibrated = min(recalibrated, score, uncertainty)
+    parts = (score, score - recalibrated, uncertainty - recalibrated, uncertainty)
+    return Decomposition(*parts, loss, ordered, recalibrated)
+
+
+def _refusal(reason: str) -> InputError:
+    return InputError(
+        f"The miscalibration has no unconditional and conditional parts here: {reason}. "
+        "Use .miscalibration as a whole."
+    )

@@ -1,0 +1,140 @@
+"""Recalibration: the increasing function of z that is best under every consistent loss."""
+
+from functools import cached_property
+from typing import overload
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._arrays import ends_of_ties, sort_with_order
+from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, domain_of, name_of
+from tcal.core._input import Rows, as_floats, as_vector, check_rows
+from tcal.core._loss import check_functional
+from tcal.core._resolve import as_functional
+from tcal.core._types import Array, Indices, Mask
+from tcal.losses._isotonic import isotonic
+
+
+@attrs.frozen(eq=False)
+class SortedRows:
+    """Copies of the checked rows in the order of the predictions z."""
+
+    y: Array
+    z: Array
+    weights: Array | None
+    order: Indices
+    ends: Mask
+    """True at the last row of each group of tied predictions."""
+
+    @classmethod
+    def of(cls, rows: Rows, z: Array) -> "SortedRows":
+        ordered, order = sort_with_order(z)
+        weights = None if rows.weights is None else rows.weights.take(order)
+        return cls(rows.y.take(order), ordered, weights, order, ends_of_ties(ordered))
+
+    def mean(self, values: Array) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def isotonic(self, functional: IdentificationFunction, *, upper: bool = False) -> Array:
+        bound = bind(functional, self.y)
+        return isotonic(bound, self.weights, self.ends, domain_of(functional), upper=upper)
+
+    def unsorted(self, values: Array) -> Array:
+        result = np.empty(len(values))
+        result[self.order] = values
+        return result
+
+
+@attrs.frozen(eq=False, repr=False)
+class Recalibration:
+    """The isotonic fit. Call it on new predictions.
+
+    The curve runs through (`knots`, `values`): linear between them and constant beyond.
+    """
+
+    functional: IdentificationFunction
+    knots: Array
+    values: Array
+    fitted: Array
+    """The lower solution, in row order."""
+    _sorted: SortedRows
+    _kept: Indices | None
+    _all_predictions: Array | None
+
+    @property
+    def lower(self) -> Array:
+        return self.fitted
+
+    @cached_property
+    def upper(self) -> Array:
+        """The upper solution, in row order. It differs where the functional is an interval."""
+        fit = self._sorted.isotonic(self.functional, upper=True)
+        upper = _in_row_order(self._sorted, fit, self._kept, self._all_predictions)
+        return np.maximum(upper, self.fitted)
+
+    @overload
+    def __call__(self, z: float) -> float: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, z: ArrayLike) -> Array: ...
+    def __call__(self, z: ArrayLike) -> Array | float:
+        points = as_floats("z", z)
+        if points.ndim == 2 and points.shape[1] == 1:
+            points = points[:, 0]
+        values = _interpolate(points, self.knots, self.values)
+        return values if points.ndim else float(values)
+
+    def __repr__(self) -> str:
+        return (
+            f"Recalibration for {name_of(self.functional)}: {len(np.unique(self.values))} levels, "
+            f"mapping [{self.knots[0]:.5g}, {self.knots[-1]:.5g}] "
+            f"to [{self.values[0]:.5g}, {self.values[-1]:.5g}]"
+        )
+
+
+def recalibrate(
+    y: ArrayLike, z: ArrayLike, functional: FunctionalLike, *, weights: ArrayLike | None = None
+) -> Recalibration:
+    """The isotonic regression of y on z for the functional. Tied predictions get one value.
+
+    >>> recalibrate([4, 4, 4, 0], [1, 1, 1, 2], "mean").fitted
+    array([3., 3., 3., 3.])
+    """
+    functional = as_functional(functional)
+    rows = check_rows(y, {"z": z}, weights=weights)
+    check_functional(functional, rows, "z")
+    ordered = SortedRows.of(rows, rows["z"])
+    fit = ordered.isotonic(functional)
+    everything = None if rows.kept is None else as_vector("z", z).copy()
+    fitted = _in_row_order(ordered, fit, rows.kept, everything)
+    return Recalibration(
+        functional, *corners(ordered.z, fit), fitted, ordered, rows.kept, everything
+    )
+
+
+def corners(z: Array, fit: Array) -> tuple[Array, Array]:
+    """The first and last prediction of each level of a sorted fit, with the level."""
+    corner = ends_of_ties(fit)
+    corner[1:] |= corner[:-1].copy()
+    corner[0] = True
+    z, fit = z[corner], fit[corner]
+    distinct = ends_of_ties(z)
+    return z[distinct], fit[distinct]
+
+
+def _in_row_order(
+    ordered: SortedRows, fit: Array, kept: Indices | None, everything: Array | None
+) -> Array:
+    """Rows of weight zero took no part, and get what a new prediction would."""
+    if everything is None:
+        return ordered.unsorted(fit)
+    fitted = _interpolate(everything, *corners(ordered.z, fit))
+    fitted[kept] = ordered.unsorted(fit)
+    return fitted
+
+
+def _interpolate(z: Array, knots: Array, values: Array) -> Array:
+    if np.isfinite(values[[0, -1]]).all():
+        return np.asarray(np.interp(z, knots, values))
+    # No line reaches an infinite level, so the curve steps instead.
+    return np.asarray(values[np.maximum(np.searchsorted(knots, z, side="right") - 1, 0)])

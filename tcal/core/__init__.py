@@ -1,0 +1,64 @@
+"""Protocols and the types they name, the registry, and input checking."""
+
+from tcal.core._dependence import Clustered, Dependence, Serial
+from tcal.core._functional import (
+    HasClosedFormLoss,
+    HasDefaultMeasure,
+    HasDomain,
+    HasPieces,
+    HasRightLimit,
+    HasSlope,
+    IdentificationFunction,
+)
+from tcal.core._hooks import hookimpl
+from tcal.core._input import as_number
+from tcal.core._loss import Loss
+from tcal.core._measure import BaseMeasure, HasIntegrals, HasSupport, Lebesgue, Measure, Mixture
+from tcal.core._model import HasBounds, HasJacobian, HasParameterNames, Model
+from tcal.core._pieces import Pieces, PiecewiseLinearFunctional
+from tcal.core._plugins import Entry, PluginFailure
+from tcal.core._problem import Optimizer, Problem, Solution, Status
+from tcal.core._registry import Registry, registry
+from tcal.core._table import Table
+from tcal.core._types import Array, InputError, Interval, PluginWarning
+
+__all__ = [
+    "Array",
+    "BaseMeasure",
+    "Clustered",
+    "Dependence",
+    "Entry",
+    "HasBounds",
+    "HasClosedFormLoss",
+    "HasDefaultMeasure",
+    "HasDomain",
+    "HasIntegrals",
+    "HasJacobian",
+    "HasParameterNames",
+    "HasPieces",
+    "HasRightLimit",
+    "HasSlope",
+    "HasSupport",
+    "IdentificationFunction",
+    "InputError",
+    "Interval",
+    "Lebesgue",
+    "Loss",
+    "Measure",
+    "Mixture",
+    "Model",
+    "Optimizer",
+    "Pieces",
+    "PiecewiseLinearFunctional",
+    "PluginFailure",
+    "PluginWarning",
+    "Problem",
+    "Registry",
+    "Serial",
+    "Solution",
+    "Status",
+    "Table",
+    "as_number",
+    "hookimpl",
+    "registry",
+]

@@ -1,0 +1,166 @@
+"""Solve Σ w·V = 0 in many blocks at once, from evaluations of V alone.
+
+Each block keeps a bracket. It narrows first over the ranks of the places where V is likely to
+bend, which finishes a step function exactly, and then by safeguarded secant steps.
+"""
+
+from itertools import count
+
+import attrs
+import numpy as np
+
+from tcal.core._arrays import ranges
+from tcal.core._blocks import Blocks, Cut
+from tcal.core._functional import BoundV
+from tcal.core._pieces import Pieces
+from tcal.core._types import EPSILON, Array, Indices, Interval, Mask
+
+
+def bisect(blocks: Blocks, domain: Interval) -> Array:
+    """Each row's solution. `blocks` starts as one block, and is used up."""
+    bound = blocks.bound
+    grid = _grid(bound, domain)
+    edges = np.concatenate([[domain.lower], grid, [domain.upper]])
+    low, high = np.array([0]), np.array([len(edges) - 1])
+    while len(grid) and (high - low > 1).any():
+        middle = np.clip((low + high) // 2, 1, len(grid))
+        cut = blocks.cut(edges[middle])
+        low, high, middle = low[cut.parent], high[cut.parent], middle[cut.parent]
+        still_open = high - low > 1
+        low = np.where(cut.above & still_open, middle, low)
+        high = np.where(~cut.above & still_open, middle, high)
+    if isinstance(bound, Pieces) and bound.is_step and len(grid):
+        # V is constant up to the next knot. Only the last stretch can lack a crossing.
+        cut = blocks.cut(np.nextafter(edges[low], np.inf))
+        return np.repeat(
+            edges[np.where(cut.above, high[cut.parent], low[cut.parent])], blocks.sizes
+        )
+    return _converge(blocks, edges[low], edges[high], _scale(bound.anchor))
+
+
+def row_roots(bound: BoundV, domain: Interval) -> Array:
+    """For each row, a point with V ≤ 0 up to it and V ≥ 0 beyond."""
+    if isinstance(bound, Pieces):
+        return bound.roots()
+    roots = np.clip(bound.anchor, domain.lower, domain.upper)
+    too_high = bound.at(roots) > 0
+    rows = np.flatnonzero(too_high | (bound.at(roots, right=True) < 0))
+    if len(rows):
+        blocks = Blocks(bound.take(rows), None, None, np.ones(len(rows), np.intp), upper=False)
+        low = np.where(too_high[rows], domain.lower, roots[rows])
+        high = np.where(too_high[rows], roots[rows], domain.upper)
+        roots[rows] = _converge(blocks, low, high, _scale(roots))
+    return roots
+
+
+def _grid(bound: BoundV, domain: Interval) -> Array:
+    knots = bound.knots if isinstance(bound, Pieces) and bound.knots else [bound.anchor]
+    grid = np.unique(np.concatenate([np.atleast_1d(knot) for knot in knots]))
+    grid = grid[(grid > domain.lower) & (grid < domain.upper)]
+    # Floats crowd around zero, so halving a bracket would take a thousand rounds to end there.
+    if len(grid) and grid[0] < 0 < grid[-1] and 0 not in grid:
+        return np.insert(grid, np.searchsorted(grid, 0.0), 0.0)
+    return grid
+
+
+def _scale(values: Array) -> float:
+    return float(np.ptp(values) or np.abs(values[0]) or 1.0)
+
+
+@attrs.define(eq=False)
+class _Brackets:
+    """Each block's bracket and its last two probes, with Σ w·V at all four."""
+
+    low: Array
+    high: Array
+    low_total: Array
+    high_total: Array
+    last: Array
+    last_total: Array
+    earlier: Array
+    earlier_total: Array
+    noise: Array
+    low_moved: Mask
+    high_moved: Mask
+    trusted: Mask
+
+    def take(self, blocks: Indices) -> "_Brackets":
+        return _Brackets(*(field[blocks] for field in attrs.astuple(self, recurse=False)))
+
+    def narrowed(self, probes: Array, interpolated: Mask, cut: Cut) -> "_Brackets":
+        old = self
+        if len(cut.parent) > len(probes):
+            old, probes, interpolated = (
+                self.take(cut.parent),
+                probes[cut.parent],
+                interpolated[cut.parent],
+            )
+            for totals in (old.low_total, old.high_total, old.last_total):
+                totals[np.isnan(cut.total)] = np.nan
+        return _Brackets(
+            low=np.where(cut.above, probes, old.low),
+            high=np.where(cut.above, old.high, probes),
+            low_total=np.where(cut.above, cut.total, old.low_total),
+            high_total=np.where(cut.above, old.high_total, cut.total),
+            last=probes,
+            last_total=cut.total,
+            earlier=old.last,
+            earlier_total=old.last_total,
+            noise=cut.noise,
+            low_moved=old.low_moved | cut.above,
+            high_moved=old.high_moved | ~cut.above,
+            trusted=~interpolated | (np.abs(cut.total) < np.abs(old.last_total) / 2),
+        )
+
+    def propose(self, round_: int, scale: float) -> tuple[Array, Mask]:
+        """The next probes, and which of them are secant steps."""
+        low, high = self.low, self.high
+        inside_low, inside_high = np.nextafter(low, high), np.nextafter(high, low)
+        reach = scale * np.exp2(round_ * (round_ - 1) / 2)
+        probes = np.where(np.isinf(low), high - reach, low / 2 + high / 2)
+        probes = np.where(np.isinf(high), np.where(np.isinf(low), 0, low + reach), probes)
+        if round_ < 2:
+            # A jump at the bracket's low end, or a zero at its high end, is found at once.
+            end, inside = (high, inside_high) if round_ == 0 else (low, inside_low)
+            other, beside = (low, inside_low) if round_ == 0 else (high, inside_high)
+            fallback = np.where(np.isfinite(other) & (round_ == 0), beside, probes)
+            return np.where(np.isfinite(end), inside, fallback), np.zeros(len(low), bool)
+        slope = (self.last_total - self.earlier_total) / (self.last - self.earlier)
+        secant = self.last - self.last_total / slope
+        # Stepping just past the root closes the bracket from its other side.
+        margin = np.minimum(2 * self.noise / slope + EPSILON * np.abs(secant), (high - low) / 2)
+        usable = self.trusted & (slope > 0) & (secant >= low - margin) & (secant <= high + margin)
+        usable &= np.isfinite(secant) & np.isfinite(slope)
+        probes = np.where(usable, np.clip(secant, low + margin, high - margin), probes)
+        return np.clip(probes, inside_low, inside_high), usable
+
+    def closed(self) -> Mask:
+        rise = self.high_total - self.low_total
+        adjacent = np.nextafter(self.low, np.inf) >= self.high
+        return adjacent | (rise <= 6 * self.noise)
+
+    def solutions(self) -> Array:
+        """An end that never moved is exact; otherwise take the one nearer to a zero."""
+        nearer_high = np.abs(self.high_total) < np.abs(self.low_total)
+        use_high = self.low_moved & (~self.high_moved | nearer_high)
+        return np.where(use_high, self.high, self.low)
+
+
+def _converge(blocks: Blocks, low: Array, high: Array, scale: float) -> Array:
+    solutions = np.empty(len(blocks.bound))
+    rows = np.arange(len(solutions))
+    unknown, never = np.full(len(low), np.nan), np.zeros(len(low), bool)
+    brackets = _Brackets(low, high, *[unknown] * 7, never, never, ~never)
+    for round_ in count():
+        with np.errstate(all="ignore"):
+            closed = brackets.closed()
+            if closed.any():
+                sizes = blocks.sizes[closed]
+                solved = rows[ranges(blocks.starts[closed], sizes)]
+                solutions[solved] = np.repeat(brackets.solutions()[closed], sizes)
+                if closed.all():
+                    break
+                rows, brackets = rows[blocks.keep(~closed)], brackets.take(np.flatnonzero(~closed))
+            probes, interpolated = brackets.propose(round_, scale)
+            brackets = brackets.narrowed(probes, interpolated, blocks.cut(probes))
+    return solutions

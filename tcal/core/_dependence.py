@@ -1,0 +1,149 @@
+"""Variance estimation under dependence.
+
+Each kind of dependence is a linear map B from rows to nearly independent units. The covariance of
+a sum of scores s is then (Bs)ᵀ(Bs), and Bᵀξ, for white noise ξ, are multipliers for resampling.
+"""
+
+from typing import Any, Protocol, TypeAlias
+
+import attrs
+import numpy as np
+
+from tcal.core._groups import group_codes
+from tcal.core._types import Array, Indices, InputError
+
+
+@attrs.frozen
+class Serial:
+    """Rows are in time order and correlated up to `lags` apart (Bartlett weights, Newey–West).
+
+    Without `lags`, the number grows with the cube root of the number of rows.
+    """
+
+    lags: int | None = attrs.field(default=None)
+
+    @lags.validator
+    def _check(self, _: object, lags: object) -> None:
+        if lags is not None and (not isinstance(lags, int | np.integer) or lags < 0):
+            raise InputError(f"lags must be a whole number of at least 0, but is {lags!r}.")
+
+
+@attrs.frozen(eq=False)
+class Clustered:
+    """Rows that share an id may depend on each other in any way; clusters are independent."""
+
+    ids: Any = attrs.field(repr=False)
+
+
+Dependence: TypeAlias = Serial | Clustered
+
+
+class RowDependence(Protocol):
+    """A kind of dependence, bound to the checked rows."""
+
+    @property
+    def units(self) -> int:
+        """The number of rows that `gather` returns."""
+
+    @property
+    def description(self) -> str:
+        """The assumption in words, for results to state."""
+
+    def gather(self, scores: Array) -> Array:
+        """B·scores, along the first axis."""
+
+    def scatter(self, noise: Array) -> Array:
+        """Bᵀ·noise, along the first axis."""
+
+
+def covariance_of_sum(scores: Array, dependence: RowDependence) -> Array:
+    """The covariance of the column sums of centred scores (a variance for one column)."""
+    units = dependence.gather(scores)
+    return np.asarray(units.T @ units)
+
+
+@attrs.frozen
+class IndependentRows:
+    units: int
+    description = "rows are independent"
+
+    def gather(self, scores: Array) -> Array:
+        return scores
+
+    def scatter(self, noise: Array) -> Array:
+        return noise
+
+
+@attrs.frozen
+class SerialRows:
+    rows: int
+    lags: int
+
+    @property
+    def units(self) -> int:
+        return self.rows + self.lags
+
+    @property
+    def description(self) -> str:
+        return f"rows are in time order, with correlation that fades within {self.lags} lags"
+
+    def gather(self, scores: Array) -> Array:
+        padding = np.zeros((self.lags, *scores.shape[1:]))
+        return self.scatter(np.concatenate([padding, scores, padding]))
+
+    def scatter(self, noise: Array) -> Array:
+        sums = np.cumsum(noise, axis=0)
+        windows = sums[self.lags :].copy()
+        windows[1:] -= sums[: -self.lags - 1]
+        windows /= np.sqrt(self.lags + 1)
+        return windows
+
+
+@attrs.frozen(eq=False)
+class ClusteredRows:
+    codes: Indices
+    units: int
+
+    @property
+    def description(self) -> str:
+        return f"the {self.units} clusters are independent"
+
+    def gather(self, scores: Array) -> Array:
+        columns = scores.reshape(len(scores), -1).T
+        sums = np.column_stack([np.bincount(self.codes, each, self.units) for each in columns])
+        return self._inflation * sums.reshape(self.units, *scores.shape[1:])
+
+    def scatter(self, noise: Array) -> Array:
+        return self._inflation * noise[self.codes]
+
+    @property
+    def _inflation(self) -> float:
+        """The usual G/(G − 1) for few clusters, as a factor on the scores."""
+        return float(np.sqrt(self.units / (self.units - 1)))
+
+
+def bind_dependence(dependence: object, rows: int, kept: Indices | None) -> RowDependence:
+    match dependence:
+        case None:
+            return IndependentRows(rows)
+        case Serial(lags):
+            return SerialRows(
+                rows, min(int(2 * rows ** (1 / 3)) if lags is None else lags, rows - 1)
+            )
+        case Clustered(ids):
+            return _bind_clusters(ids, kept)
+    raise InputError(
+        f"dependence must be None, Serial(...) or Clustered(ids), but is {dependence!r}."
+    )
+
+
+def _bind_clusters(ids: Any, kept: Indices | None) -> ClusteredRows:
+    codes, _ = group_codes("ids", ids)
+    if (codes < 0).any():
+        row = int(np.argmax(codes < 0))
+        raise InputError(f"ids has a missing value in row {row}. Give every row a cluster.")
+    if kept is not None:
+        codes = np.unique(codes[kept], return_inverse=True)[1]
+    if codes.max() == 0:
+        raise InputError("ids holds one cluster only. A variance needs at least two.")
+    return ClusteredRows(codes, int(codes.max()) + 1)

@@ -1,0 +1,38 @@
+"""Grouping columns: labels of any type become integer codes."""
+
+from typing import Any
+
+import numpy as np
+
+from tcal.core._types import Indices, InputError
+
+
+def group_codes(name: str, values: Any) -> tuple[Indices, list[Any]]:
+    """Each row's position among the sorted distinct labels (−1 if missing), and those labels."""
+    array = np.array(values, dtype=object) if isinstance(values, list) else np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} must be one column of labels, but has shape {array.shape}.")
+    if isinstance(values, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(values).ravel(), np.array(None), array)
+    if array.dtype.kind == "O":
+        return _object_codes(array.tolist())
+    present = array == array
+    labels, inverse = np.unique(array[present], return_inverse=True)
+    codes = np.full(len(array), -1)
+    codes[present] = inverse
+    return codes, list(labels) if array.dtype.kind in "mM" else labels.tolist()
+
+
+def _object_codes(values: list[Any]) -> tuple[Indices, list[Any]]:
+    codes = dict.fromkeys(values, -1)
+    labels = [label for label in codes if not _is_missing(label)]
+    mixed = len({type(label) for label in labels}) > 1
+    labels.sort(key=str if mixed else None)
+    codes.update(zip(labels, range(len(labels)), strict=True))
+    return np.fromiter(map(codes.__getitem__, values), np.intp, len(values)), labels
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or label != label

@@ -1,0 +1,77 @@
+"""The engine's guard against a V that decreases, for which no result would mean anything."""
+
+import numpy as np
+
+from tcal.core._arrays import spread_sample
+from tcal.core._functional import (
+    HasPieces,
+    IdentificationFunction,
+    call_unchecked,
+    domain_of,
+    name_of,
+)
+from tcal.core._pieces import Pieces
+from tcal.core._types import EPSILON, Array, InputError
+
+_OUTCOMES = 24
+_GRID = 48
+# Features of V may be far narrower than the data's range, so probe at every scale around y.
+_OFFSETS = np.concatenate([sign * 0.5 ** np.arange(48) for sign in (-1, 1)])
+
+
+def require_increasing(functional: IdentificationFunction, y: Array, *predictions: Array) -> None:
+    """Raise if V visibly falls in z within the range of the outcomes and predictions."""
+    if isinstance(functional, HasPieces):
+        sample = y[:: len(y) // _OUTCOMES + 1]
+        if not _pieces_rise(functional.pieces(sample)):
+            raise InputError(
+                f"The functional {name_of(functional)} must be increasing in z, but its pieces "
+                "have a negative slope, a downward jump or knots out of order."
+            )
+        return
+    outcomes = spread_sample(y, _OUTCOMES)[:, None]
+    z = _probes(functional, outcomes, np.concatenate([y, *predictions]))
+    values = call_unchecked(functional, z, outcomes)
+    size = np.where(np.isfinite(values), np.abs(values), 0).max(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        falls = np.fmax.accumulate(values, axis=1) - values > 1e-9 * size + _noise(z, values)
+    if falls.any():
+        row, late = np.argwhere(falls)[0]
+        early = np.nanargmax(values[row, :late])
+        raise InputError(
+            f"The functional {name_of(functional)} must be increasing in z, but at "
+            f"y = {outcomes[row, 0]:g} it decreases from {values[row, early]:g} at "
+            f"z = {z[row, early]:g} to {values[row, late]:g} at z = {z[row, late]:g}. "
+            "Check the order of its arguments, V(z, y); a redescending V identifies no functional."
+        )
+
+
+def _probes(functional: IdentificationFunction, outcomes: Array, data: Array) -> Array:
+    sample = spread_sample(data, _GRID)
+    lowest, highest = sample[0], sample[-1]
+    shared = np.concatenate([sample, np.linspace(lowest, highest, _GRID)])
+    nearby = np.clip(outcomes + (highest - lowest) * _OFFSETS, lowest, highest)
+    probes = np.hstack([nearby, np.broadcast_to(shared, (len(outcomes), len(shared)))])
+    domain = domain_of(functional)
+    return np.sort(np.clip(probes, domain.lower, domain.upper), axis=1)
+
+
+def _noise(z: Array, values: Array) -> Array:
+    """What rounding z can do to V, judged by V's average slope."""
+    with np.errstate(all="ignore"):
+        slope = np.abs(values[:, -1:] - values[:, :1]) / (z[:, -1:] - z[:, :1])
+        noise: Array = np.nan_to_num(4 * EPSILON * np.abs(z) * slope, posinf=0)
+    return noise
+
+
+def _pieces_rise(pieces: Pieces) -> bool:
+    if any(np.any(slope < 0) for slope in pieces.slopes):
+        return False
+    lines = list(pieces)
+    for (left, knot, value, slope), (*_, next_value, next_slope) in zip(lines, lines[1:]):  # noqa: B905, RUF007
+        run = knot - pieces.anchor
+        jump = next_value - value + (next_slope - slope) * run
+        size = abs(value) + abs(next_value) + (slope + next_slope) * (abs(knot) + abs(run))
+        if np.any((jump < -8 * EPSILON * size) | (knot < left)):
+            return False
+    return True

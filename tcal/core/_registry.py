@@ -1,0 +1,175 @@
+"""The registry: which names exist, who provides them, and what a spec stands for."""
+
+import re
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tcal.core._functional import IdentificationFunction
+from tcal.core._loss import Loss, default_loss
+from tcal.core._model import Model
+from tcal.core._plugins import Entry, Kind, PluginFailure, read_plugin, suggest
+from tcal.core._problem import Optimizer
+from tcal.core._table import Table
+from tcal.core._types import InputError, PluginWarning
+
+_OWN = "tcal"
+_SHARED: tuple[Kind, ...] = ("functional", "loss")
+
+
+class Registry:
+    """Names and their providers. A new one holds every installed plugin, unless told not to."""
+
+    def __init__(self, *, discover: bool = True) -> None:
+        self._entries: list[Entry] = []
+        self._failures: list[PluginFailure] = []
+        self._registered: list[object] = []
+        if discover:
+            self._discover()
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        return tuple(self._entries)
+
+    @property
+    def failures(self) -> Sequence[PluginFailure]:
+        """What failed to load or lost its name, and why."""
+        return tuple(self._failures)
+
+    def register(self, plugin: object, name: str | None = None) -> None:
+        """Add a module or object with hooks. `name/…` then picks its entries in a spec."""
+        if any(plugin is known for known in self._registered):
+            return
+        self._registered.append(plugin)
+        provider = name or str(getattr(plugin, "__name__", type(plugin).__name__))
+        if any(_normal(entry.provider) == _normal(provider) for entry in self._entries):
+            provider += f"-{len(self._registered)}"
+        _warn(self._add(provider, lambda: plugin))
+
+    def functional(self, spec: str) -> IdentificationFunction:
+        entry, functional = self._build(spec, _SHARED)
+        if entry.kind == "loss":
+            raise InputError(
+                f"{spec!r} is a loss, and its measure would be ignored here. Pass its functional: "
+                f"tcal.registry().loss({spec!r}).functional."
+            )
+        return functional  # type: ignore[no-any-return]
+
+    def loss(self, spec: str) -> Loss:
+        entry, built = self._build(spec, _SHARED)
+        return built if entry.kind == "loss" else default_loss(built)
+
+    def model(self, spec: str) -> Model:
+        return self._build(spec, ("model",))[1]  # type: ignore[no-any-return]
+
+    def optimizer(self, spec: str) -> Optimizer:
+        return self._build(spec, ("optimizer",))[1]  # type: ignore[no-any-return]
+
+    def automatic_optimizers(self) -> list[Optimizer]:
+        """What `optimizer="auto"` tries, in order: tcal's own, so installs change no result."""
+        own = (e for e in self._entries if e.kind == "optimizer" and e.provider == _OWN)
+        return [entry.factory() for entry in own]
+
+    def __repr__(self) -> str:
+        fields = ("kind", "name", "provider")
+        table = Table({field: [getattr(e, field) for e in self._entries] for field in fields})
+        return "\n".join([table.text(most_rows=None), *map(str, self._failures)])
+
+    def _discover(self) -> None:
+        from importlib.metadata import entry_points
+
+        found = [(p.dist.name if p.dist else p.name, p) for p in entry_points(group="tcal")]
+        found.sort(key=lambda pair: (pair[0] != _OWN, pair[0], pair[1].name))
+        # Warn only at the end: where warnings are errors, the registry must still be whole.
+        _warn([failure for provider, point in found for failure in self._add(provider, point.load)])
+
+    def _add(self, provider: str, load: Callable[[], object]) -> list[PluginFailure]:
+        entries, reasons = read_plugin(provider, load)
+        for entry in entries:
+            kinds = _SHARED if entry.kind in _SHARED else (entry.kind,)
+            if any(rival.provider == _OWN for rival in self._named(entry.name, kinds)):
+                reasons.append(
+                    f"provides {entry.name!r}, which is built in. The built-in keeps the name; "
+                    f"use '{provider}/{entry.name}' for the plugin's."
+                )
+        self._entries += entries
+        failures = [PluginFailure(provider, reason) for reason in reasons]
+        self._failures += failures
+        return failures
+
+    def _named(self, name: str, kinds: Sequence[Kind]) -> list[Entry]:
+        return [entry for entry in self._entries if entry.name == name and entry.kind in kinds]
+
+    def _find(self, qualified: str, kinds: Sequence[Kind]) -> Entry:
+        provider, _, name = qualified.rpartition("/")
+        matches = self._named(name, kinds)
+        if provider:
+            chosen = [entry for entry in matches if _normal(entry.provider) == _normal(provider)]
+        else:
+            chosen = [entry for entry in matches if entry.provider == _OWN] or matches
+        if len(chosen) == 1:
+            return chosen[0]
+        if matches:
+            options = " or ".join(f"'{entry.provider}/{name}'" for entry in matches)
+            fault = "has several providers" if chosen else f"is not provided by {provider!r}"
+            raise InputError(f"The name {name!r} {fault}. Use {options}.")
+        known = (entry.name for entry in self._entries if entry.kind in kinds)
+        failed = "".join(f"\n{failure}" for failure in self._failures)
+        raise InputError(f"Unknown {' or '.join(kinds)} {name!r}.{suggest(name, known)}{failed}")
+
+    def _build(self, spec: str, kinds: Sequence[Kind]) -> tuple[Entry, Any]:
+        name, colon, listed = spec.partition(":")
+        entry = self._find(name.strip(), kinds)
+        try:
+            built = entry.factory(*map(_number, listed.split(",") if colon else ()))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"Cannot build {spec!r} (from {entry.provider}): {str(error).rstrip('.')}. "
+                f"A spec is a name with its numbers: {_usage(entry)}."
+            ) from error
+        if not _IS_KIND[entry.kind](built):
+            raise InputError(
+                f"{spec!r} (from {entry.provider}) gave {built!r}, not a {entry.kind}."
+            )
+        return entry, built
+
+
+_IS_KIND: dict[Kind, Callable[[object], bool]] = {
+    "functional": callable,
+    "loss": lambda built: isinstance(built, Loss),
+    "model": lambda built: isinstance(built, Model),
+    "optimizer": lambda built: isinstance(built, Optimizer),
+}
+_default: list[Registry] = []
+_loading = threading.RLock()
+
+
+def registry() -> Registry:
+    """The default registry, loaded on first use."""
+    with _loading:
+        if not _default:
+            # It exists before discovery, because a plugin may use a spec while it is imported.
+            _default.append(Registry(discover=False))
+            _default[0]._discover()
+        return _default[0]
+
+
+def _number(text: str) -> float:
+    return int(text) if re.fullmatch(r"\s*[+-]?\d+\s*", text) else float(text)
+
+
+def _usage(entry: Entry) -> str:
+    import inspect
+
+    names = ",".join(inspect.signature(entry.factory).parameters)
+    return f"{entry.name}:{names}" if names else entry.name
+
+
+def _normal(distribution: str) -> str:
+    return re.sub(r"[-_.]+", "-", distribution).lower()
+
+
+def _warn(failures: Sequence[PluginFailure]) -> None:
+    for failure in failures:
+        warnings.warn(str(failure), PluginWarning, stacklevel=3)

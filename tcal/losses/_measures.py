@@ -1,0 +1,126 @@
+"""Measures that say which thresholds a loss cares about."""
+
+from collections.abc import Callable, Sequence
+from math import factorial
+
+import attrs
+import numpy as np
+
+from tcal.core._input import as_number
+from tcal.core._measure import BaseMeasure
+from tcal.core._types import REAL_LINE, Array, InputError, Interval
+
+
+@attrs.frozen
+class PointMass(BaseMeasure):
+    """Mass 1 at one threshold, which gives the elementary loss S_η."""
+
+    eta: float
+    support = None
+
+    def __attrs_post_init__(self) -> None:
+        as_number("eta", self.eta)
+
+    @property
+    def atoms(self) -> Sequence[tuple[float, float]]:
+        return ((float(self.eta), 1.0),)
+
+
+@attrs.frozen
+class Uniform(BaseMeasure):
+    """Density 1 between a and b. Either end may be infinite."""
+
+    a: float
+    b: float
+
+    def __attrs_post_init__(self) -> None:
+        if not self.a < self.b:
+            raise InputError(f"Uniform needs a < b, but got a = {self.a!r} and b = {self.b!r}.")
+
+    @property
+    def support(self) -> Interval:
+        return Interval(self.a, self.b)
+
+    def density(self, eta: Array, /) -> Array:
+        return ((eta >= self.a) & (eta <= self.b)) * 1.0
+
+    def mass(self, a: Array, b: Array, /) -> Array:
+        return np.clip(b, self.a, self.b) - np.clip(a, self.a, self.b)
+
+    def moment(self, a: Array, b: Array, /) -> Array:
+        mass = self.mass(a, b)
+        return mass * (np.clip(a, self.a, self.b) - a + mass / 2)
+
+
+@attrs.frozen
+class Power(BaseMeasure):
+    """Density η^−p on η ≥ 0. With the mean it gives half the Tweedie deviance."""
+
+    p: float
+    domain = Interval(0, np.inf)
+
+    def __attrs_post_init__(self) -> None:
+        as_number("p", self.p)
+
+    def density(self, eta: Array, /) -> Array:
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.where(eta < 0, 0.0, np.abs(eta) ** -float(self.p))
+
+    def mass(self, a: Array, b: Array, /) -> Array:
+        k = 1.0 - self.p
+        low, high = np.minimum(a, b), np.maximum(a, b)
+        with np.errstate(all="ignore"):
+            growth = np.log1p((high - low) / low)
+            size = high**k * -_expm1_over(k, -growth) if k > 0 else low**k * _expm1_over(k, growth)
+        return np.where(a == b, 0.0, np.copysign(size, b - a))
+
+    def moment(self, a: Array, b: Array, /) -> Array:
+        k = 2.0 - self.p
+        with np.errstate(all="ignore"):
+            growth = np.log(b / a)
+            if k == 1:
+                moment = b - a - a * growth
+            else:
+                moment = a**k * (_expm1_over(k, growth) - _expm1_over(k - 1, growth))
+            close = np.flatnonzero(np.abs(growth) < 0.01 / max(abs(k), 1))
+            moment[close] = self._close_moment(a[close], b[close])
+            from_zero = np.flatnonzero(a == 0)
+            moment[from_zero] = b[from_zero] ** k / k if k > 0 else np.inf
+        lost = np.flatnonzero(~(moment < np.inf))
+        moment[lost] = np.where(a[lost] == b[lost], 0, np.inf)
+        return moment
+
+    def _close_moment(self, a: Array, b: Array) -> Array:
+        """The series in log(b/a), for where the closed form cancels."""
+        k = 2.0 - self.p
+        series = [(k ** (n - 1) - (k - 1) ** (n - 1)) / factorial(n) for n in range(8, 1, -1)]
+        growth = np.log1p((b - a) / a)
+        moment: Array = a**k * growth**2 * np.polyval(series, growth)
+        return moment
+
+
+@attrs.frozen
+class Density(BaseMeasure):
+    """Any non-negative density, as an elementwise function. Losses come from quadrature.
+
+    Give a `domain` if the function is defined only on an interval.
+    """
+
+    function: Callable[[Array], Array]
+    domain: Interval = REAL_LINE
+
+    def density(self, eta: Array, /) -> Array:
+        with np.errstate(all="ignore"):
+            values = np.broadcast_to(np.asarray(self.function(eta), dtype=float), np.shape(eta))
+        if self.domain != REAL_LINE:
+            values = np.where(self.domain.excludes(eta), 0.0, values)
+        if (bad := ~(values >= 0) & np.isfinite(eta)).any():
+            raise InputError(
+                f"A density must not be negative or NaN, but is {values[bad][0]:g} at "
+                f"η = {np.asarray(eta)[bad][0]:g}. Correct it, or give Density a domain."
+            )
+        return values
+
+
+def _expm1_over(k: float, growth: Array) -> Array:
+    return growth if k == 0 else np.expm1(k * growth) / k

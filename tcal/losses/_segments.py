@@ -1,0 +1,135 @@
+"""Exact curves for a piecewise-linear V.
+
+D(η) = Σ w·(1{η ≤ first} − 1{η ≤ second})·V(η, y) is the difference of two Murphy curves, and the
+Murphy curve of `first` itself where `second` holds each row's root. It is a sum of linear
+segments, so sorting their ends and accumulating gives it at every threshold.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from tcal.core._arrays import chunks, sort_with_order, take
+from tcal.core._pieces import Pieces, is_zero
+from tcal.core._types import Array, Indices, PerRow
+
+
+@attrs.frozen(eq=False)
+class _Events:
+    """Sorted positions, and running sums of the intercepts and slopes that change there.
+
+    A coefficient that all rows share stays a number. Otherwise its sums have two columns: see
+    `_split`.
+    """
+
+    positions: Array
+    sums: tuple[PerRow, PerRow]
+
+    @classmethod
+    def of(cls, positions: Array, intercept: PerRow, slope: PerRow) -> "_Events":
+        if not isinstance(intercept, np.ndarray) and not isinstance(slope, np.ndarray):
+            return cls(np.sort(positions), (intercept, slope))
+        ordered, order = sort_with_order(positions)
+        return cls(ordered, (_accumulate(intercept, order), _accumulate(slope, order)))
+
+
+@attrs.frozen(eq=False)
+class SegmentSum:
+    """Σ (intercept + slope·(η − centre)) over the segments with start < η ≤ end."""
+
+    groups: Sequence[tuple[_Events, _Events]]
+    centre: float
+
+    def __call__(self, thresholds: Array, *, right: bool = False) -> Array:
+        """The value at each threshold, or the limit from the right."""
+        side: Literal["left", "right"] = "right" if right else "left"
+        total = np.zeros(thresholds.shape)
+        for starts, ends in self.groups:
+            opened = np.searchsorted(starts.positions, thresholds, side)
+            closed = np.searchsorted(ends.positions, thresholds, side)
+            intercept, slope = (
+                _active(begun, opened, ended, closed)
+                for begun, ended in zip(starts.sums, ends.sums, strict=True)
+            )
+            total += np.where(opened > closed, intercept + slope * (thresholds - self.centre), 0)
+        return total
+
+    def knots(self) -> Array:
+        """The distinct finite thresholds between which the sum is linear."""
+        parts = [events.positions for group in self.groups for events in group]
+        knots = np.unique(np.concatenate([np.empty(0), *parts]))
+        return knots[np.isfinite(knots)]
+
+
+def curve_difference(
+    pieces: Pieces, first: Array, second: Array, weights: Array | None
+) -> SegmentSum:
+    """D(η), as a sum over rows that is not yet divided by their weight."""
+    centre = _centre(first)
+    groups = []
+    for sign, low, high in ((1.0, second, first), (-1.0, first, second)):
+        for left, right, value, slope in pieces:
+            start = low if np.ndim(left) == 0 and left == -np.inf else np.maximum(low, left)
+            end = high if np.ndim(right) == 0 and right == np.inf else np.minimum(high, right)
+            rows = np.flatnonzero(start < end)
+            if not len(rows):
+                continue
+            factor = sign if weights is None else sign * weights[rows]
+            intercept, gradient = factor * take(value, rows), 0.0
+            if not is_zero(slope):
+                gradient = factor * take(slope, rows)
+                intercept = intercept + gradient * (centre - pieces.anchor[rows])
+            groups.append(_group(start[rows], end[rows], intercept, gradient))
+    return SegmentSum(groups, centre)
+
+
+def interval_sum(start: Array, end: Array, values: Array) -> SegmentSum:
+    """Σ values over the rows with start < η ≤ end."""
+    return SegmentSum([_group(start, end, values, 0.0)], 0.0)
+
+
+def _group(start: Array, end: Array, intercept: PerRow, slope: PerRow) -> tuple[_Events, _Events]:
+    intercept, slope = _split(intercept), _split(slope)
+    return _Events.of(start, intercept, slope), _Events.of(end, intercept, slope)
+
+
+def _centre(values: Array) -> float:
+    sample = np.sort(values[:: len(values) // 64 + 1])
+    return float(sample[len(sample) // 2])
+
+
+def _split(values: PerRow) -> PerRow:
+    """Two columns that sum to the values: multiples of a coarse unit, and what is left.
+
+    Sums of the first are exact, so a huge row leaves no rounding behind when its segment ends.
+    """
+    if not isinstance(values, np.ndarray):
+        return values
+    pivot = 4 * len(values) * max(values.max(), -values.min())
+    parts = np.empty((len(values), 2))
+    for rows in chunks(len(values)):
+        coarse = values[rows] + pivot
+        coarse -= pivot
+        parts[rows, 0], parts[rows, 1] = coarse, values[rows] - coarse
+    return parts
+
+
+def _accumulate(parts: PerRow, order: Indices) -> PerRow:
+    if not isinstance(parts, np.ndarray):
+        return parts
+    sums = np.empty((len(order) + 1, 2))
+    sums[0] = 0
+    # Viewed as complex numbers, both columns move and accumulate in one pass.
+    pairs = sums.view(np.complex128)[1:, 0]
+    parts.view(np.complex128)[:, 0].take(order, out=pairs, mode="clip")
+    np.cumsum(pairs, out=pairs)
+    return sums
+
+
+def _active(begun: PerRow, opened: Indices, ended: PerRow, closed: Indices) -> Array:
+    if not isinstance(begun, np.ndarray) or not isinstance(ended, np.ndarray):
+        return begun * (opened - closed) * 1.0
+    parts = begun.take(opened, axis=0) - ended.take(closed, axis=0)
+    return parts[..., 0] + parts[..., 1]

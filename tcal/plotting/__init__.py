@@ -1,0 +1,1 @@
+"""Drawing from plain arrays. Results' `.plot()` methods call it; matplotlib loads on use."""

@@ -1,0 +1,38 @@
+"""Timing side by side. Each bench_*.py file has a `cases(n)` that yields `Case`s of n rows."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call of tcal, beside its peers or, without any, in units of one `np.argsort` of n floats.
+
+    `goal` is the least speed-up over the fastest peer, or the most argsorts. `check` receives
+    tcal's answer and a peer's, and raises if tcal's is worse or different.
+    """
+
+    name: str
+    call: Callable[[], object]
+    peers: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+    goal: float | None = None
+    check: Callable[[object, object], None] | None = None
+
+
+def timed(call, budget=0.4):
+    """The best time of as many runs as fit the budget, and the answer. Slow calls run once."""
+    best, spent, runs = np.inf, 0.0, 0
+    while spent < budget or (runs < 3 and spent < 8 * budget):
+        start = time.perf_counter()
+        answer = call()
+        elapsed = time.perf_counter() - start
+        best, spent, runs = min(best, elapsed), spent + elapsed, runs + 1
+    return best, answer
+
+
+def argsort_time(n):
+    values = np.random.default_rng(0).normal(size=n)
+    return timed(lambda: np.argsort(values), budget=0.1)[0]
