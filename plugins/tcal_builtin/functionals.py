@@ -109,7 +109,7 @@ class Lp(_ResidualLoss):
         as_number("p", self.p, 1)
 
     def __call__(self, z: Array, y: Array, /) -> Array:
-        residual = np.subtract(z, y, dtype=float)
+        residual: Array = np.subtract(z, y, dtype=float)
         return np.copysign(np.abs(residual) ** (self.p - 1), residual)
 
     def right_limit(self, z: Array, y: Array, /) -> Array:
@@ -133,13 +133,14 @@ class LogCosh(_ResidualLoss):
         as_number("scale", self.scale, 0)
 
     def __call__(self, z: Array, y: Array, /) -> Array:
-        return np.tanh(np.subtract(z, y, dtype=float) / self.scale)
+        residual: Array = np.subtract(z, y, dtype=float)
+        return np.tanh(residual / self.scale)
 
     def right_limit(self, z: Array, y: Array, /) -> Array:
         return self(z, y)
 
     def slope(self, z: Array, y: Array, /) -> Array:
-        decay = np.exp(-2 * np.abs(z - y) / self.scale)
+        decay: Array = np.exp(-2 * np.abs(z - y) / self.scale)
         return 4 * decay / (1 + decay) ** 2 / self.scale
 
     def _loss(self, residual: Array) -> Array:

@@ -74,7 +74,7 @@ class Recalibration:
         return np.maximum(upper, self.fitted)
 
     @overload
-    def __call__(self, z: float) -> float: ...  # type: ignore[overload-overlap]
+    def __call__(self, z: float) -> float: ...
     @overload
     def __call__(self, z: ArrayLike) -> Array: ...
     def __call__(self, z: ArrayLike) -> Array | float:

@@ -72,7 +72,7 @@ def _ordered_keys(values: Array, free_bits: int) -> np.typing.NDArray[np.uint64]
 def ranges(starts: Indices, sizes: Indices) -> Indices:
     """The ranges start, …, start + size − 1, one after another."""
     offsets = starts - (np.cumsum(sizes) - sizes)
-    return np.repeat(offsets, sizes) + np.arange(sizes.sum())
+    return np.repeat(offsets, sizes) + np.arange(int(sizes.sum()))
 
 
 def ends_of_ties(ordered: Array) -> Mask:

@@ -150,7 +150,20 @@ def _converge(blocks: Blocks, low: Array, high: Array, scale: float) -> Array:
     solutions = np.empty(len(blocks.bound))
     rows = np.arange(len(solutions))
     unknown, never = np.full(len(low), np.nan), np.zeros(len(low), bool)
-    brackets = _Brackets(low, high, *[unknown] * 7, never, never, ~never)
+    brackets = _Brackets(
+        low,
+        high,
+        unknown,
+        unknown,
+        unknown,
+        unknown,
+        unknown,
+        unknown,
+        unknown,
+        never,
+        never,
+        ~never,
+    )
     for round_ in count():
         with np.errstate(all="ignore"):
             closed = brackets.closed()

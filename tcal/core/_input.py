@@ -1,6 +1,6 @@
 """Input checking. Users' data is checked here, once, and leaves as read-only float64."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from numbers import Real
 from typing import Any
 
@@ -173,7 +173,7 @@ def _require_numbers(name: str, array: np.typing.NDArray[Any]) -> None:
 
 def _require_same_length(length: int, columns: Mapping[str, Any]) -> None:
     for name, values in columns.items():
-        shape = getattr(values, "shape", None) or (len(values) if np.iterable(values) else 1,)
+        shape = getattr(values, "shape", None) or (len(values) if isinstance(values, Sized) else 1,)
         if shape[0] != length:
             raise InputError(f"y has {length} rows but {name} has {shape[0]}. They must match.")
 

@@ -1,5 +1,7 @@
 """The engine's guard against a V that decreases, for which no result would mean anything."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tcal.core._arrays import spread_sample
@@ -67,11 +69,10 @@ def _noise(z: Array, values: Array) -> Array:
 def _pieces_rise(pieces: Pieces) -> bool:
     if any(np.any(slope < 0) for slope in pieces.slopes):
         return False
-    lines = list(pieces)
-    for (left, knot, value, slope), (*_, next_value, next_slope) in zip(lines, lines[1:]):  # noqa: B905, RUF007
+    for (left, knot, value, slope), (*_, next_value, next_slope) in pairwise(pieces):
         run = knot - pieces.anchor
         jump = next_value - value + (next_slope - slope) * run
-        size = abs(value) + abs(next_value) + (slope + next_slope) * (abs(knot) + abs(run))
+        size = np.abs(value) + np.abs(next_value) + (slope + next_slope) * np.hypot(knot, run)
         if np.any((jump < -8 * EPSILON * size) | (knot < left)):
             return False
     return True

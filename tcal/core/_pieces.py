@@ -122,7 +122,7 @@ def _select(choices: Sequence[PerRow], beyond: Sequence[Mask]) -> PerRow:
             chosen = np.where(passed, choice, chosen)
         return chosen
     if len(set(choices)) == 1:
-        return float(choices[0])  # type: ignore[arg-type]
+        return float(choices[0])
     # A table look-up has no branches for the processor to mispredict.
     piece = beyond[0].astype(np.intp)
     for passed in beyond[1:]:

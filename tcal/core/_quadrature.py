@@ -57,7 +57,7 @@ def turning_points(density: Callable[[Array], Array], ends: Array) -> Array:
         steps = np.diff(density(grid))
     moving = np.flatnonzero(np.abs(steps) > 0)
     turns = moving[1:][np.diff(np.sign(steps[moving])) != 0]
-    return grid[turns[:: len(turns) // _MOST_TURNS + 1]]
+    return np.asarray(grid[turns[:: len(turns) // _MOST_TURNS + 1]])
 
 
 def _refine(integrand: Integrand, rows: Indices, owner: Indices, a: Array, b: Array) -> Array:

@@ -116,7 +116,8 @@ def _at_all_knots(pieces: Pieces, rows: Rows, first: Array, second: Array) -> tu
     spread = np.abs(pieces.anchor - curve.centre) + (high - low) + np.abs(low - curve.centre)
     steepest = sum(pieces.slopes)
     rounding = rows.weighted(
-        _ROUNDING * (sum(map(abs, pieces.values)) + steepest * (spread + reach / 16))
+        _ROUNDING
+        * (sum(np.abs(value) for value in pieces.values) + steepest * (spread + reach / 16))
     )
     doubtful = np.flatnonzero((sums != 0) & (np.abs(sums) <= rounding.sum()))
     if len(doubtful):

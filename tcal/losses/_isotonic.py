@@ -58,7 +58,8 @@ def _reweighted(pieces: Pieces, weights: Array | None, starts: Indices | None) -
         if not pieces.knots:
             return fit
         # A row within rounding of its knot could change sides for ever.
-        if previous is not pieces.anchor and np.all(abs(fit - previous) <= 2 * EPSILON * abs(fit)):
+        settled = np.all(np.abs(fit - previous) <= 2 * EPSILON * np.abs(fit))
+        if settled and previous is not pieces.anchor:
             return fit
     return None
 

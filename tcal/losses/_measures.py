@@ -42,7 +42,7 @@ class Uniform(BaseMeasure):
         return Interval(self.a, self.b)
 
     def density(self, eta: Array, /) -> Array:
-        return ((eta >= self.a) & (eta <= self.b)) * 1.0
+        return np.asarray((eta >= self.a) & (eta <= self.b), dtype=float)
 
     def mass(self, a: Array, b: Array, /) -> Array:
         return np.clip(b, self.a, self.b) - np.clip(a, self.a, self.b)

@@ -47,7 +47,7 @@ class MurphyCurve:
         return isinstance(self._source, SegmentSum)
 
     @overload
-    def __call__(self, thresholds: float) -> float: ...  # type: ignore[overload-overlap]
+    def __call__(self, thresholds: float) -> float: ...
     @overload
     def __call__(self, thresholds: ArrayLike) -> Array: ...
     def __call__(self, thresholds: ArrayLike) -> Array | float:
@@ -72,7 +72,7 @@ class MurphyCurve:
     def thresholds(self) -> Array:
         """Both sides of the jumps and bends, and an even grid over where the predictions are."""
         size = _DRAWN_EXACT if self.exact else _DRAWN_OPAQUE
-        low, high = self._view
+        low, high = limits(self._landmarks)
         marks = self._landmarks if self.knots is None else self.knots
         marks = spread_sample(marks[(marks >= low) & (marks <= high)], size)
         return np.unique([*marks, *np.nextafter(marks, np.inf), *np.linspace(low, high, size)])
@@ -80,10 +80,6 @@ class MurphyCurve:
     @cached_property
     def values(self) -> Array:
         return self(self.thresholds)
-
-    @property
-    def _view(self) -> tuple[float, float]:
-        return limits(self._landmarks)
 
     def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
         """Draw the curve. Pass the same axes to compare several."""
@@ -145,8 +141,10 @@ def elementary_sums(
 def _landmarks(z: Array, roots: Array) -> Array:
     """A sample of the predictions, and the middle of the outcomes: what a plot must cover."""
     stride = len(z) // 5000 + 1
-    roots = roots[::stride]
+    z, roots = z[::stride], roots[::stride]
+    if (wrong := z != roots).any():  # a perfect prediction adds nothing to the curve
+        z, roots = z[wrong], roots[wrong]
     middle = spread_sample(roots[np.isfinite(roots)], 11)
     middle = middle[1:-1] if len(middle) == 11 else middle
     # Each counts several times, so that it is not taken for an outlier among the predictions.
-    return np.concatenate([z[::stride], np.repeat(middle, len(z[::stride]) // 100 + 1)])
+    return np.concatenate([z, np.repeat(middle, len(z) // 100 + 1)])

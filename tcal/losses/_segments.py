@@ -59,7 +59,7 @@ class SegmentSum:
     def knots(self) -> Array:
         """The distinct finite thresholds between which the sum is linear."""
         parts = [events.positions for group in self.groups for events in group]
-        knots = np.unique(np.concatenate([np.empty(0), *parts]))
+        knots: Array = np.unique(np.concatenate([np.empty(0), *parts]))
         return knots[np.isfinite(knots)]
 
 
@@ -77,7 +77,8 @@ def curve_difference(
             if not len(rows):
                 continue
             factor = sign if weights is None else sign * weights[rows]
-            intercept, gradient = factor * take(value, rows), 0.0
+            intercept = factor * take(value, rows)
+            gradient: PerRow = 0.0
             if not is_zero(slope):
                 gradient = factor * take(slope, rows)
                 intercept = intercept + gradient * (centre - pieces.anchor[rows])
