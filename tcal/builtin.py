@@ -12,16 +12,20 @@ from tcal_builtin.functionals import (
     Ratio,
 )
 from tcal_builtin.losses import LogOdds
+from tcal_builtin.models import Constant, Linear, Parametric
 
 __all__ = [
+    "Constant",
     "Exceedance",
     "Expectile",
     "Huber",
+    "Linear",
     "LogCosh",
     "LogOdds",
     "Lp",
     "Mean",
     "Moment",
+    "Parametric",
     "Quantile",
     "Ratio",
 ]

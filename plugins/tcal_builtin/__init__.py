@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 import tcal
-from tcal_builtin import functionals, losses
+from tcal_builtin import functionals, losses, models
 
 
 @tcal.hookimpl
@@ -30,3 +30,8 @@ def tcal_losses() -> Mapping[str, Callable[..., tcal.Loss]]:
         "tweedie": losses.tweedie,
         "log": losses.log,
     }
+
+
+@tcal.hookimpl
+def tcal_models() -> Mapping[str, Callable[..., tcal.Model]]:
+    return {"linear": models.Linear, "constant": models.Constant}

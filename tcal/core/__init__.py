@@ -14,10 +14,26 @@ from tcal.core._hooks import hookimpl
 from tcal.core._input import as_number
 from tcal.core._loss import Loss
 from tcal.core._measure import BaseMeasure, HasIntegrals, HasSupport, Lebesgue, Measure, Mixture
-from tcal.core._model import HasBounds, HasJacobian, HasParameterNames, Model
+from tcal.core._model import (
+    Bounds,
+    HasBounds,
+    HasDesign,
+    HasJacobian,
+    HasParameterNames,
+    InverseLink,
+    Model,
+)
 from tcal.core._pieces import Pieces, PiecewiseLinearFunctional
 from tcal.core._plugins import Entry, PluginFailure
-from tcal.core._problem import Optimizer, Problem, Solution, Status
+from tcal.core._problem import (
+    Kinks,
+    LinearStructure,
+    Optimizer,
+    PrefersStandardUnits,
+    Problem,
+    Solution,
+    Status,
+)
 from tcal.core._registry import Registry, registry
 from tcal.core._table import Table
 from tcal.core._types import Array, InputError, Interval, PluginWarning
@@ -25,12 +41,14 @@ from tcal.core._types import Array, InputError, Interval, PluginWarning
 __all__ = [
     "Array",
     "BaseMeasure",
+    "Bounds",
     "Clustered",
     "Dependence",
     "Entry",
     "HasBounds",
     "HasClosedFormLoss",
     "HasDefaultMeasure",
+    "HasDesign",
     "HasDomain",
     "HasIntegrals",
     "HasJacobian",
@@ -42,7 +60,10 @@ __all__ = [
     "IdentificationFunction",
     "InputError",
     "Interval",
+    "InverseLink",
+    "Kinks",
     "Lebesgue",
+    "LinearStructure",
     "Loss",
     "Measure",
     "Mixture",
@@ -52,6 +73,7 @@ __all__ = [
     "PiecewiseLinearFunctional",
     "PluginFailure",
     "PluginWarning",
+    "PrefersStandardUnits",
     "Problem",
     "Registry",
     "Serial",

@@ -1,0 +1,167 @@
+"""The built-in models."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal import Array, InputError, Interval, InverseLink
+
+_TINY = 1e-300
+
+
+@attrs.frozen
+class _Exponential:
+    range = Interval(0, np.inf)
+
+    def __call__(self, predictor: Array, /) -> Array:
+        return np.maximum(np.exp(predictor), _TINY)
+
+    def slope(self, prediction: Array, /) -> Array:
+        return prediction
+
+    def predictor(self, level: float) -> float:
+        return float(np.log(level)) if level > 0 else 0.0
+
+
+@attrs.frozen
+class _Logistic:
+    range = Interval(0, 1)
+
+    def __call__(self, predictor: Array, /) -> Array:
+        # Rounding must not turn a probability into a certainty, whose loss may be infinite.
+        return np.minimum(1 / (1 + np.exp(np.minimum(-predictor, 690))), 1 - 2.0**-53)
+
+    def slope(self, prediction: Array, /) -> Array:
+        return prediction * (1 - prediction)
+
+    def predictor(self, level: float) -> float:
+        return float(np.log(level / (1 - level))) if 0 < level < 1 else 0.0
+
+
+_LINKS: dict[str, _Exponential | _Logistic | None] = {
+    "identity": None,
+    "log": _Exponential(),
+    "logit": _Logistic(),
+}
+
+
+@attrs.frozen
+class Linear:
+    """link(m) = β₀ + x·β. The intercept is the first parameter, and a 1-D X is one column."""
+
+    intercept: bool = True
+    link: Literal["identity", "log", "logit"] = "identity"
+
+    def __attrs_post_init__(self) -> None:
+        if self.link not in _LINKS:
+            raise InputError(f"link must be one of {', '.join(_LINKS)}, but is {self.link!r}.")
+        if self.intercept not in (True, False):
+            raise InputError(f"intercept must be True or False, but is {self.intercept!r}.")
+
+    @property
+    def inverse_link(self) -> InverseLink | None:
+        return _LINKS[self.link]
+
+    def design(self, X: Array, /) -> Array:
+        columns = _columns(X)
+        if not self.intercept:
+            return columns
+        design = np.empty((len(columns), columns.shape[1] + 1), order="F")
+        design[:, 0], design[:, 1:] = 1, columns
+        return design
+
+    def predict(self, params: Array, X: Array, /) -> Array:
+        columns, params = _columns(X), np.asarray(params, dtype=float)
+        if len(params) != columns.shape[1] + self.intercept:
+            raise InputError(
+                f"X has {columns.shape[1]} columns, so {self} needs "
+                f"{columns.shape[1] + self.intercept} parameters, but got {len(params)}."
+            )
+        predictor = np.dot(columns, params[1:]) + params[0] if self.intercept else columns @ params
+        return np.asarray(predictor) if self.inverse_link is None else self.inverse_link(predictor)
+
+    def jacobian(self, params: Array, X: Array, /) -> Array:
+        if self.inverse_link is None:
+            return self.design(X)
+        return self.design(X) * self.inverse_link.slope(self.predict(params, X))[:, None]
+
+    def initial(self, X: Array, level: float, /) -> Array:
+        params = np.zeros(_columns(X).shape[1] + self.intercept)
+        if self.intercept:
+            link = _LINKS[self.link]
+            params[0] = level if link is None else link.predictor(level)
+        return params
+
+    def parameter_names(self, columns: Sequence[str], /) -> Sequence[str]:
+        return ["intercept", *columns] if self.intercept else columns
+
+
+@attrs.frozen
+class Constant:
+    """m = β, whatever X holds."""
+
+    @property
+    def inverse_link(self) -> InverseLink | None:
+        return None
+
+    def design(self, X: Array, /) -> Array:
+        return np.ones((len(X), 1))
+
+    def predict(self, params: Array, X: Array, /) -> Array:
+        if len(params) != 1:
+            raise InputError(f"Constant() has one parameter, but got {len(params)}.")
+        return np.full(len(X), float(params[0]))
+
+    def jacobian(self, params: Array, X: Array, /) -> Array:
+        return self.design(X)
+
+    def initial(self, X: Array, level: float, /) -> Array:
+        return np.array([float(level)])
+
+    def parameter_names(self, columns: Sequence[str], /) -> Sequence[str]:
+        return ["constant"]
+
+
+def _start(start: ArrayLike) -> tuple[float, ...]:
+    try:
+        values = np.atleast_1d(np.asarray(start, dtype=float))
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.ndim != 1 or not len(values) or not np.isfinite(values).all():
+        raise InputError(f"start must hold one finite number a parameter, but is {start!r}.")
+    return tuple(values.tolist())
+
+
+@attrs.frozen
+class Parametric:
+    """m = function(params, X), fitted from `start`. X keeps the shape in which it was passed."""
+
+    function: Callable[[Array, Array], ArrayLike]
+    start: tuple[float, ...] = attrs.field(converter=_start)
+    names: Sequence[str] | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"function must be a function(params, X), but is {self.function!r}.")
+        if self.names is not None and len(self.names) != len(self.start):
+            raise InputError(f"start has {len(self.start)} values but names has {len(self.names)}.")
+
+    def predict(self, params: Array, X: Array, /) -> Array:
+        if len(params) != len(self.start):
+            raise InputError(f"The model has {len(self.start)} parameters, but got {len(params)}.")
+        values = np.asarray(self.function(params, X), dtype=float)
+        return np.full(len(X), values) if values.ndim == 0 else values
+
+    def initial(self, X: Array, level: float, /) -> Array:
+        return np.array(self.start)
+
+    def parameter_names(self, columns: Sequence[str], /) -> Sequence[str]:
+        return self.names or [f"b{index}" for index in range(len(self.start))]
+
+
+def _columns(X: Array) -> Array:
+    X = np.asarray(X, dtype=float)
+    return X[:, None] if X.ndim == 1 else X
