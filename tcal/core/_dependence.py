@@ -9,8 +9,11 @@ from typing import Any, Protocol, TypeAlias
 import attrs
 import numpy as np
 
+from tcal.core._arrays import chunks
 from tcal.core._groups import group_codes
 from tcal.core._types import Array, Indices, InputError
+
+_WINDOWS_AT_ONCE = 2048
 
 
 @attrs.frozen
@@ -55,6 +58,9 @@ class RowDependence(Protocol):
     def scatter(self, noise: Array) -> Array:
         """Bᵀ·noise, along the first axis."""
 
+    def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
+        """`covariance_of_sum` of the columns scores·1{cell = k} and `extra`, in linear memory."""
+
 
 def covariance_of_sum(scores: Array, dependence: RowDependence) -> Array:
     """The covariance of the column sums of centred scores (a variance for one column)."""
@@ -72,6 +78,11 @@ class IndependentRows:
 
     def scatter(self, noise: Array) -> Array:
         return noise
+
+    def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
+        cross = _sums_by(cells, extra * scores[:, None], count)
+        own = np.diag(np.bincount(cells, scores * scores, count))
+        return np.block([[own, cross], [cross.T, extra.T @ extra]])
 
 
 @attrs.frozen
@@ -98,6 +109,23 @@ class SerialRows:
         windows /= np.sqrt(self.lags + 1)
         return windows
 
+    def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
+        width = count + extra.shape[1]
+        covariance, window = np.zeros((width, width)), np.zeros(width)
+        for part in chunks(self.units, _WINDOWS_AT_ONCE):
+            # From one window to the next, one row enters and one leaves.
+            changes = np.zeros((part.stop - part.start, width))
+            for delay, sign in ((0, 1.0), (self.lags + 1, -1.0)):
+                rows = np.arange(max(part.start - delay, 0), min(part.stop - delay, self.rows))
+                places = rows + delay - part.start
+                changes[places, cells[rows]] += sign * scores[rows]
+                changes[places, count:] += sign * extra[rows]
+            changes[0] += window
+            windows = np.cumsum(changes, axis=0, out=changes)
+            covariance += windows.T @ windows
+            window = windows[-1]
+        return covariance / (self.lags + 1)
+
 
 @attrs.frozen(eq=False)
 class ClusteredRows:
@@ -109,17 +137,31 @@ class ClusteredRows:
         return f"the {self.units} clusters are independent"
 
     def gather(self, scores: Array) -> Array:
-        columns = scores.reshape(len(scores), -1).T
-        sums = np.column_stack([np.bincount(self.codes, each, self.units) for each in columns])
+        sums = _sums_by(self.codes, scores.reshape(len(scores), -1), self.units)
         return self._inflation * sums.reshape(self.units, *scores.shape[1:])
 
     def scatter(self, noise: Array) -> Array:
         return self._inflation * noise[self.codes]
 
+    def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
+        from scipy.sparse import csr_array
+
+        own = csr_array((self._inflation * scores, (self.codes, cells)), shape=(self.units, count))
+        others = self._inflation * _sums_by(self.codes, extra, self.units)
+        cross = own.T @ others
+        return np.block([[(own.T @ own).toarray(), cross], [cross.T, others.T @ others]])
+
     @property
     def _inflation(self) -> float:
         """The usual G/(G − 1) for few clusters, as a factor on the scores."""
         return float(np.sqrt(self.units / (self.units - 1)))
+
+
+def _sums_by(codes: Indices, columns: Array, count: int) -> Array:
+    sums = np.empty((count, columns.shape[1]))
+    for column, values in enumerate(columns.T):
+        sums[:, column] = np.bincount(codes, values, count)
+    return sums
 
 
 def bind_dependence(dependence: object, rows: int, kept: Indices | None) -> RowDependence:

@@ -1,0 +1,67 @@
+"""Cells of consecutive sorted rows, and the contrasts of their sums that a test looks at."""
+
+from functools import lru_cache
+
+import attrs
+import numpy as np
+
+from tcal.core._types import Array, Indices
+
+CELLS = 32
+
+
+@attrs.frozen(eq=False)
+class Cells:
+    """Cell k holds the rows `order[edges[k]:edges[k + 1]]`."""
+
+    order: Indices
+    edges: Indices
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    @property
+    def sizes(self) -> Indices:
+        return np.diff(self.edges)
+
+    def sums(self, values: Array) -> Array:
+        """Each cell's sum of values that are in sorted order."""
+        return np.add.reduceat(values, self.edges[:-1], axis=0)
+
+    def codes(self) -> Indices:
+        """Each sorted row's cell."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def unsorted(self, values: np.typing.NDArray[np.generic]) -> np.typing.NDArray:  # type: ignore[type-arg]
+        result = np.empty_like(values)
+        result[self.order] = values
+        return result
+
+
+def even_edges(ordered: Array, count: int) -> Indices:
+    """Edges of about `count` equal cells that split no ties. A large tie group stands alone."""
+    marks = ordered[(np.arange(1, count + 1) * len(ordered) - 1) // count]
+    starts, stops = np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right")
+    large = (stops - starts) * count > len(ordered)
+    return np.unique(np.concatenate([[0], starts[large], stops]))
+
+
+def ordered_contrasts(sizes: Indices) -> tuple[Array, Array]:
+    """Windows of all widths, and the shapes: a trend and a bend in the ranks. One row each."""
+    share = sizes / sizes.sum()
+    trend = 2 * np.cumsum(share) - share - 1
+    bend = trend**2 - share @ trend**2
+    shapes = np.array([trend, bend])[: min(len(sizes) - 1, 2)]
+    largest = np.abs(shapes).max(axis=1, keepdims=True, initial=0)
+    return _windows(len(sizes)), shapes / np.where(largest > 0, largest, 1)
+
+
+@lru_cache(maxsize=2 * CELLS)
+def _windows(count: int) -> Array:
+    """The whole range first. Wide windows move in wide steps, as their neighbours differ little."""
+    spans = {(0, count): None}
+    for width in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48):
+        for start in range(0, count - width + 1, max(width // 3, 1)):
+            spans[start, start + width] = spans[count - width, count] = None
+    starts, stops = np.array(list(spans)).T[:, :, None]
+    return np.asarray((starts <= np.arange(count)) & (np.arange(count) < stops), dtype=float)

@@ -1,0 +1,65 @@
+"""Allowing for parameters that were estimated on the rows being tested.
+
+A fit solves g = Σ w·h(m)·V·∇m = 0, which absorbs part of every other sum of V. To first order a
+cell's sum behaves as it would at the true parameter, less βᵀg, with
+β = (Σ w·h·V′·∇m∇mᵀ)⁻¹ Σ_cell w·V′·∇m and V′ the slope of E[V | X] in the prediction.
+"""
+
+import attrs
+import numpy as np
+
+from tcal.calibration._cells import Cells
+from tcal.calibration._recalibrate import SortedRows
+from tcal.core._bisection import row_roots
+from tcal.core._functional import IdentificationFunction, bind, domain_of
+from tcal.core._pieces import Pieces
+from tcal.core._types import Array
+
+
+@attrs.frozen(eq=False)
+class Estimation:
+    instruments: Array
+    """h·∇m in sorted order, in a well-conditioned basis."""
+    absorbed: Array
+    """β, one row a cell."""
+
+    @classmethod
+    def of(
+        cls,
+        functional: IdentificationFunction,
+        rows: SortedRows,
+        cells: Cells,
+        jacobian: Array,
+        density: Array | None,
+    ) -> "Estimation":
+        basis = _basis(jacobian).take(rows.order, axis=0)
+        instruments = basis
+        if density is not None:
+            instruments = basis * (density.take(rows.order) / (density.max() or 1))[:, None]
+        slopes = _slopes(functional, rows)
+        pulled = basis * (slopes if rows.weights is None else slopes * rows.weights)[:, None]
+        inverse = np.linalg.pinv(instruments.T @ pulled, rcond=1e-12, hermitian=True)
+        return cls(instruments, cells.sums(pulled) @ inverse)
+
+
+def _basis(jacobian: Array) -> Array:
+    """Orthonormal columns with the same span, whatever the units and the collinearity."""
+    largest = np.abs(jacobian).max(axis=0)
+    scaled = jacobian / np.where(largest > 0, largest, 1)
+    vectors, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
+    return np.asarray(vectors[:, sizes > 1e-12 * sizes.max(initial=0)])
+
+
+def _slopes(functional: IdentificationFunction, rows: SortedRows) -> Array:
+    """V′ up to a factor: a difference quotient wide enough to see the density behind a jump."""
+    bound, domain = bind(functional, rows.y), domain_of(functional)
+    if isinstance(bound, Pieces) and not bound.knots:
+        return np.broadcast_to(bound.slopes[0], len(bound))
+    distances = np.abs(rows.z - row_roots(bound, domain))
+    distances = distances[np.isfinite(distances) & (distances > 0)]
+    if not len(distances):
+        return np.ones(len(bound))
+    reach = np.quantile(distances, min(2 * len(distances) ** (-1 / 3), 0.5)) or distances.max()
+    low, high = np.maximum(rows.z - reach, domain.lower), np.minimum(rows.z + reach, domain.upper)
+    rise = bound.at(high, right=True) - bound.at(low)
+    return np.divide(rise, high - low, out=np.zeros(len(rise)), where=high > low)

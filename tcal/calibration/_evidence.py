@@ -1,0 +1,109 @@
+"""What the rows say about calibration: w·V, and how much it would vary if calibration held.
+
+Σ(wV)² is too small exactly when the sample lacks the rare large values that balance V, which is
+when the sum looks most significant. So a test also needs the variance under the null.
+"""
+
+import attrs
+import numpy as np
+
+from tcal.core._functional import IdentificationFunction, bind, call_unchecked, name_of
+from tcal.core._pieces import Pieces
+from tcal.core._types import Array, InputError, PerRow
+
+_GLANCE = 32
+
+
+@attrs.frozen(eq=False)
+class Evidence:
+    """w·V(z, y) and w·V(z+, y), divided by `unit` so that their powers cannot overflow."""
+
+    left: Array
+    right: Array
+    """The same object as `left` where V has no jumps."""
+    unit: float
+    weights: Array | None
+    null_variance: Array | None
+    """Each row's variance under calibration. It is known where V can take only two values."""
+    unseen: float
+    """Where all of w·V has one sign, the likely size and sign of the values that are missing."""
+
+    @classmethod
+    def of(
+        cls,
+        functional: IdentificationFunction,
+        y: Array,
+        z: Array,
+        weights: Array | None,
+        *,
+        slack: float = 0.0,
+    ) -> "Evidence":
+        """Outcomes within `slack` of their prediction count as tied with it."""
+        bound = bind(functional, y)
+        left = right = bound.at(z - slack if slack else z)
+        if slack or not isinstance(bound, Pieces) or bound.knots:
+            right = bound.at(z + slack if slack else z, right=True)
+            right = left if np.array_equal(left, right) else right
+        lowest, highest = float(left.min()), float(right.max())
+        if not np.isfinite(highest - lowest):
+            raise InputError(
+                f"The functional {name_of(functional)} is infinite at some of these predictions, "
+                "so its mean cannot be tested. Rescale y if it overflows."
+            )
+        unit = max(-lowest, highest) or 1.0
+        factor: PerRow = 1 / unit if weights is None else weights / unit
+        null_variance, unseen = None, 0.0
+        opposite = _opposite(functional, y, z, left) if lowest >= 0 or highest <= 0 else None
+        pair = _two_outcomes(functional, y, z, left) or _two_values(left, right, opposite)
+        if pair is not None:
+            null_variance = np.broadcast_to(-(pair[0] * factor) * (pair[1] * factor), len(y))
+        elif opposite is not None and opposite.any():
+            missing = opposite * factor
+            unseen = float(missing @ missing / missing.sum())
+        scaled = left * factor
+        other = scaled if right is left else right * factor
+        return cls(scaled, other, unit, weights, null_variance, unseen)
+
+
+def _two_outcomes(
+    functional: IdentificationFunction, y: Array, z: Array, values: Array
+) -> tuple[Array, Array] | None:
+    """V's negative and positive value in each row, if the outcome is an event or its absence."""
+
+    def is_probability_error(rows: slice) -> bool:
+        p, v = z[rows], values[rows]
+        return bool((((v == p) | (v == p - 1)) & (p >= 0) & (p <= 1)).all())
+
+    if is_probability_error(slice(_GLANCE)) and is_probability_error(slice(None)):
+        return z - 1, z
+    if len(np.unique(y[:_GLANCE])) > 2:
+        return None
+    low, high = y.min(), y.max()
+    if low == high and low in (0, 1):
+        low, high = 0.0, 1.0
+    if low == high or not ((y == low) | (y == high)).all():
+        return None
+    first, second = (call_unchecked(functional, z, np.full(len(z), end)) for end in (low, high))
+    negative, positive = np.minimum(first, second), np.maximum(first, second)
+    straddles = (negative <= 0) & (positive >= 0) & np.isfinite(positive - negative)
+    return (negative, positive) if straddles.all() else None
+
+
+def _two_values(left: Array, right: Array, opposite: Array | None) -> tuple[float, float] | None:
+    """V's negative and positive value, if all rows share them, as for a quantile."""
+    if len(np.unique(left[:_GLANCE])) > 2:
+        return None
+    seen = [left] + [right] * (right is not left) + ([] if opposite is None else [opposite])
+    low, high = min(map(np.min, seen)), max(map(np.max, seen))
+    if low < 0 < high and all(((each == low) | (each == high)).all() for each in seen):
+        return float(low), float(high)
+    return None
+
+
+def _opposite(functional: IdentificationFunction, y: Array, z: Array, values: Array) -> Array:
+    """V at each outcome's mirror image in its prediction, where that has the other sign."""
+    try:
+        mirrored = call_unchecked(functional, z, 2 * z - y)
+    except ValueError:  # a functional may refuse outcomes that cannot occur
+        return np.zeros(len(y))
+    return np.where(np.isfinite(mirrored) & (np.sign(mirrored) == -np.sign(values)), mirrored, 0.0)

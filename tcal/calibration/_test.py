@@ -1,0 +1,197 @@
+"""The test of calibration: E[V(z, Y) | z] ≤ 0 ≤ E[V(z+, Y) | z]."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.calibration._cells import CELLS, Cells, even_edges, ordered_contrasts
+from tcal.calibration._estimation import Estimation
+from tcal.calibration._evidence import Evidence
+from tcal.calibration._recalibrate import SortedRows
+from tcal.calibration._scan import scan
+from tcal.calibration._witness import Witness, find_witness
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike, IdentificationFunction, name_of
+from tcal.core._input import Rows, check_rows
+from tcal.core._loss import check_functional
+from tcal.core._resolve import as_functional
+from tcal.core._types import EPSILON, Array, Indices, Seed
+from tcal.plotting._calibration import draw_cumulative
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Direction: TypeAlias = Literal["too high", "too low"]
+
+ORDERED_FLOOR = 0.1
+_CURVE_POINTS = 512
+_NOTABLE = 0.05
+
+
+@attrs.frozen(eq=False, repr=False)
+class CalibrationTest:
+    """A small `pvalue` refutes calibration. `statistic` is the largest standardised sum of V.
+
+    The evidence is strongest that the predictions within `range` are `direction`. Both are None
+    if no range leans either way, and mean little unless the p-value is small.
+    """
+
+    functional: IdentificationFunction
+    statistic: float
+    pvalue: float
+    direction: Direction | None
+    range: tuple[float, float] | None
+    assumptions: str
+    shares: Array
+    """The share of rows, from zero to one, at each point of the curve that `.plot()` draws."""
+    predictions: Array
+    cumulative: Array
+    """Σ w·V(z, y) over the rows up to each of `predictions`, divided by the total weight."""
+    cumulative_right: Array
+    """The same for V(z+, y)."""
+    _sorted: SortedRows
+    _span: tuple[int, int]
+
+    @cached_property
+    def witness(self) -> Witness | None:
+        """A threshold in `range`, and a shift of all predictions that lowers its loss."""
+        if self.direction is None:
+            return None
+        too_high = self.direction == "too high"
+        return find_witness(self.functional, self._sorted, *self._span, too_high)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the cumulative sum of V. It stays near zero for a calibrated forecast."""
+        marked = None
+        if self.direction and self.pvalue <= _NOTABLE:
+            start, stop = (end / len(self._sorted.z) for end in self._span)
+            marked = (start, stop, f"predictions {self.direction}")
+        curves = (self.cumulative, self.cumulative_right)
+        title = f"Calibration test: p = {self.pvalue:.2g}"
+        return draw_cumulative(ax, self.shares, self.predictions, curves, marked, title)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Calibration test for {name_of(self.functional)}: p = {self.pvalue:.3g} "
+            f"(statistic {self.statistic:.3g}, {len(self._sorted.z)} rows)"
+        ]
+        if self.range is None or self.pvalue > _NOTABLE:
+            lines.append("No evidence of miscalibration at the 5% level.")
+        else:
+            low, high = self.range
+            place = f"of {low:.5g}" if low == high else f"from {low:.5g} to {high:.5g}"
+            lines.append(f"Predictions {place} are {self.direction}.")
+            if (witness := self.witness) is not None:
+                lines.append(
+                    f"Shifting all by {witness.shift:+.4g} lowers the elementary loss at "
+                    f"η = {witness.threshold:.5g} by {witness.drop:.3g} on these rows."
+                )
+        return "\n  ".join([*lines, f"Assumes that {self.assumptions}."])
+
+
+def calibration_test(
+    y: ArrayLike,
+    z: ArrayLike,
+    functional: FunctionalLike,
+    *,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    rng: Seed = None,
+) -> CalibrationTest:
+    """Test that z is the functional of Y given z, for predictions made without these outcomes.
+
+    It allows for any heteroscedasticity, for skew and for discrete outcomes. For a model fitted
+    to the same rows, use `Fit.calibration_test()`.
+
+    >>> calibration_test([0] * 80 + [1] * 20, [0] * 100, "median").pvalue
+    1.0
+    >>> calibration_test([0] * 80 + [1] * 20, [0.5] * 100, "mean").direction
+    'too high'
+    """
+    functional = as_functional(functional)
+    rows = check_rows(y, {"z": z}, weights=weights, dependence=dependence)
+    check_functional(functional, rows, "z")
+    return calibration_test_of(functional, rows, rows["z"], rng=rng)
+
+
+def calibration_test_of(
+    functional: IdentificationFunction,
+    rows: Rows,
+    z: Array,
+    *,
+    jacobian: Array | None = None,
+    density: Array | None = None,
+    rng: Seed = None,
+) -> CalibrationTest:
+    """The test of checked predictions.
+
+    If their parameters were estimated on these rows, pass the `jacobian` ∇m, one row each, and
+    the `density` h(m) of the loss's measure (None for a constant one).
+    """
+    ordered = SortedRows.of(rows, z)
+    cells = Cells(ordered.order, even_edges(ordered.z, CELLS))
+    estimation, slack = None, 0.0
+    origin = "the predictions were made without these outcomes"
+    if jacobian is not None:
+        estimation = Estimation.of(functional, ordered, cells, jacobian, density)
+        # A fit that passes through outcomes does so only to within rounding.
+        slack = 1e-10 * float(np.ptp(rows.y)) + 8 * EPSILON * float(np.abs(z).max())
+        origin = f"{estimation.absorbed.shape[1]} parameters were estimated on these rows"
+    evidence = Evidence.of(functional, ordered.y, ordered.z, ordered.weights, slack=slack)
+    found = scan(
+        evidence,
+        cells,
+        *ordered_contrasts(cells.sizes),
+        rows.dependence,
+        least_floor=ORDERED_FLOOR,
+        estimation=estimation,
+        rng=rng,
+    )
+
+    fine = Cells(ordered.order, np.union1d(even_edges(ordered.z, _CURVE_POINTS), cells.edges))
+    left, right = (
+        np.append(0, np.cumsum(fine.sums(values))) * (evidence.unit / rows.total_weight)
+        for values in (evidence.left, evidence.right)
+    )
+    direction, start, stop = _failure(found.contrast, cells.edges, fine.edges, left, right)
+    return CalibrationTest(
+        functional,
+        found.statistic,
+        found.pvalue,
+        direction,
+        None if direction is None else (float(ordered.z[start]), float(ordered.z[stop - 1])),
+        f"{rows.dependence.description}, and {origin}",
+        fine.edges / len(z),
+        ordered.z[np.maximum(fine.edges - 1, 0)],
+        left,
+        right,
+        ordered,
+        (start, stop),
+    )
+
+
+def _failure(
+    contrast: Array, coarse: Indices, edges: Indices, left: Array, right: Array
+) -> tuple[Direction | None, int, int]:
+    """The rows over which the cumulative sum moves furthest, near where the contrast points."""
+    best: tuple[Direction | None, int, int] = (None, 0, 0)
+    furthest = 0.0
+    sides: tuple[tuple[Direction, Array, Array], ...] = (
+        ("too high", contrast, left),
+        ("too low", -contrast, -right),
+    )
+    for direction, coefficients, curve in sides:
+        if not len(cells := np.flatnonzero(coefficients > 0)):
+            continue
+        near = coarse[np.clip([cells[0] - 1, cells[-1] + 2], 0, len(coarse) - 1)]
+        first, last = np.searchsorted(edges, near)
+        curve = curve[first : last + 1]
+        rises = curve - np.minimum.accumulate(curve)
+        stop = int(np.argmax(rises))
+        if rises[stop] > furthest:
+            start = stop - int(np.argmin(curve[stop::-1]))
+            furthest, best = rises[stop], (direction, edges[first + start], edges[first + stop])
+    return best
