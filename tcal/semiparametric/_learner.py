@@ -1,0 +1,119 @@
+"""Fitting copies of a learner on some rows and predicting others."""
+
+import copy
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+
+from tcal.core._input import as_vector
+from tcal.core._types import Array, Indices, InputError
+
+
+class Learner(Protocol):
+    """Anything with scikit-learn's `fit` and `predict`. Only copies of it are ever fitted."""
+
+    def fit(self, X: Any, y: Any, /) -> object: ...
+    def predict(self, X: Any, /) -> Any: ...
+
+
+@attrs.frozen(eq=False)
+class Regression:
+    """A learner with its covariates, which estimates E[target | X]."""
+
+    learner: Any
+    X: Any
+    name: str
+    standardise: bool = False
+    multi_output: bool = False
+
+    def predict(self, targets: Array, train: Indices, test: Indices) -> Array:
+        """Learn each row of `targets` from the columns `train`, and predict it at `test`."""
+        known = targets.take(train, axis=1)
+        low, high = known.min(axis=1, keepdims=True), known.max(axis=1, keepdims=True)
+        # Many learners refuse a constant target, and none is needed for one.
+        varying = np.flatnonzero(low < high)
+        predictions = np.repeat(low, len(test), axis=1)
+        for group in [varying] if self.multi_output and len(varying) else varying[:, None]:
+            predictions[group] = self._learn(known[group], low[group], high[group], train, test)
+        return predictions
+
+    def _learn(self, known: Array, low: Array, high: Array, train: Indices, test: Indices) -> Array:
+        learner = _fresh_copy(self.learner)
+        seen, unseen = _take_rows(self.X, train), _take_rows(self.X, test)
+        if hasattr(learner, "predict_proba"):
+            # A classifier's `predict` gives the likelier label, which is not the conditional mean.
+            if ((known != low) & (known != high)).any():
+                raise InputError(
+                    f"The learner {self.name} is a classifier, but its target takes more than "
+                    "two values. Pass a regressor."
+                )
+            learner.fit(seen, (known == high)[0].astype(int))
+            chances = np.asarray(learner.predict_proba(unseen))
+            return low + (high - low) * self._checked(chances.reshape(len(test), -1)[:, -1], test)
+        if not self.standardise:
+            learner.fit(seen, known[0])
+            return self._checked(learner.predict(unseen), test)
+        unit_free = (known - low) / (high - low)
+        learner.fit(seen, unit_free.T if len(known) > 1 else unit_free[0])
+        fitted: Array = learner.predict(unseen).reshape(len(test), -1).T
+        return low + (high - low) * fitted
+
+    def _checked(self, predictions: Any, test: Indices) -> Array:
+        try:
+            values = as_vector("its prediction", predictions)
+        except InputError as error:
+            raise InputError(
+                f"The learner {self.name} must predict one finite number a row, but "
+                f"{str(error).partition('. ')[0].partition(' in row')[0].rstrip('.')}."
+            ) from None
+        if len(values) != len(test):
+            raise InputError(
+                f"The learner {self.name} gave {len(values)} predictions for {len(test)} rows."
+            )
+        return values
+
+
+def users_regression(argument: str, learner: Any, X: Any, seed: int) -> Regression:
+    """The user's learner on X as it was given."""
+    if isinstance(learner, type):
+        raise InputError(
+            f"{argument} is the class {learner.__name__}. Call it: {learner.__name__}()."
+        )
+    if not all(callable(getattr(learner, method, None)) for method in ("fit", "predict")):
+        raise InputError(f"{argument} must have fit and predict methods, but is {learner!r:.80}.")
+    X = _indexable(X)
+    if _is_scikit_learn(learner):
+        learner = _fresh_copy(learner)
+        parameters = learner.get_params().items()
+        unseeded = [k for k, value in parameters if k.endswith("random_state") and value is None]
+        learner.set_params(**dict.fromkeys(unseeded, seed))
+        # scikit-learn wants numbers in two dimensions, but documents in one.
+        if len(getattr(X, "shape", ())) == 1 and np.asarray(X).dtype.kind in "fiub":
+            X = X.to_frame() if hasattr(X, "to_frame") else X[:, None]
+    return Regression(learner, X, type(learner).__name__)
+
+
+def _is_scikit_learn(learner: Any) -> bool:
+    return hasattr(learner, "__sklearn_clone__")
+
+
+def _fresh_copy(learner: Any) -> Any:
+    # A clone forgets earlier fits, through which a warm start would see the held-out rows.
+    return learner.__sklearn_clone__() if _is_scikit_learn(learner) else copy.deepcopy(learner)
+
+
+def _indexable(X: Any) -> Any:
+    if hasattr(X, "tocsr"):
+        return X.tocsr()
+    if hasattr(X, "shape"):
+        return X
+    cells = np.array(X, dtype=object)
+    numeric = all(isinstance(cell, int | float | np.number | np.bool_) for cell in cells.flat)
+    return np.array(X) if numeric else cells
+
+
+def _take_rows(X: Any, rows: Indices) -> Any:
+    if isinstance(X, np.ndarray) or hasattr(X, "iloc"):
+        return X.take(rows, axis=0)
+    return X.take(rows) if hasattr(X, "num_rows") else X[rows]  # Arrow; polars and sparse

@@ -1,0 +1,312 @@
+"""The oracle curve: the lowest mean elementary loss that any predictor on X can reach.
+
+At a threshold η, a prediction z matters only through the rule d = 1{η ≤ z}. With U = −V(η, Y) its
+elementary loss is max(U, 0) − d·U, so the least expected loss is E[max(U, 0)] − E[ReLU(E[U | X])].
+Both terms are estimated from that one score, with a learned rule.
+"""
+
+import copy
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tcal.core._arrays import chunks
+from tcal.core._functional import (
+    FunctionalLike,
+    IdentificationFunction,
+    bind,
+    domain_of,
+    identify,
+    name_of,
+)
+from tcal.core._input import as_floats, as_number, check_rows
+from tcal.core._loss import check_functional
+from tcal.core._parallel import run_tasks
+from tcal.core._pieces import Pieces
+from tcal.core._resolve import as_functional
+from tcal.core._table import Table, Tabular
+from tcal.core._types import Array, Indices, InputError, Mask, Seed
+from tcal.plotting._oracle import draw_gap, draw_oracle
+from tcal.semiparametric._default import Covariates
+from tcal.semiparametric._learner import Learner, Regression
+from tcal.semiparametric._rule import Stage, Weighting, critical_value, hold_out
+from tcal.semiparametric._splits import Folds, Split, make_splits, require_method, shuffled
+from tcal.semiparametric._summary import INDEPENDENT_ROWS, percent
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from matplotlib.axes import Axes
+
+_MOST_ENTRIES = 1 << 20
+"""Thresholds are learned together only as far as rows × thresholds stays below this."""
+
+
+@attrs.frozen(eq=False, repr=False)
+class OracleGap(Tabular):
+    """A model's mean elementary loss less the oracle's, with pointwise intervals.
+
+    `model` and `oracle` average over the same held-out rows, so `values` is their difference.
+    """
+
+    thresholds: Array
+    values: Array
+    lower: Array
+    upper: Array
+    standard_errors: Array
+    model: Array
+    oracle: Array
+    confidence: float
+
+    @property
+    def improvable(self) -> Mask:
+        """The thresholds at which a better model on these covariates is shown to exist."""
+        return self.lower > 0
+
+    @property
+    def learner_beaten(self) -> Mask:
+        """The thresholds at which the model is clearly better than the estimated oracle."""
+        return self.values + critical_value(self.confidence) * self.standard_errors < 0
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
+        """Draw the gap and its intervals. Pass the same axes to compare several models."""
+        return draw_gap(ax, self.thresholds, self.values, self.lower, self.upper, label)
+
+    def table(self) -> Table:
+        notes = [
+            "A weak learner understates the gap: finding none does not prove a model the best."
+        ]
+        if self.learner_beaten.any():
+            notes.append(
+                f"The model beats the learner at {self.learner_beaten.sum()} of the thresholds. "
+                "Use a stronger learner, unless the model saw these rows or other covariates."
+            )
+        columns = {"threshold": self.thresholds, "model": self.model, "oracle": self.oracle}
+        columns |= {"gap": self.values, "lower": self.lower, "upper": self.upper}
+        title = f"Gap to the oracle, with pointwise {percent(self.confidence)} intervals"
+        return Table({**columns, "improvable": self.improvable}, title, notes)
+
+
+@attrs.frozen(eq=False)
+class _Rule:
+    """What was learned at one threshold: a bit for each held-out row, and how to average them."""
+
+    bits: NDArray[np.uint8]
+    weighting: Weighting
+    regret: float
+
+
+@attrs.frozen(eq=False, repr=False)
+class OracleCurve(Tabular):
+    """The oracle's `values` at `thresholds`, with pointwise intervals from `lower` to `upper`.
+
+    `constant` is the least loss in the sample without covariates. The online method's `lower` is
+    extended by `allowances`, its estimate of what learning the rule has cost.
+    """
+
+    functional: IdentificationFunction
+    thresholds: Array
+    values: Array
+    lower: Array
+    upper: Array
+    standard_errors: Array
+    allowances: Array
+    constant: Array
+    confidence: float
+    method: str
+    learner: str
+    _y: ArrayLike
+    _held_out: Indices
+    _rules: tuple[_Rule, ...]
+
+    def gap(self, z: ArrayLike) -> OracleGap:
+        """How much better than the predictions `z` any model on X could be, at each threshold.
+
+        `z` has one value for each row of X, from a model that was not fitted to these rows.
+        """
+        rows = check_rows(self._y, {"z": z})
+        check_functional(self.functional, rows, "z")
+        y, predictions = rows.y[self._held_out], rows["z"][self._held_out]
+        gaps, errors = np.empty((2, len(self.thresholds)))
+        for place, (threshold, rule) in enumerate(zip(self.thresholds, self._rules, strict=True)):
+            change = np.unpackbits(rule.bits, count=len(y)) - (threshold <= predictions) * 1.0
+            scores = change * _gains(self.functional, threshold, y)
+            gaps[place] = rule.weighting.mean(scores)
+            errors[place] = rule.weighting.standard_error(scores)
+        margins = critical_value(self.confidence) * errors
+        lower, upper = gaps - margins, gaps + margins + self.allowances
+        model = np.maximum(self.values + gaps, 0)
+        return OracleGap(
+            self.thresholds, gaps, lower, upper, errors, model, self.values, self.confidence
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the curve, its intervals and `constant`. Murphy curves can share the axes."""
+        return draw_oracle(ax, self.thresholds, self.values, self.lower, self.upper, self.constant)
+
+    def table(self) -> Table:
+        columns = {"threshold": self.thresholds, "oracle": self.values, "lower": self.lower}
+        columns |= {"upper": self.upper, "constant": self.constant}
+        title = (
+            f"Oracle curve for {name_of(self.functional)}, "
+            f"with pointwise {percent(self.confidence)} intervals"
+        )
+        notes = [
+            f"Method: {self.method}. Learner: {self.learner}.",
+            "A weak learner makes the oracle look worse than it is: the true curve may lie lower.",
+            INDEPENDENT_ROWS,
+        ]
+        return Table(columns, title, notes)
+
+
+def oracle_curve(
+    X: Any,
+    y: ArrayLike,
+    functional: FunctionalLike,
+    thresholds: ArrayLike,
+    *,
+    method: Literal["online", "one-step"] = "online",
+    learner: Learner | None = None,
+    confidence: float = 0.95,
+    folds: Folds = None,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> OracleCurve:
+    """The lowest Murphy curve that any model on X can reach, from independent, unweighted rows.
+
+    The learner estimates conditional means, whatever the functional: that of −V(η, y) at each
+    threshold η. A weak learner makes the oracle look worse than it is. `.gap(z)` compares a model
+    with the result. The options are those of `mean_relu`.
+
+    >>> oracle_curve(["a", "b"] * 50, [0, 4] * 50, "median", [1, 3]).values
+    array([0., 0.])
+    """
+    functional = as_functional(functional)
+    require_method(method, ("online", "one-step"))
+    confidence = as_number("confidence", confidence, 0, 1)
+    etas = np.array(as_floats("thresholds", thresholds), ndmin=1)
+    if etas.ndim != 1 or not len(etas):
+        raise InputError(f"thresholds must be one or more numbers, but has shape {etas.shape}.")
+    rows = check_rows(y, untouched={"X": X})
+    check_functional(functional, rows)
+    covariates = shuffled(X, rows.y, rng)
+    splits = make_splits(method, covariates.order, folds, y)
+    name, all_stages = _learn(functional, etas, rows.y, covariates, learner, splits, executor)
+
+    critical = critical_value(confidence)
+    values, errors, upper, constant = np.empty((4, len(etas)))
+    rules = []
+    for place, (gains, stages) in enumerate(all_stages):
+        held = hold_out(stages, _elementary_losses)
+        losses = _elementary_losses(held.rule, held.outcome)
+        values[place] = held.weighting.mean(losses)
+        errors[place] = held.weighting.standard_error(losses)
+        upper[place] = _upper_end(values[place], errors[place], critical, held.outcome)
+        constant[place] = min(_elementary_losses(rule, gains).mean() for rule in (False, True))
+        rules.append(_Rule(np.packbits(held.rule), held.weighting, held.regret))
+    allowances = np.array([rule.regret for rule in rules])
+    return OracleCurve(
+        functional=functional,
+        thresholds=etas,
+        values=values,
+        lower=np.maximum(values - critical * errors - allowances, 0),
+        upper=upper,
+        standard_errors=errors,
+        allowances=allowances,
+        constant=constant,
+        confidence=confidence,
+        method=method,
+        learner=name,
+        # A pandas index is kept, for `gap` to check the predictions against.
+        y=copy.deepcopy(y) if hasattr(y, "iloc") else rows.y.copy(),
+        held_out=np.concatenate([split.test for split in splits]),
+        rules=tuple(rules),
+    )
+
+
+def _learn(
+    functional: IdentificationFunction,
+    thresholds: Array,
+    y: Array,
+    covariates: Covariates,
+    learner: Learner | None,
+    splits: list[Split],
+    executor: "Executor | None",
+) -> tuple[str, Iterator[tuple[Array, list[Stage]]]]:
+    """The learner's name, and for one threshold after another, U and its stages."""
+    bound, rows = bind(functional, y), [split.predicted for split in splits]
+
+    def fit(regression: Regression, targets: Array) -> list[Array]:
+        return list(run_tasks(partial(_predict, regression, targets), splits, executor))
+
+    def staged(gains: Array, fits: list[Array]) -> tuple[Array, list[Stage]]:
+        return gains, list(map(Stage, splits, fits, map(gains.take, rows)))
+
+    if isinstance(bound, Pieces) and (slope := _common_slope(bound)):
+        # U = slope·(root − η), so one regression of the roots serves every threshold.
+        roots = bound.roots()
+        shared = covariates.regression(learner, roots)
+        fits, domain = fit(shared, roots[None]), domain_of(functional)
+        factors = slope * ~domain.excludes(thresholds)
+        return shared.name, (
+            staged(_gains(functional, eta, y), [factor * (each[0] - eta) for each in fits])
+            for eta, factor in zip(thresholds, factors, strict=True)
+        )
+
+    telling = max(thresholds, key=lambda eta: _balance(_gains(functional, eta, y)))
+    regression = covariates.regression(learner, _gains(functional, telling, y))
+
+    def separately() -> Iterator[tuple[Array, list[Stage]]]:
+        for part in chunks(len(thresholds), _MOST_ENTRIES // len(y)):
+            targets = np.array([_gains(functional, eta, y) for eta in thresholds[part]])
+            for gains, *fits in zip(targets, *fit(regression, targets), strict=True):
+                yield staged(gains, fits)
+
+    return regression.name, separately()
+
+
+def _predict(regression: Regression, targets: Array, split: Split) -> Array:
+    return regression.predict(targets, split.train, split.predicted)
+
+
+def _common_slope(pieces: Pieces) -> float:
+    """The slope of a V that is one straight line, the same for all rows; otherwise zero."""
+    slope = pieces.slopes[0]
+    return 0.0 if pieces.knots or isinstance(slope, np.ndarray) else slope
+
+
+def _balance(gains: Array) -> int:
+    """Highest where U takes both signs equally often: the threshold to choose a learner on."""
+    return int(min(np.count_nonzero(gains > 0), np.count_nonzero(gains < 0)))
+
+
+def _gains(functional: IdentificationFunction, threshold: float, y: Array) -> Array:
+    """U = −V(η, y), the gain from predicting η or more. Outside the domain nothing is at stake."""
+    domain = domain_of(functional)
+    if not domain.lower <= threshold <= domain.upper:
+        return np.zeros(len(y))
+    gains = -identify(functional, threshold, y)
+    if np.isinf(gains).any():
+        raise InputError(
+            f"The functional {name_of(functional)} is infinite at the threshold {threshold:g}. "
+            "Choose thresholds nearer to the outcomes."
+        )
+    return gains
+
+
+def _elementary_losses(rule: Mask | bool, gains: Array) -> Array:
+    return np.maximum(gains, 0) - rule * gains
+
+
+def _upper_end(value: float, error: float, critical: float, gains: Array) -> float:
+    """The score bound for a mean whose variance grows with it, as for a count.
+
+    In the tails few rows have any loss, and a sample with too few also understates the variance.
+    """
+    one_row = np.abs(gains).max() / len(gains)
+    shift = critical**2 / 2 * (min(error**2 / value, one_row) if value else one_row)
+    return float(value + shift + np.hypot(critical * error, shift))

@@ -1,0 +1,103 @@
+"""Which rows each fit learns from, and which it scores."""
+
+from itertools import pairwise
+from typing import Any, Literal, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._groups import group_codes
+from tcal.core._input import as_count, check_rows
+from tcal.core._random import as_generator
+from tcal.core._types import Array, Indices, InputError, Seed
+from tcal.semiparametric._default import Covariates
+
+Method: TypeAlias = Literal["online", "one-step", "smooth", "plugin"]
+Folds: TypeAlias = int | ArrayLike | None
+
+LEAST_ROWS = 10
+_BURN_IN = 0.2
+_BATCHES = 8
+_FOLDS = 5
+_PROBE_ROWS = 2000
+_NONE = np.empty(0, dtype=np.intp)
+
+
+@attrs.frozen(eq=False)
+class Split:
+    """One fit learns from `train` and scores `test`.
+
+    An online fit also predicts some `past` rows, which set its weight, and some `future` rows that
+    no fit learns from, on which the fits are compared.
+    """
+
+    train: Indices
+    test: Indices
+    past: Indices = _NONE
+    future: Indices = _NONE
+
+    @property
+    def predicted(self) -> Indices:
+        return np.concatenate([self.test, self.past, self.future])
+
+    def parts(self, values: Array) -> tuple[Array, Array, Array]:
+        """Values at `predicted`, as those of the test, past and future rows."""
+        first, second = len(self.test), len(self.test) + len(self.past)
+        return values[:first], values[first:second], values[second:]
+
+
+def shuffled(X: Any, y: Array, rng: Seed) -> Covariates:
+    """X with a random order of its rows.
+
+    The outcomes enter even a given seed, since one fixed shuffle gives every sorted file the same
+    bias. They enter standardised and rounded, so that units and origin do not change the shuffle.
+    """
+    if hasattr(X, "__dask_graph__"):
+        raise InputError("X is a Dask collection, and a learner needs its rows. Call .compute().")
+    if len(y) < LEAST_ROWS:
+        raise InputError(f"Learning needs at least {LEAST_ROWS} rows, but y has {len(y)}.")
+    # The irrational factor keeps round numbers from the boundaries of the rounding.
+    pattern = np.rint((y - y.min()) / (np.ptp(y) or 1) * (np.pi * 1000))
+    seeds = [each.integers(2**63) for each in (as_generator(rng), as_generator(None, pattern))]
+    generator = np.random.default_rng(seeds)
+    return Covariates(X, generator.permutation(len(y)), int(generator.integers(2**31)))
+
+
+def make_splits(method: Method, order: Indices, folds: Folds, y: ArrayLike) -> list[Split]:
+    """The method's splits. `y` is as the user gave it, for its index to be checked."""
+    labelled = np.ndim(folds) > 0  # type: ignore[arg-type]
+    if method == "plugin":
+        if folds is not None:
+            raise InputError("The method 'plugin' fits once, on all rows. Leave out folds.")
+        return [Split(np.arange(len(order)), np.arange(len(order)))]
+    if method == "online":
+        if labelled:
+            raise InputError("Fold labels need a cross-fitted method, such as 'one-step'.")
+        return _online(order, _BATCHES if folds is None else as_count("folds", folds, 2))
+    if labelled:
+        check_rows(y, untouched={"folds": folds})
+        labels = group_codes("folds", folds)[0]
+        if labels.min() < 0 or labels.max() == 0:
+            raise InputError("folds must give every row a label, and hold at least two labels.")
+        # Given folds keep the given row order too, as other libraries' do.
+        order = np.arange(len(order))
+    else:
+        labels = np.arange(len(order)) % (_FOLDS if folds is None else as_count("folds", folds, 2))
+    held_out = (labels == label for label in range(labels.max() + 1))
+    return [Split(order[~fold], order[fold]) for fold in held_out]
+
+
+def require_method(method: str, allowed: tuple[Method, ...]) -> None:
+    if method not in allowed:
+        raise InputError(f"method must be one of {', '.join(map(repr, allowed))}, not {method!r}.")
+
+
+def _online(order: Indices, batches: int) -> list[Split]:
+    edges = np.unique(np.linspace(_BURN_IN * len(order), len(order), batches + 1).round())
+    ends = edges.astype(int).tolist()
+    future = order[ends[-2] :][:_PROBE_ROWS]
+    return [
+        Split(order[:start], order[start:stop], order[: min(start, _PROBE_ROWS)], future)
+        for start, stop in pairwise(ends)
+    ]

@@ -1,0 +1,264 @@
+"""Effects of a binary treatment A, without unmeasured confounding.
+
+With μₐ = E[Y | X, A = a] and e = P(A = 1 | X), the score
+
+    U = μ₁ − μ₀ + A·(Y − μ₁)/e − (1 − A)·(Y − μ₀)/(1 − e)
+
+has the conditional mean CATE(X) if either μ or e is right. Its mean is the AIPW estimate, and its
+mean ReLU is E[ReLU(CATE)].
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._input import as_number, check_rows
+from tcal.core._parallel import run_tasks
+from tcal.core._types import Array, InputError, Mask, Seed
+from tcal.plotting._oracle import draw_overlap, draw_regression
+from tcal.semiparametric._learner import Learner, Regression
+from tcal.semiparametric._mean_relu import MeanRelu, check_options, estimate_from
+from tcal.semiparametric._rule import Stage, critical_value
+from tcal.semiparametric._splits import Folds, Method, Split, make_splits, shuffled
+from tcal.semiparametric._summary import INDEPENDENT_ROWS, percent, summary
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from matplotlib.axes import Axes
+
+Propensity: TypeAlias = Learner | ArrayLike | None
+
+_EXTREME = 0.025
+_TOLERATED_SHARE = 0.02
+_CLIP = 0.01
+_UNCONFOUNDED = "It is causal only if X holds every confounder."
+
+
+@attrs.frozen(eq=False, repr=False)
+class Overlap:
+    """Each row's `propensity` before clipping (NaN if it was not scored), and who was `treated`."""
+
+    propensity: Array
+    treated: Mask
+    clipped: int
+
+    @property
+    def extreme_share(self) -> float:
+        """The share of rows whose propensity is within 0.025 of zero or one."""
+        known = self.propensity[~np.isnan(self.propensity)]
+        return float(np.mean(np.minimum(known, 1 - known) < _EXTREME))
+
+    @property
+    def poor(self) -> bool:
+        """Whether more than 2% of the rows have an extreme propensity."""
+        return self.extreme_share > _TOLERATED_SHARE
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Histograms of the propensity in both arms."""
+        return draw_overlap(ax, self.propensity, self.treated)
+
+    def __repr__(self) -> str:
+        facts = (
+            f"{self.extreme_share:.1%} of the propensities are within {percent(_EXTREME)} of zero "
+            f"or one, and {self.clipped} were clipped."
+        )
+        if self.poor:
+            return f"Poor overlap: {facts} The estimate extrapolates, and its interval may miss."
+        return f"Overlap: {facts}"
+
+
+@attrs.frozen(eq=False, repr=False)
+class AverageEffect:
+    """The AIPW estimate. `influence` holds the centred scores, in the order of the rows."""
+
+    estimate: float
+    interval: tuple[float, float]
+    standard_error: float
+    confidence: float
+    learner: str
+    influence: Array
+    overlap: Overlap
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The overlap on which the estimate rests."""
+        return self.overlap.plot(ax)
+
+    def __repr__(self) -> str:
+        method = f"Method: cross-fitted AIPW. Learner: {self.learner}. {_UNCONFOUNDED}"
+        return summary("Average effect", self, [method, repr(self.overlap), INDEPENDENT_ROWS])
+
+
+@attrs.frozen(eq=False, repr=False)
+class PositiveEffect(MeanRelu):
+    """The mean ReLU of the conditional effect, whose estimates are in `regression`."""
+
+    overlap: Overlap
+    bounds_benefit: bool
+    """Whether outcomes are 0 or 1, so that this bounds P(Y(1) = 1, Y(0) = 0) from below."""
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A histogram of the estimated conditional effects."""
+        return draw_regression(ax, self.regression, "estimated conditional effect")
+
+    def __repr__(self) -> str:
+        meaning = "A lower bound on the probability of benefit. " * self.bounds_benefit
+        notes = [meaning + _UNCONFOUNDED, repr(self.overlap), *self._notes()]
+        return summary("Mean positive effect", self, notes)
+
+
+def average_effect(
+    X: Any,
+    y: ArrayLike,
+    treatment: ArrayLike,
+    *,
+    learner: Learner | None = None,
+    propensity: Propensity = None,
+    clip: float | None = None,
+    confidence: float = 0.95,
+    folds: Folds = None,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> AverageEffect:
+    """The cross-fitted AIPW estimate of E[Y(1) − Y(0)], from independent, unweighted rows.
+
+    `learner` is fitted to y in each arm. `propensity` is a learner for the treatment, or its known
+    probability: one number, or one a row. Propensities are kept `clip` away from zero and one; by
+    default learned ones are kept 0.01 away, or a fifth of the smaller arm's share if that is less.
+    `folds` is a count (5), or one label a row.
+    """
+    confidence = as_number("confidence", confidence, 0, 1)
+    study, splits = _prepare(X, y, treatment, learner, propensity, clip, rng, "one-step", folds)
+    stages, overlap = _fit(study, splits, executor)
+    scores = np.empty(len(study.y))
+    for stage in stages:
+        scores[stage.split.test] = stage.outcome
+    estimate, error = float(scores.mean()), float(scores.std() / len(scores) ** 0.5)
+    margin = critical_value(confidence) * error
+    interval = (estimate - margin, estimate + margin)
+    name = study.outcome.name
+    return AverageEffect(estimate, interval, error, confidence, name, scores - estimate, overlap)
+
+
+def positive_effect(
+    X: Any,
+    y: ArrayLike,
+    treatment: ArrayLike,
+    *,
+    method: Method = "online",
+    learner: Learner | None = None,
+    propensity: Propensity = None,
+    clip: float | None = None,
+    confidence: float = 0.95,
+    folds: Folds = None,
+    bandwidth: float | None = None,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> PositiveEffect:
+    """E[max(0, CATE(X))]: the gain from treating just those whom X shows to benefit on average.
+
+    For outcomes 0 and 1 it is a lower bound on the probability of benefit. Rows are independent and
+    unweighted. The options are those of `average_effect` and `mean_relu`.
+    """
+    check_options(method, confidence, bandwidth)
+    study, splits = _prepare(X, y, treatment, learner, propensity, clip, rng, method, folds)
+    stages, overlap = _fit(study, splits, executor)
+    result = estimate_from(stages, len(study.y), method, study.outcome.name, confidence, bandwidth)
+    binary = bool(((study.y == 0) | (study.y == 1)).all())
+    fields = attrs.asdict(result, recurse=False)
+    return PositiveEffect(**fields, overlap=overlap, bounds_benefit=binary)
+
+
+@attrs.frozen(eq=False)
+class _Study:
+    y: Array
+    treated: Mask
+    outcome: Regression
+    propensity: Regression | Array
+    clip: float
+
+
+def _prepare(
+    X: Any,
+    y: ArrayLike,
+    treatment: ArrayLike,
+    learner: Learner | None,
+    propensity: Propensity,
+    clip: float | None,
+    rng: Seed,
+    method: Method,
+    folds: Folds,
+) -> tuple[_Study, list[Split]]:
+    learned = propensity is None or hasattr(propensity, "fit")
+    given = cast("ArrayLike", propensity)
+    per_row = {} if learned or np.ndim(given) == 0 else {"propensity": given}
+    rows = check_rows(y, {"treatment": treatment, **per_row}, untouched={"X": X})
+    arm = rows["treatment"]
+    _require_all("treatment must be 0 or 1", arm, (arm == 0) | (arm == 1))
+    treated = arm == 1
+    if clip is None:
+        clip = min(_CLIP, arm.mean() / 5, (1 - arm.mean()) / 5) if learned else 0.0
+    else:
+        clip = as_number("clip", clip, 0, 0.5)
+    covariates = shuffled(X, rows.y, rng)
+    splits = make_splits(method, covariates.order, folds, y)
+    _require_both_arms(treated, splits)
+
+    chance: Regression | Array
+    if learned:
+        chance = covariates.regression(cast("Learner | None", propensity), arm, chance=True)
+    elif per_row:
+        chance = rows["propensity"]
+        _require_all("propensity must lie in (0, 1)", chance, (chance > 0) & (chance < 1))
+    else:
+        chance = np.full(len(rows), as_number("propensity", propensity, 0, 1))
+    outcome = covariates.regression(learner, rows.y)
+    return _Study(rows.y, treated, outcome, chance, clip), splits
+
+
+def _fit(
+    study: _Study, splits: list[Split], executor: "Executor | None"
+) -> tuple[Sequence[Stage], Overlap]:
+    stages, propensity = [], np.full(len(study.y), np.nan)
+    for stage, chances in run_tasks(partial(_score, study), splits, executor):
+        stages.append(stage)
+        propensity[stage.split.test] = stage.split.parts(chances)[0]
+    clipped = np.count_nonzero(np.minimum(propensity, 1 - propensity) < study.clip)
+    return stages, Overlap(propensity, study.treated, int(clipped))
+
+
+def _score(study: _Study, split: Split) -> tuple[Stage, Array]:
+    train, rows = split.train, split.predicted
+    control, treatment = (
+        study.outcome.predict(study.y[None], train[study.treated[train] == arm], rows)[0]
+        for arm in (False, True)
+    )
+    if isinstance(study.propensity, Regression):
+        arms = study.treated[None].astype(float)
+        chances = np.clip(study.propensity.predict(arms, train, rows)[0], 0, 1)
+    else:
+        chances = study.propensity[rows]
+    y, treated = study.y[rows], study.treated[rows]
+    residuals = np.where(treated, y - treatment, control - y)
+    own_chance = np.clip(np.where(treated, chances, 1 - chances), study.clip, 1 - study.clip)
+    effect = treatment - control
+    return Stage(split, effect, effect + residuals / own_chance), chances
+
+
+def _require_all(demand: str, values: Array, good: Mask) -> None:
+    if not good.all():
+        row = int(np.argmin(good))
+        raise InputError(f"{demand}, but is {values[row]:g} in row {row}.")
+
+
+def _require_both_arms(treated: Mask, splits: list[Split]) -> None:
+    for split in splits:
+        if np.count_nonzero(treated[split.train]) in (0, len(split.train)):
+            raise InputError(
+                f"Every fit needs treated and untreated rows, but one on {len(split.train)} rows "
+                f"would see a single arm. Of all {len(treated)} rows, {treated.sum()} are treated."
+            )
