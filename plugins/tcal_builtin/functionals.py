@@ -17,7 +17,8 @@ class _ResidualLoss:
     __slots__ = ()
 
     @abstractmethod
-    def _loss(self, residual: Array) -> Array: ...
+    def _loss(self, residual: Array) -> Array:
+        """It may overwrite its argument."""
 
     def closed_form_loss(self, z: Array, y: Array, measure: Measure, /) -> Array | None:
         return self._loss(z - y) if isinstance(measure, Lebesgue) else None
@@ -40,7 +41,9 @@ class Mean(_ResidualLoss, PiecewiseLinearFunctional):
         return Pieces(anchor=y, values=[0.0], slopes=[1.0])
 
     def _loss(self, residual: Array) -> Array:
-        return 0.5 * residual**2
+        residual *= residual
+        residual *= 0.5
+        return residual
 
 
 @attrs.frozen
@@ -53,7 +56,7 @@ class Quantile(_ResidualLoss, PiecewiseLinearFunctional):
         return Pieces(anchor=y, knots=[y], values=[-self.level, 1 - self.level], slopes=[0.0, 0.0])
 
     def _loss(self, residual: Array) -> Array:
-        return np.maximum(-self.level * residual, (1 - self.level) * residual) + 0.0
+        return np.maximum(-self.level * residual, (1 - self.level) * residual, out=residual)
 
 
 @attrs.frozen
@@ -141,7 +144,8 @@ class LogCosh(_ResidualLoss):
 
     def slope(self, z: Array, y: Array, /) -> Array:
         decay: Array = np.exp(-2 * np.abs(z - y) / self.scale)
-        return 4 * decay / (1 + decay) ** 2 / self.scale
+        decay /= (1 + decay) ** 2
+        return decay * (4 / self.scale)
 
     def _loss(self, residual: Array) -> Array:
         size = np.abs(residual) / self.scale

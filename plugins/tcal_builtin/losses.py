@@ -23,9 +23,9 @@ class LogOdds(BaseMeasure):
         return _RECIPROCAL.mass(a, b) - _RECIPROCAL.mass(1 - a, 1 - b)
 
     def moment(self, a: Array, b: Array, /) -> Array:
-        if np.all((a == 0) | (a == 1)):
+        if np.all((a == 0) | (a == 1)):  # binary outcomes need no general formula
             with np.errstate(divide="ignore"):
-                return 0.0 - np.where(a == 1, np.log(b), np.log1p(-b))
+                return 0.0 - np.log(a * b + (1 - a)) - np.log1p((a - 1) * b)
         return _RECIPROCAL.moment(a, b) + _RECIPROCAL.moment(1 - a, 1 - b)
 
 

@@ -65,7 +65,7 @@ class Decomposition(Tabular):
             raise _refusal(
                 f"the shift {self.shift:.4g} takes predictions out of the domain {domain}"
             )
-        score = rows.mean(BoundLoss(self.loss, rows.y).per_row(shifted))
+        score = BoundLoss(self.loss, rows.y).mean(shifted, rows.weights)
         if np.isinf(score):
             raise _refusal(f"the loss is infinite after the shift {self.shift:.4g}")
         if score > self.score * (1 + 1e-9):
@@ -99,7 +99,7 @@ def decompose_of(loss: Loss, rows: Rows, z: Array) -> Decomposition:
     bound = BoundLoss(loss, ordered.y)
     level = functional_value(bound.bound, ordered.weights, domain_of(loss.functional))
     score, recalibrated, uncertainty = (
-        ordered.mean(bound.per_row(predictions))
+        bound.mean(predictions, ordered.weights)
         for predictions in (
             ordered.z,
             ordered.isotonic(loss.functional),

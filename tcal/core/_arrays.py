@@ -1,8 +1,10 @@
 """Array work that several algorithms share: sorting, tie groups, chunks and exact sums."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tcal.core._types import Array, Indices, Mask, PerRow
 
@@ -13,15 +15,23 @@ _PACKED_SORT_FROM = 2048
 
 def chunks(length: int, size: int = CACHE_ROWS) -> Iterator[slice]:
     size = max(size, 1)
-    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+    for start in range(0, length, size):
+        yield slice(start, min(start + size, length))
 
 
 def take(values: PerRow, index: Indices | slice) -> PerRow:
     return values[index] if isinstance(values, np.ndarray) else values
 
 
+def anywhere(condition: Mask | bool) -> bool:
+    """`np.any`, without its cost on a plain number."""
+    return bool(np.count_nonzero(condition) if isinstance(condition, np.ndarray) else condition)
+
+
 def times(first: PerRow, second: PerRow) -> Array:
     """The product under the convention of measure theory, 0·∞ = 0."""
+    if isinstance(first, float) and isinstance(second, np.ndarray) and 0 < abs(first) < np.inf:
+        return second if first == 1 else first * second
     with np.errstate(invalid="ignore"):
         product: Array = np.asarray(first * second)
     if np.isnan(product).any():
@@ -38,44 +48,51 @@ def sort_with_order(values: Array) -> tuple[Array, Indices]:
     if len(values) < _PACKED_SORT_FROM:
         order = np.argsort(values, kind="stable")
         return values[order], order
-    row_bits = (len(values) - 1).bit_length()
-    keys = _ordered_keys(values, row_bits)
-    keys |= np.arange(len(values), dtype=np.uint64)
+    row_mask = np.uint64((1 << (len(values) - 1).bit_length()) - 1)
+    keys = _packed_keys(values, row_mask)
     keys.sort()
-    order = (keys & np.uint64((1 << row_bits) - 1)).view(np.intp)
+    order = (keys & row_mask).view(np.intp)
     ordered = values.take(order)
     inversions = np.flatnonzero(ordered[1:] < ordered[:-1])
     if len(inversions):
-        keys >>= np.uint64(row_bits)
-        confused = np.unique(keys[inversions])
+        confused = keys[inversions] & ~row_mask
+        confused = confused[ends_of_ties(confused)]
         starts = np.searchsorted(keys, confused)
-        rows = ranges(starts, np.searchsorted(keys, confused, side="right") - starts)
+        rows = ranges(starts, np.searchsorted(keys, confused | row_mask, side="right") - starts)
         mended = rows[np.argsort(ordered[rows], kind="stable")]
         ordered[rows], order[rows] = ordered[mended], order[mended]
     return ordered, order
 
 
-def _ordered_keys(values: Array, free_bits: int) -> np.typing.NDArray[np.uint64]:
-    """Integers that rise with the values, with the lowest `free_bits` left at zero."""
-    bits = (values + 0.0).view(np.int64)  # adding zero turns −0.0 into 0.0
-    if bits.min() < 0:
-        for part in chunks(len(bits)):
-            bits[part] ^= (bits[part] >> 63) & np.int64(2**63 - 1)
-    lowest, highest = bits.min(), bits.max()
-    bits -= lowest
-    keys = bits.view(np.uint64)
-    keys <<= np.uint64(64 - max((int(highest) - int(lowest)).bit_length(), 1))
-    keys &= ~np.uint64((1 << free_bits) - 1)
+def _packed_keys(values: Array, row_mask: np.uint64) -> NDArray[np.uint64]:
+    """Integers that rise with the values, with the row's number in the bits of `row_mask`."""
+    lowest, highest = _rising_bits(np.array([values.min(), values.max()]))
+    unused = np.uint64(64 - max((int(highest) - int(lowest)).bit_length(), 1))
+    keys = np.arange(len(values), dtype=np.uint64)
+    for part in chunks(len(values)):
+        bits = _rising_bits(values[part])
+        bits -= lowest
+        leading = bits.view(np.uint64)
+        leading <<= unused
+        leading &= ~row_mask
+        keys[part] |= leading
     return keys
+
+
+def _rising_bits(values: Array) -> NDArray[np.int64]:
+    bits = (values + 0.0).view(np.int64)  # adding zero turns −0.0 into 0.0
+    bits ^= (bits >> 63) & np.int64(2**63 - 1)
+    return bits
 
 
 def ranges(starts: Indices, sizes: Indices) -> Indices:
     """The ranges start, …, start + size − 1, one after another."""
     offsets = starts - (np.cumsum(sizes) - sizes)
-    return np.repeat(offsets, sizes) + np.arange(int(sizes.sum()))
+    rows: Indices = np.repeat(offsets, sizes) + np.arange(sizes.sum())
+    return rows
 
 
-def ends_of_ties(ordered: Array) -> Mask:
+def ends_of_ties(ordered: NDArray[Any]) -> Mask:
     """True at the last row of each run of equal values."""
     ends = np.ones(len(ordered), dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=ends[:-1])
@@ -92,3 +109,9 @@ def spread_sample(values: Array, size: int) -> Array:
     if len(values) <= size:
         return ordered
     return ordered[np.arange(size) * (len(values) - 1) // (size - 1)]
+
+
+def rough_median(values: Array) -> float:
+    """A point in the midst of the values, about which sums keep their digits."""
+    sample = np.sort(values[:: len(values) // 64 + 1])
+    return float(sample[len(sample) // 2])

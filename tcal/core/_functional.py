@@ -5,6 +5,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 import attrs
 import numpy as np
 
+from tcal.core._capability import has
 from tcal.core._measure import Measure
 from tcal.core._pieces import Pieces
 from tcal.core._types import REAL_LINE, Array, Indices, InputError, Interval, PerRow
@@ -83,14 +84,14 @@ def identify(functional: IdentificationFunction, z: PerRow, y: Array) -> Array:
 
 def identify_right(functional: IdentificationFunction, z: PerRow, y: Array) -> Array:
     """V(z+, y): the declared right limit, or else V at the next float."""
-    if isinstance(functional, HasRightLimit):
+    if has(functional, HasRightLimit):
         return identify(functional.right_limit, z, y)
     return identify(functional, np.nextafter(z, np.inf), y)
 
 
 def call_unchecked(functional: IdentificationFunction, z: PerRow, y: Array) -> Array:
     shape = np.broadcast(z, y).shape
-    arguments = [np.broadcast_to(each, shape).reshape(-1) for each in (z, y)]
+    arguments = [_flat_and_read_only(each, shape) for each in (z, y)]
     # Searches probe far from the data, where an overflow to ±∞ still has the right sign.
     with np.errstate(all="ignore"):
         values = np.asarray(functional(*arguments), dtype=np.float64)
@@ -100,6 +101,13 @@ def call_unchecked(functional: IdentificationFunction, z: PerRow, y: Array) -> A
             f"{values.shape} for arguments of shape {arguments[0].shape}."
         )
     return values.reshape(shape)
+
+
+def _flat_and_read_only(values: PerRow, shape: tuple[int, ...]) -> Array:
+    fits = isinstance(values, np.ndarray) and values.shape == shape
+    flat = (np.asarray(values) if fits else np.full(shape, values, dtype=float)).reshape(-1)
+    flat.flags.writeable = False
+    return flat
 
 
 @attrs.frozen(eq=False)
@@ -135,7 +143,7 @@ BoundV: TypeAlias = Pieces | Opaque
 
 
 def bind(functional: IdentificationFunction, y: Array) -> BoundV:
-    return functional.pieces(y) if isinstance(functional, HasPieces) else Opaque(functional, y)
+    return functional.pieces(y) if has(functional, HasPieces) else Opaque(functional, y)
 
 
 def elementary_losses(bound: BoundV, z: Array, threshold: PerRow) -> Array:

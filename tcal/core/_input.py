@@ -1,5 +1,6 @@
 """Input checking. Users' data is checked here, once, and leaves as read-only float64."""
 
+import math
 from collections.abc import Mapping, Sized
 from numbers import Real
 from typing import Any
@@ -113,7 +114,7 @@ def as_matrix(name: str, values: ArrayLike) -> Array:
 
 def as_floats(name: str, values: ArrayLike) -> Array:
     """Finite numbers of any shape."""
-    if hasattr(values, "__dask_graph__"):
+    if hasattr(type(values), "__dask_graph__"):
         raise InputError(
             f"{name} is a Dask collection, and this function needs all rows in memory. "
             "Call .compute() on it if it fits."
@@ -131,7 +132,7 @@ def as_floats(name: str, values: ArrayLike) -> Array:
         _require_numbers(name, np.array(values, dtype=object) if listed else array)
     array = array.astype(np.float64, copy=False)
     finite = np.isfinite(array)
-    if not finite.all():
+    if np.count_nonzero(finite) < finite.size:
         kind = "a missing" if np.isnan(array[~finite][0]) else "an infinite"
         raise InputError(f"{name} has {kind} value in row {_first_row(~finite)}. {_MISSING}")
     return _read_only(array)
@@ -182,7 +183,7 @@ def _require_same_index(columns: Mapping[str, Any]) -> None:
     indexes = [
         (name, values.index)
         for name, values in columns.items()
-        if hasattr(getattr(values, "index", None), "equals")
+        if not isinstance(values, np.ndarray) and hasattr(getattr(values, "index", None), "equals")
     ]
     for name, index in indexes[1:]:
         first_name, first = indexes[0]
@@ -203,11 +204,12 @@ def _scale_weights(weights: Array) -> tuple[Array | None, Indices | None]:
     if highest == 0:
         raise InputError("weights are all zero. Give at least one row a positive weight.")
     # A power of two rescales without rounding, and sums of the result cannot overflow.
-    scaled: Array = np.ldexp(weights, -np.frexp(highest)[1])
-    kept = None if scaled.all() else np.flatnonzero(scaled)
-    if kept is not None:
-        scaled = scaled[kept]
-    return (None if scaled.min() == scaled.max() else _read_only(scaled)), kept
+    factor = 2.0 ** min(-math.frexp(highest)[1], 1023)
+    scaled, kept = weights * factor, None
+    if lowest * factor == 0:
+        kept = np.flatnonzero(scaled)
+        scaled, lowest = scaled[kept], weights[kept].min()
+    return (None if lowest == highest else _read_only(scaled)), kept
 
 
 def _first_row(bad: Mask) -> int:
@@ -216,5 +218,5 @@ def _first_row(bad: Mask) -> int:
 
 def _read_only(array: Array) -> Array:
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

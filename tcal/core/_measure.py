@@ -90,7 +90,8 @@ class Mixture(BaseMeasure):
     def domain(self) -> Interval:
         domain = REAL_LINE
         for _, term in self.terms:
-            domain &= getattr(term, "domain", REAL_LINE)
+            if own := getattr(term, "domain", None):
+                domain &= own
         return domain
 
     def __repr__(self) -> str:

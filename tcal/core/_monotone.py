@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from tcal.core._arrays import spread_sample
+from tcal.core._arrays import anywhere, spread_sample
+from tcal.core._capability import has
 from tcal.core._functional import (
     HasPieces,
     IdentificationFunction,
@@ -12,7 +13,7 @@ from tcal.core._functional import (
     domain_of,
     name_of,
 )
-from tcal.core._pieces import Pieces
+from tcal.core._pieces import FAR_LEFT, Pieces
 from tcal.core._types import EPSILON, Array, InputError
 
 _OUTCOMES = 24
@@ -23,7 +24,7 @@ _OFFSETS = np.concatenate([sign * 0.5 ** np.arange(48) for sign in (-1, 1)])
 
 def require_increasing(functional: IdentificationFunction, y: Array, *predictions: Array) -> None:
     """Raise if V visibly falls in z within the range of the outcomes and predictions."""
-    if isinstance(functional, HasPieces):
+    if has(functional, HasPieces):
         sample = y[:: len(y) // _OUTCOMES + 1]
         if not _pieces_rise(functional.pieces(sample)):
             raise InputError(
@@ -67,12 +68,15 @@ def _noise(z: Array, values: Array) -> Array:
 
 
 def _pieces_rise(pieces: Pieces) -> bool:
-    if any(np.any(slope < 0) for slope in pieces.slopes):
+    if any(anywhere(slope < 0) for slope in pieces.slopes):
         return False
     for (left, knot, value, slope), (*_, next_value, next_slope) in pairwise(pieces):
-        run = knot - pieces.anchor
+        run = 0.0 if knot is pieces.anchor else knot - pieces.anchor
         jump = next_value - value + (next_slope - slope) * run
-        size = np.abs(value) + np.abs(next_value) + (slope + next_slope) * np.hypot(knot, run)
-        if np.any((jump < -8 * EPSILON * size) | (knot < left)):
+        if left is not FAR_LEFT and anywhere(knot < left):
             return False
+        if anywhere(jump < 0):
+            size = np.abs(value) + np.abs(next_value) + (slope + next_slope) * np.hypot(knot, run)
+            if anywhere(jump < -8 * EPSILON * size):
+                return False
     return True

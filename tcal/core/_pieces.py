@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from tcal.core._arrays import take
+from tcal.core._arrays import anywhere, take
 from tcal.core._types import Array, Indices, InputError, Mask, PerRow
+
+FAR_LEFT, FAR_RIGHT = -np.inf, np.inf
+"""The outer ends of the first and the last piece."""
 
 
 @attrs.frozen(eq=False)
@@ -36,7 +39,7 @@ class Pieces:
 
     def __iter__(self) -> Iterator[tuple[PerRow, PerRow, PerRow, PerRow]]:
         """Each piece's left end, right end, value and slope."""
-        ends: list[PerRow] = [-np.inf, *self.knots, np.inf]
+        ends: list[PerRow] = [FAR_LEFT, *self.knots, FAR_RIGHT]
         return zip(ends[:-1], ends[1:], self.values, self.slopes, strict=True)
 
     @property
@@ -89,7 +92,7 @@ class Pieces:
 
     @property
     def _changes_sign_at_anchor(self) -> bool:
-        return bool(np.all(self.values[0] <= 0) and np.all(self.values[-1] >= 0))
+        return not (anywhere(self.values[0] > 0) or anywhere(self.values[-1] < 0))
 
 
 class PiecewiseLinearFunctional(ABC):

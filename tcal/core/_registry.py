@@ -15,6 +15,7 @@ from tcal.core._table import Table
 from tcal.core._types import InputError, PluginWarning
 
 _OWN = "tcal"
+_MOST_KEPT = 1024
 _SHARED: tuple[Kind, ...] = ("functional", "loss")
 
 
@@ -25,6 +26,7 @@ class Registry:
         self._entries: list[Entry] = []
         self._failures: list[PluginFailure] = []
         self._registered: list[object] = []
+        self._losses: dict[str, tuple[Kind, Loss]] = {}
         if discover:
             self._discover()
 
@@ -48,17 +50,16 @@ class Registry:
         _warn(self._add(provider, lambda: plugin))
 
     def functional(self, spec: str) -> IdentificationFunction:
-        entry, functional = self._build(spec, _SHARED)
-        if entry.kind == "loss":
+        kind, loss = self._shared(spec)
+        if kind == "loss":
             raise InputError(
                 f"{spec!r} is a loss, and its measure would be ignored here. Pass its functional: "
                 f"tcal.registry().loss({spec!r}).functional."
             )
-        return functional  # type: ignore[no-any-return]
+        return loss.functional
 
     def loss(self, spec: str) -> Loss:
-        entry, built = self._build(spec, _SHARED)
-        return built if entry.kind == "loss" else default_loss(built)
+        return self._shared(spec)[1]
 
     def model(self, spec: str) -> Model:
         return self._build(spec, ("model",))[1]  # type: ignore[no-any-return]
@@ -75,6 +76,16 @@ class Registry:
         fields = ("kind", "name", "provider")
         table = Table({field: [getattr(e, field) for e in self._entries] for field in fields})
         return "\n".join([table.text(most_rows=None), *map(str, self._failures)])
+
+    def _shared(self, spec: str) -> tuple[Kind, Loss]:
+        """A functional with its default loss, or a named loss. Both are values, so they keep."""
+        if (known := self._losses.get(spec)) is None:
+            entry, built = self._build(spec, _SHARED)
+            if len(self._losses) >= _MOST_KEPT:
+                self._losses.clear()
+            loss = built if entry.kind == "loss" else default_loss(built)
+            known = self._losses[spec] = (entry.kind, loss)
+        return known
 
     def _discover(self) -> None:
         from importlib.metadata import entry_points
@@ -94,6 +105,7 @@ class Registry:
                     f"use '{provider}/{entry.name}' for the plugin's."
                 )
         self._entries += entries
+        self._losses.clear()
         failures = [PluginFailure(provider, reason) for reason in reasons]
         self._failures += failures
         return failures

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tcal.core._arrays import sort_with_order, starts_from_ends
+from tcal.core._arrays import anywhere, sort_with_order, starts_from_ends
 from tcal.core._bisection import bisect
 from tcal.core._blocks import ROUNDING, Blocks
 from tcal.core._functional import BoundV
@@ -34,12 +34,14 @@ def functional_value(
         value = _crossing_knot(bound, weights, upper)
     if value is None:
         value = bisect(Blocks(bound, weights, None, np.array([len(bound)]), upper), domain)
-    return min(max(float(np.ravel(value)[0]), domain.lower), domain.upper)
+    return min(
+        max(value if isinstance(value, float) else float(value[0]), domain.lower), domain.upper
+    )
 
 
 def is_strictly_increasing(bound: BoundV) -> bool:
     """Whether V is known to be, so that the lower and upper solutions agree."""
-    return isinstance(bound, Pieces) and all(np.all(slope > 0) for slope in bound.slopes)
+    return isinstance(bound, Pieces) and not any(anywhere(s <= 0) for s in bound.slopes)
 
 
 def _reweighted(pieces: Pieces, weights: Array | None, starts: Indices | None) -> PerRow | None:
@@ -48,7 +50,7 @@ def _reweighted(pieces: Pieces, weights: Array | None, starts: Indices | None) -
     Returns None if the pieces do not settle, as when the solution sits on a jump.
     """
     fit: PerRow = pieces.anchor
-    for _ in range(_MOST_REWEIGHTINGS):
+    for round_ in range(_MOST_REWEIGHTINGS):
         value, slope = pieces.line_at(fit)
         roots = pieces.anchor if is_zero(value) else pieces.anchor - value / slope
         pull = weights
@@ -58,8 +60,8 @@ def _reweighted(pieces: Pieces, weights: Array | None, starts: Indices | None) -
         if not pieces.knots:
             return fit
         # A row within rounding of its knot could change sides for ever.
-        settled = np.all(np.abs(fit - previous) <= 2 * EPSILON * np.abs(fit))
-        if settled and previous is not pieces.anchor:
+        moved = round_ == 0 or anywhere(np.abs(fit - previous) > 2 * EPSILON * np.abs(fit))
+        if not moved:
             return fit
     return None
 
@@ -67,7 +69,8 @@ def _reweighted(pieces: Pieces, weights: Array | None, starts: Indices | None) -
 def _least_squares(values: Array, weights: Array | None, starts: Indices | None) -> PerRow:
     """The isotonic mean. Rounding must not carry it out of the values' range, a loss's domain."""
     if starts is not None and len(starts) == 1:
-        return float(np.clip(np.average(values, weights=weights), values.min(), values.max()))
+        mean = values.sum() / len(values) if weights is None else values @ weights / weights.sum()
+        return float(min(max(mean, values.min()), values.max()))
     from scipy.optimize import isotonic_regression
 
     means, sizes = values, None
@@ -87,9 +90,10 @@ def _least_squares(values: Array, weights: Array | None, starts: Indices | None)
 def _crossing_knot(pieces: Pieces, weights: Array | None, upper: bool) -> float | None:
     """For one shared step a row: the knot at which the share of weight passed makes V̄ cross."""
     (before, after), (knots,) = pieces.values, pieces.knots
-    if np.ndim(before) or np.ndim(after) or not np.ndim(knots) or not before < 0 < after:
+    if isinstance(before, np.ndarray) or isinstance(after, np.ndarray):
         return None
-    assert isinstance(knots, np.ndarray)
+    if not isinstance(knots, np.ndarray) or not before < 0 < after:
+        return None
     # V̄ is zero at this share, and `slack` is what `ROUNDING` of its terms' sizes amounts to.
     share = float(before / (before - after))
     slack = (2 * ROUNDING * share * (1 - share) + EPSILON * share) * (1 if upper else -1)

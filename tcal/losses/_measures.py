@@ -77,17 +77,19 @@ class Power(BaseMeasure):
     def moment(self, a: Array, b: Array, /) -> Array:
         k = 2.0 - self.p
         with np.errstate(all="ignore"):
-            growth = np.log(b / a)
             if k == 1:
-                moment = b - a - a * growth
+                moment: Array = b - a - a * np.log(b / (a + (a == 0)))
+                close = np.flatnonzero(moment < 1e-6 * a)
             else:
+                growth = np.log(b / a)
                 moment = a**k * (_expm1_over(k, growth) - _expm1_over(k - 1, growth))
-            close = np.flatnonzero(np.abs(growth) < 0.01 / max(abs(k), 1))
-            moment[close] = self._close_moment(a[close], b[close])
-            from_zero = np.flatnonzero(a == 0)
-            moment[from_zero] = b[from_zero] ** k / k if k > 0 else np.inf
-        lost = np.flatnonzero(~(moment < np.inf))
-        moment[lost] = np.where(a[lost] == b[lost], 0, np.inf)
+                close = np.flatnonzero(np.abs(growth) < 0.01 / max(abs(k), 1))
+                from_zero = np.flatnonzero(a == 0)
+                moment[from_zero] = b[from_zero] ** k / k if k > 0 else np.inf
+            if len(close):
+                moment[close] = self._close_moment(a[close], b[close])
+        if len(lost := np.flatnonzero(~(moment < np.inf))):
+            moment[lost] = np.where(a[lost] == b[lost], 0, np.inf)
         return moment
 
     def _close_moment(self, a: Array, b: Array) -> Array:

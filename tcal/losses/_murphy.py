@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal.core._arrays import CACHE_ROWS, chunks, spread_sample
+from tcal.core._capability import has
 from tcal.core._functional import (
+    BoundV,
     FunctionalLike,
+    HasPieces,
     IdentificationFunction,
     bind,
     domain_of,
@@ -21,6 +24,7 @@ from tcal.core._loss import check_functional
 from tcal.core._pieces import Pieces
 from tcal.core._resolve import as_functional
 from tcal.core._types import Array
+from tcal.losses._buckets import MOST_THRESHOLDS, curve_at
 from tcal.losses._segments import SegmentSum, curve_difference
 from tcal.plotting._canvas import limits
 from tcal.plotting._murphy import draw_murphy
@@ -37,14 +41,12 @@ class MurphyCurve:
     """Call it on thresholds. `.thresholds` and `.values` are the points that `.plot()` draws."""
 
     functional: IdentificationFunction
-    _source: SegmentSum | Rows
-    _total_weight: float
-    _landmarks: Array
+    _rows: Rows
 
     @property
     def exact(self) -> bool:
         """Whether the whole curve is known. Values at given thresholds are exact either way."""
-        return isinstance(self._source, SegmentSum)
+        return has(self.functional, HasPieces)
 
     @overload
     def __call__(self, thresholds: float) -> float: ...
@@ -52,11 +54,15 @@ class MurphyCurve:
     def __call__(self, thresholds: ArrayLike) -> Array: ...
     def __call__(self, thresholds: ArrayLike) -> Array | float:
         eta = as_floats("thresholds", thresholds)
-        if isinstance(self._source, SegmentSum):
-            sums = np.maximum(self._source(eta.ravel()), 0)
+        rows, bound = self._rows, self._bound
+        if not isinstance(bound, Pieces):
+            sums = elementary_sums(self.functional, rows, rows["z"], eta.ravel())
+        elif eta.ndim and 0 < eta.size <= MOST_THRESHOLDS and eta.size**2 <= 4 * len(rows):
+            distinct, places = np.unique(eta.ravel(), return_inverse=True)
+            sums = curve_at(bound, rows["z"], bound.roots(), rows.weights, distinct)[places]
         else:
-            sums = elementary_sums(self.functional, self._source, self._source["z"], eta.ravel())
-        values = sums.reshape(eta.shape) / self._total_weight
+            sums = self._whole(eta.ravel())
+        values = np.maximum(sums, 0).reshape(eta.shape) / self._total_weight
         return values if eta.ndim else float(values)
 
     def right_limit(self, thresholds: ArrayLike) -> Array:
@@ -66,20 +72,35 @@ class MurphyCurve:
     @cached_property
     def knots(self) -> Array | None:
         """The thresholds between which an exact curve is linear, or None."""
-        return self._source.knots() if isinstance(self._source, SegmentSum) else None
+        return self._whole.knots() if self.exact else None
 
     @cached_property
     def thresholds(self) -> Array:
         """Both sides of the jumps and bends, and an even grid over where the predictions are."""
         size = _DRAWN_EXACT if self.exact else _DRAWN_OPAQUE
-        low, high = limits(self._landmarks)
-        marks = self._landmarks if self.knots is None else self.knots
+        landmarks = _landmarks(self._rows["z"], self._bound)
+        low, high = limits(landmarks)
+        marks = landmarks if self.knots is None else self.knots
         marks = spread_sample(marks[(marks >= low) & (marks <= high)], size)
         return np.unique([*marks, *np.nextafter(marks, np.inf), *np.linspace(low, high, size)])
 
     @cached_property
     def values(self) -> Array:
         return self(self.thresholds)
+
+    @cached_property
+    def _bound(self) -> BoundV:
+        return bind(self.functional, self._rows.y)
+
+    @cached_property
+    def _total_weight(self) -> float:
+        return self._rows.total_weight
+
+    @cached_property
+    def _whole(self) -> SegmentSum:
+        bound, rows = self._bound, self._rows
+        assert isinstance(bound, Pieces)
+        return curve_difference(bound, rows["z"], bound.roots(), rows.weights)
 
     def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
         """Draw the curve. Pass the same axes to compare several."""
@@ -109,15 +130,7 @@ def murphy(
 
 def murphy_of(functional: IdentificationFunction, rows: Rows, z: Array) -> MurphyCurve:
     """The curve of checked predictions."""
-    bound = bind(functional, rows.y)
-    source: SegmentSum | Rows
-    if isinstance(bound, Pieces):
-        roots = bound.roots()
-        source = curve_difference(bound, z, roots, rows.weights)
-    else:
-        roots = rows.y
-        source = attrs.evolve(rows, columns={"z": z}).detached()
-    return MurphyCurve(functional, source, rows.total_weight, _landmarks(z, roots))
+    return MurphyCurve(functional, attrs.evolve(rows, columns={"z": z}).detached())
 
 
 def elementary_sums(
@@ -138,10 +151,10 @@ def elementary_sums(
     return sums
 
 
-def _landmarks(z: Array, roots: Array) -> Array:
+def _landmarks(z: Array, bound: BoundV) -> Array:
     """A sample of the predictions, and the middle of the outcomes: what a plot must cover."""
-    stride = len(z) // 5000 + 1
-    z, roots = z[::stride], roots[::stride]
+    some = slice(None, None, len(z) // 5000 + 1)
+    z, roots = z[some], bound.take(some).anchor
     if (wrong := z != roots).any():  # a perfect prediction adds nothing to the curve
         z, roots = z[wrong], roots[wrong]
     middle = spread_sample(roots[np.isfinite(roots)], 11)

@@ -15,4 +15,4 @@ def score(y: ArrayLike, z: ArrayLike, loss: LossLike, *, weights: ArrayLike | No
     """
     loss = as_loss(loss)
     rows = check_rows(y, {"z": z}, weights=weights)
-    return rows.mean(check_loss(loss, rows, "z").per_row(rows["z"]))
+    return check_loss(loss, rows, "z").mean(rows["z"], rows.weights)

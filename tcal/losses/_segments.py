@@ -11,8 +11,8 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from tcal.core._arrays import chunks, sort_with_order, take
-from tcal.core._pieces import Pieces, is_zero
+from tcal.core._arrays import chunks, rough_median, sort_with_order, take
+from tcal.core._pieces import FAR_LEFT, FAR_RIGHT, Pieces, is_zero
 from tcal.core._types import Array, Indices, PerRow
 
 
@@ -67,12 +67,12 @@ def curve_difference(
     pieces: Pieces, first: Array, second: Array, weights: Array | None
 ) -> SegmentSum:
     """D(η), as a sum over rows that is not yet divided by their weight."""
-    centre = _centre(first)
+    centre = rough_median(first)
     groups = []
     for sign, low, high in ((1.0, second, first), (-1.0, first, second)):
         for left, right, value, slope in pieces:
-            start = low if np.ndim(left) == 0 and left == -np.inf else np.maximum(low, left)
-            end = high if np.ndim(right) == 0 and right == np.inf else np.minimum(high, right)
+            start = low if left is FAR_LEFT else np.maximum(low, left)
+            end = high if right is FAR_RIGHT else np.minimum(high, right)
             rows = np.flatnonzero(start < end)
             if not len(rows):
                 continue
@@ -94,11 +94,6 @@ def interval_sum(start: Array, end: Array, values: Array) -> SegmentSum:
 def _group(start: Array, end: Array, intercept: PerRow, slope: PerRow) -> tuple[_Events, _Events]:
     intercept, slope = _split(intercept), _split(slope)
     return _Events.of(start, intercept, slope), _Events.of(end, intercept, slope)
-
-
-def _centre(values: Array) -> float:
-    sample = np.sort(values[:: len(values) // 64 + 1])
-    return float(sample[len(sample) // 2])
 
 
 def _split(values: PerRow) -> PerRow:

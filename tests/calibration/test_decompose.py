@@ -3,10 +3,10 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from exact import TWINS, floats, samples
 from numpy.testing import assert_allclose
 
 import tcal
+from exact import TWINS, floats, samples
 
 
 def parts(result):

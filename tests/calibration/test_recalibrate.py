@@ -2,11 +2,11 @@ import pickle
 
 import numpy as np
 import pytest
-from exact import TWINS, floats, samples
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import isotonic_regression
 
 import tcal
+from exact import TWINS, floats, samples
 from tcal.builtin import Ratio
 
 each_twin = pytest.mark.parametrize("twin", TWINS.values(), ids=TWINS)

@@ -2,10 +2,10 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
-from exact import TINY, TWINS, floats, samples
 from numpy.testing import assert_allclose
 
 import tcal
+from exact import TINY, TWINS, floats, samples
 
 pytestmark = [
     pytest.mark.parametrize("twin", TWINS.values(), ids=TWINS),
@@ -31,6 +31,10 @@ def test_murphy(twin, functional):
         for values, step in ((curve, 0), (curve.right_limit, TINY)):
             expected = [twin.curve(eta + step, y, z, w) for eta in thresholds]
             assert_allclose(values(floats(thresholds)), floats(expected), atol=1e-14)
+            # A few thresholds take a path that does not sort.
+            for k in range(0, 18, 3):
+                pair = values(floats(thresholds[k : k + 2])[::-1])
+                assert_allclose(pair[::-1], floats(expected[k : k + 2]), atol=1e-14)
 
 
 def test_score_under_a_density_and_an_atom(twin, functional):

@@ -3,10 +3,10 @@ import pickle
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from exact import TWINS
 from numpy.testing import assert_allclose
 
 import tcal
+from exact import TWINS
 
 
 def test_a_threshold_on_an_outcome():
@@ -29,12 +29,21 @@ def test_an_outlier_in_y_does_not_stretch_the_plot():
 
 
 @pytest.mark.parametrize("twin", TWINS.values(), ids=TWINS)
-def test_huge_rows_leave_no_rounding_in_the_rest_of_the_curve(twin):
+@pytest.mark.parametrize(
+    "thresholds",
+    [
+        np.linspace(-6, 6, 50),
+        np.linspace(-6, 6, 200),
+        np.geomspace(1e-3, 5, 40),
+        np.geomspace(1e-9, 5, 40),
+    ],
+)
+def test_huge_rows_leave_no_rounding_in_the_rest_of_the_curve(twin, thresholds):
     rng = np.random.default_rng(0)
     y, z, w = rng.normal(size=5000), rng.normal(size=5000), rng.lognormal(size=5000)
     y[:2], z[:2] = [-1e6, 1e6], [-2e6, 2e6]
     curves = [tcal.murphy(y, z, each, weights=w) for each in (twin.functional, twin.bare())]
-    assert_allclose(*(curve(np.linspace(-6, 6, 50)) for curve in curves), rtol=1e-11)
+    assert_allclose(*(curve(thresholds) for curve in curves), rtol=1e-11)
 
 
 @pytest.mark.parametrize("functional", ["mean", lambda z, y: z - y])

@@ -1,0 +1,96 @@
+"""The Murphy curve of a piecewise-linear V at a few thresholds, without sorting the rows.
+
+A segment of the curve matters only through the two gaps between thresholds in which it starts and
+ends. So segments are summed in a table by that pair of gaps, and each threshold adds up the cells
+that span it. Nothing is subtracted, so one huge row cannot spoil the rest.
+"""
+
+import attrs
+import numpy as np
+
+from tcal.core._arrays import chunks, rough_median
+from tcal.core._pieces import Pieces, is_zero
+from tcal.core._types import Array, Indices, PerRow
+
+MOST_THRESHOLDS = 512
+_CELLS = 4096
+_MOST_A_CELL = 8
+
+
+def curve_at(
+    pieces: Pieces, z: Array, roots: Array, weights: Array | None, thresholds: Array
+) -> Array:
+    """Σ w·S_η(z, y) at sorted, distinct thresholds."""
+    gap_of, gaps = _Gaps.between(thresholds), len(thresholds) + 1
+    centre = rough_median(z)
+    intercepts, slopes = np.zeros((2, gaps * gaps))
+    for rows in chunks(len(z)):
+        part = pieces.take(rows)
+        from_root, to_z = gap_of(roots[rows]), gap_of(z[rows])
+        factor = 1.0 if weights is None else weights[rows]
+        if roots is pieces.anchor and all(knot is roots for knot in pieces.knots):
+            # Every row stays on one piece all the way from its root to its prediction.
+            segments = [(from_root, to_z, *part.line_at(z[rows]))]
+        else:
+            ends: list[Indices | int] = [
+                0,
+                *(gap_of(np.broadcast_to(k, len(part))) for k in part.knots),
+                gaps - 1,
+            ]
+            segments = [
+                (np.clip(from_root, left, right), np.clip(to_z, left, right), value, slope)
+                for left, right, value, slope in zip(
+                    ends[:-1], ends[1:], part.values, part.slopes, strict=True
+                )
+            ]
+        for start, end, value, slope in segments:
+            cells = start * gaps + end
+            intercept: PerRow = value
+            if not is_zero(slope):
+                np.add.at(slopes, cells, factor * slope)
+                intercept = value + slope * (centre - part.anchor)
+            np.add.at(intercepts, cells, factor * intercept)
+    return _spanning(intercepts, gaps) + _spanning(slopes, gaps) * (thresholds - centre)
+
+
+def _spanning(cells: Array, gaps: int) -> Array:
+    """At threshold k, the segments that cross it upwards less those that cross it downwards."""
+    table = cells.reshape(gaps, gaps)
+    started = np.cumsum(table - table.T, axis=0)
+    sums: Array = np.triu(started, 1).sum(axis=1)[:-1]
+    return sums
+
+
+@attrs.frozen(eq=False)
+class _Gaps:
+    """Counts the thresholds at or below a value, ten times faster than a binary search.
+
+    An even grid gives the count at the start of the value's cell, and a few steps finish it.
+    """
+
+    thresholds: Array
+    scale: float
+    below_cell: Indices
+    steps: int
+
+    @classmethod
+    def between(cls, thresholds: Array) -> "_Gaps":
+        scale = _CELLS / max(thresholds[-1] - thresholds[0], 1e-300)
+        counts = np.bincount(_cell(thresholds, thresholds, scale), minlength=_CELLS + 1)
+        return cls(thresholds, scale, np.cumsum(counts) - counts, int(counts.max()))
+
+    def __call__(self, values: Array) -> Indices:
+        if self.steps > _MOST_A_CELL:
+            return np.searchsorted(self.thresholds, values, side="right")
+        count = self.below_cell.take(_cell(values, self.thresholds, self.scale))
+        following = np.append(self.thresholds, np.nan)
+        for _ in range(self.steps):
+            count += following.take(count) <= values
+        return count
+
+
+def _cell(values: Array, thresholds: Array, scale: float) -> Indices:
+    position = np.clip(values, thresholds[0], thresholds[-1])
+    position -= thresholds[0]
+    position *= scale
+    return position.astype(np.intp)
