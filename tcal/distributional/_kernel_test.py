@@ -1,0 +1,227 @@
+"""The squared kernel calibration error and its test.
+
+SKCE = E h(i, j) for independent rows i and j, and is zero exactly when each outcome follows its
+forecast (Widmann, Lindsten and Zachariah, "Calibration tests beyond classification").
+
+The null distribution of Σ h(i, j) is that of Σ sᵢ·sⱼ·h(i, j) for random signs s. Signs alone would
+reject a forecast of rare events whenever none occurred. So the draws are shared between the
+observed h and replicas of it, whose outcomes are drawn from the forecasts.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._arrays import chunks
+from tcal.core._input import as_count, as_number
+from tcal.core._parallel import run_tasks
+from tcal.core._types import Array, InputError, Seed
+from tcal.distributional._forecasts import DistributionLike, check_forecast, private_generator
+from tcal.distributional._kernel import Terms, member_noise, terms_of
+from tcal.distributional._scipy import Normals
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Estimator: TypeAlias = Literal["auto", "unbiased", "biased", "block"]
+
+LARGEST_BLOCK = 2000
+"""The most rows whose pairs are all formed."""
+_SMALLEST_BLOCK = 16
+_DRAWS_A_TASK = 2**17
+_ROUNDING = 1e-13
+"""Terms are differences of numbers up to 1, so those of this size are noise."""
+_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
+"""The eight signs that each byte stands for."""
+
+
+@attrs.frozen(eq=False, repr=False)
+class KernelTest:
+    """`statistic` estimates the squared kernel calibration error. Only "biased" cannot be negative.
+
+    `draws` is 0 for the block estimator, whose p-value comes from the bootstrap's moments.
+    """
+
+    statistic: float
+    pvalue: float
+    estimator: Literal["unbiased", "biased", "block"]
+    block_size: int
+    prediction_scale: float
+    outcome_scale: float
+    draws: int
+    rows: int
+
+    def __repr__(self) -> str:
+        method = f"{self.estimator} estimator, {self.draws:,} bootstrap draws"
+        if self.estimator == "block":
+            method = f"block estimator, random blocks of {self.block_size:,}, approximate p-value"
+            if self.rows > LARGEST_BLOCK:
+                method += f" (all pairs are used only up to {LARGEST_BLOCK:,} rows)"
+        return (
+            f"Kernel calibration test: SKCE = {self.statistic:.4g}, p = {self.pvalue:.3g}\n"
+            f"{self.rows:,} rows, taken as independent and unweighted; {method}\n"
+            f"Length scales: {self.prediction_scale:.4g} between forecasts, "
+            f"{self.outcome_scale:.4g} between outcomes"
+        )
+
+
+def kernel_test(
+    y: ArrayLike,
+    distribution: DistributionLike,
+    *,
+    estimator: Estimator = "auto",
+    prediction_scale: float | None = None,
+    outcome_scale: float | None = None,
+    block_size: int | None = None,
+    draws: int = 1999,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> KernelTest:
+    """Test that each outcome follows its forecast, for independent, unweighted rows.
+
+    The kernel is exp(−W₂(p, p′)/prediction_scale)·exp(−(y − y′)²/(2·outcome_scale²)). Both scales
+    are in the units of y, and come from the data unless given. "auto" is the unbiased estimator up
+    to 2,000 rows and the block estimator beyond. Normal forecasts have closed forms; other
+    families are integrated numerically.
+
+    >>> from scipy import stats
+    >>> x = np.linspace(0, 1, 50)
+    >>> kernel_test(x + 1, stats.norm(x, 0.5)).pvalue < 0.01
+    True
+    """
+    rows, forecast = check_forecast(y, distribution)
+    n, draws = len(rows), as_count("draws", draws)
+    chosen, size = _choose(estimator, block_size, n)
+    scales = _length("prediction_scale", prediction_scale), _length("outcome_scale", outcome_scale)
+    generator = private_generator(rng, rows.y)
+    replicas = min(_replicas(n * size, n, isinstance(forecast, Normals)), draws)
+    terms, *used = terms_of(rows.y, forecast, scales, replicas, generator)
+    if chosen == "block":
+        statistic, pvalue, size = _block_test(terms, size, generator, executor)
+        return KernelTest(statistic, pvalue, chosen, size, used[0], used[1], 0, n)
+
+    whole = terms.take(np.arange(n)[None])
+    counts = [part.stop - part.start for part in chunks(draws, _DRAWS_A_TASK)]
+    tasks = [(whole, count, generator.spawn(1)[0]) for count in counts]
+    totals, diagonals, reached = zip(*run_tasks(_bootstrap, tasks, executor), strict=True)
+    statistic = totals[0] / (n * (n - 1))
+    if chosen == "biased":
+        statistic = max(totals[0] + diagonals[0], 0) / n**2
+        if isinstance(forecast, np.ndarray):
+            statistic = max(statistic - member_noise(forecast, used[1]) / n, 0.0)
+    pvalue = (1 + sum(reached)) / (1 + draws)
+    return KernelTest(statistic, pvalue, chosen, n, used[0], used[1], draws, n)
+
+
+def _choose(
+    estimator: Estimator, block_size: int | None, n: int
+) -> tuple[Literal["unbiased", "biased", "block"], int]:
+    if estimator not in get_args(Estimator):
+        raise InputError(f"estimator must be one of {get_args(Estimator)}, but is {estimator!r}.")
+    if n < 2:
+        raise InputError("y has one row, but the kernel test compares pairs. Pass at least two.")
+    if estimator == "auto":
+        estimator = "block" if n > LARGEST_BLOCK or block_size is not None else "unbiased"
+    if estimator != "block":
+        if block_size is not None:
+            raise InputError(f"block_size is for the block estimator, not the {estimator} one.")
+        size = n
+    elif block_size is None:
+        # As many pairs as the largest whole sample has, so that power does not drop at the limit.
+        size = max(LARGEST_BLOCK**2 // n, _SMALLEST_BLOCK) if n > LARGEST_BLOCK else n**0.5 + 1
+    else:
+        size = as_count("block_size", block_size, 2)
+    if min(size, n) > LARGEST_BLOCK:
+        raise InputError(
+            f"All pairs are formed among at most {LARGEST_BLOCK:,} rows, but this asks for "
+            f"{min(size, n):,}. Use estimator='block', with a block_size within that limit."
+        )
+    return estimator, int(min(size, n))
+
+
+def _length(name: str, value: float | None) -> float | None:
+    return None if value is None else as_number(name, value, 0)
+
+
+def _replicas(pairs: int, n: int, normal: bool) -> int:
+    """How many sets of outcomes to use. Normal forecasts have no rare events, and need few."""
+    if normal:
+        return int(np.clip(2**16 // pairs, 1, 64))
+    return int(np.clip(2**16 // n, 2, 32 if pairs > 2**16 else 64))
+
+
+def _bootstrap(task: tuple[Terms, int, np.random.Generator]) -> tuple[float, float, int]:
+    """The observed sums off and on the diagonal, and how many draws reach the first."""
+    terms, draws, generator = task
+    n, replicas = terms.outcomes.shape[1:]
+    total, diagonal, reached = 0.0, 0.0, 0
+    for replica, (h,) in enumerate(terms.matrices()):
+        if replica == 0:
+            diagonal = float(np.trace(h))
+        np.fill_diagonal(h, 0)
+        if replica == 0:
+            total = float(h.sum())
+        # Single precision doubles the speed. The slack lets ties survive its rounding.
+        slack = 1e-5 * abs(total) + _ROUNDING * n * n
+        for forms in _signed_sums(h, (draws + replica) // replicas, generator):
+            reached += int(np.count_nonzero(forms >= total - slack))
+    return total, diagonal, reached
+
+
+def _signed_sums(h: Array, draws: int, generator: np.random.Generator) -> Iterable[Array]:
+    """Draws of sᵀ·h·s, a batch at a time."""
+    n = len(h)
+    # Arithmetic on subnormal numbers is very slow, and this rounds them to zero.
+    single = (h + 2.0**-20 * _ROUNDING).astype(np.float32)
+    for part in chunks(draws, max(2**16 // n, 256)):
+        count = part.stop - part.start
+        words = generator.bit_generator.random_raw(count * n // 64 + 1)
+        signs = _SIGNS.take(words.view(np.uint8), axis=0).ravel()[: count * n].reshape(n, count)
+        yield np.einsum("ij,ij->j", single @ signs, signs)
+
+
+def _block_test(
+    terms: Terms, size: int, generator: np.random.Generator, executor: "Executor | None"
+) -> tuple[float, float, int]:
+    """The mean of h within random blocks, its p-value, and the size of the largest block."""
+    n = len(terms.outcomes)
+    count = min(-(-n // size), n // 2)
+    small, extra = divmod(n, count)
+    larger, smaller = np.split(generator.permutation(n), [extra * (small + 1)])
+    tasks = [
+        terms.take(blocks[part])
+        for blocks in (larger.reshape(-1, small + 1), smaller.reshape(-1, small))
+        for part in chunks(len(blocks), min(2**17 // small**2, 2048 // small))
+    ]
+    total, variance, third = sum(run_tasks(_block_moments, tasks, executor), np.zeros(3))
+    pairs = count * small * (small - 1) + 2 * extra * small
+    pvalue = 1.0 if total <= _ROUNDING * pairs and variance <= _ROUNDING**2 * pairs else None
+    return float(total / pairs), pvalue or _tail(total, variance, third), small + (extra > 0)
+
+
+def _block_moments(terms: Terms) -> Array:
+    """The observed Σ h, and the second and third cumulants of its null distribution."""
+    size, replicas = terms.outcomes.shape[1:]
+    moments = np.zeros(3)
+    for replica, h in enumerate(terms.matrices()):
+        h.reshape(len(h), -1)[:, :: size + 1] = 0
+        moments[1] += 2 * np.vdot(h, h) / replicas
+        if replica == 0:
+            moments[0] = h.sum()
+        # The third costs a matrix product and matters less, so large blocks take it from fewer.
+        if replica < (cubed := min(replicas, 1 + 1024 // size)):
+            h += 2.0**-20 * _ROUNDING
+            moments[2] += 8 * np.vdot(h @ h, h) / cubed
+    return moments
+
+
+def _tail(total: float, variance: float, third: float) -> float:
+    """The upper tail of the shifted gamma distribution with mean zero and these cumulants."""
+    from scipy.special import gammaincc
+
+    sd = np.sqrt(variance)
+    shape = 4 / np.clip(third / sd**3, 1e-3, np.sqrt(8)) ** 2
+    return float(gammaincc(shape, max(shape + total / sd * np.sqrt(shape), 0)))

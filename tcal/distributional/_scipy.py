@@ -1,0 +1,196 @@
+"""SciPy's two kinds of distribution behind one interface, with one distribution a row."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from tcal.core._input import as_floats
+from tcal.core._types import Array, Indices, InputError, PerRow
+
+_FAR_TAIL = 5.5
+
+
+class Distributions(ABC):
+    """Arguments broadcast against the rows, which lie along the last axis."""
+
+    __slots__ = ()
+
+    @property
+    def is_discrete(self) -> bool:
+        return False
+
+    @property
+    def listed_atoms(self) -> Array | None:
+        """The support of a discrete family that does not advance in steps of one."""
+        return None
+
+    @abstractmethod
+    def call(self, method: str, *arguments: PerRow) -> Array:
+        """cdf, pmf, ppf, isf, mean or support, under the names of frozen distributions."""
+
+    @abstractmethod
+    def take(self, rows: Indices | slice) -> Self: ...
+
+    def at_score(self, scores: Array) -> Array:
+        """The quantiles at the levels Φ(scores)."""
+        from scipy.special import ndtr
+
+        if scores.max(initial=0) <= _FAR_TAIL:
+            return self.call("ppf", ndtr(scores))
+        tail = ndtr(-np.abs(scores))
+        # Levels near 1 have lost their digits. SciPy spends no time on the NaN half of each call.
+        lower = self.call("ppf", np.where(scores <= 0, tail, np.nan))
+        return np.where(scores <= 0, lower, self.call("isf", np.where(scores > 0, tail, np.nan)))
+
+    def cdf_limits(self, y: Array) -> tuple[Array, Array]:
+        """P(Y < y) and P(Y ≤ y)."""
+        if not self.is_discrete:
+            return (level := self.call("cdf", y)), level
+        mass = self.call("pmf", y)
+        if self.listed_atoms is None and not mass.all():
+            # Between their atoms, some of SciPy's CDFs interpolate and some give NaN.
+            median = self.call("ppf", 0.5)
+            y = np.where(mass > 0, y, median + np.floor(y - median))
+        level = self.call("cdf", y)
+        return np.maximum(level - mass, 0), level
+
+
+@attrs.frozen(eq=False)
+class Normals(Distributions):
+    mean: Array
+    sd: Array
+
+    def call(self, method: str, *arguments: PerRow) -> Array:
+        from scipy.special import ndtr
+        from scipy.stats import norm
+
+        if method == "cdf":
+            return np.asarray(ndtr((arguments[0] - self.mean) / self.sd))
+        return np.asarray(getattr(norm, method)(*arguments, loc=self.mean, scale=self.sd))
+
+    def at_score(self, scores: Array) -> Array:
+        return self.mean + self.sd * scores
+
+    def take(self, rows: Indices | slice) -> "Normals":
+        return Normals(_of_rows(self.mean, rows), _of_rows(self.sd, rows))
+
+
+@attrs.frozen(eq=False)
+class _Frozen(Distributions):
+    family: Any
+    args: tuple[Array, ...]
+    kwds: Mapping[str, Array]
+
+    @property
+    def is_discrete(self) -> bool:
+        return hasattr(self.family, "pmf")
+
+    @property
+    def listed_atoms(self) -> Array | None:
+        listed = getattr(self.family, "xk", None)
+        return None if listed is None else np.asarray(listed, dtype=float)
+
+    def call(self, method: str, *arguments: PerRow) -> Array:
+        with np.errstate(all="ignore"):
+            values = getattr(self.family, method)(*arguments, *self.args, **self.kwds)
+        return np.asarray(np.broadcast_arrays(*values) if method == "support" else values, float)
+
+    def take(self, rows: Indices | slice) -> "_Frozen":
+        args = tuple(_of_rows(each, rows) for each in self.args)
+        return _Frozen(self.family, args, {k: _of_rows(v, rows) for k, v in self.kwds.items()})
+
+
+@attrs.frozen(eq=False)
+class _RandomVariable(Distributions):
+    """The kind of `scipy.stats.Normal` and `make_distribution`."""
+
+    variable: Any
+
+    @property
+    def is_discrete(self) -> bool:
+        return any(base.__name__ == "DiscreteDistribution" for base in type(self.variable).__mro__)
+
+    def call(self, method: str, *arguments: PerRow) -> Array:
+        name = {"ppf": "icdf", "isf": "iccdf"}.get(method, method)
+        with np.errstate(all="ignore"):
+            return np.asarray(getattr(self.variable, name)(*arguments), dtype=float)
+
+    def take(self, rows: Indices | slice) -> "_RandomVariable":
+        parameters = _parameters_of(self.variable)
+        if not any(map(np.ndim, parameters.values())):
+            return self
+        # SciPy has no public way to index these, and `copy` turns a Normal into a StandardNormal.
+        part = object.__new__(type(self.variable))
+        vars(part).update(vars(self.variable))
+        part._update_parameters(**{k: _of_rows(v, rows) for k, v in parameters.items()})
+        return _RandomVariable(part)
+
+
+def is_scipy(forecast: object) -> bool:
+    return hasattr(forecast, "cdf") and (hasattr(forecast, "ppf") or hasattr(forecast, "icdf"))
+
+
+def from_scipy(forecast: Any) -> tuple[Distributions, int | None, dict[str, Any]]:
+    """The checked distributions, their number (None if all rows share one) and raw parameters."""
+    from scipy import stats
+
+    family = getattr(forecast, "dist", forecast)
+    raw = _parameters_of(forecast)
+    checked: Distributions
+    if isinstance(forecast, stats.Normal):
+        checked = _normals(raw.get("mu", 0.0), raw.get("sigma", 1.0))
+    elif isinstance(family, type(stats.norm)):
+        checked = _normals(raw.get("0", raw.get("loc", 0.0)), raw.get("1", raw.get("scale", 1.0)))
+    elif hasattr(forecast, "icdf"):
+        checked = _RandomVariable(forecast).take(slice(None))
+    elif family is forecast and getattr(family, "numargs", 0):
+        raise InputError(f"distribution is the family {family.name}. Call it with its parameters.")
+    else:
+        args = tuple(_column(np.asarray(v)) for k, v in raw.items() if k.isdigit())
+        kwds = {k: _column(np.asarray(v)) for k, v in raw.items() if not k.isdigit()}
+        checked = _Frozen(family, args, kwds)
+    shape = _checked_shape(checked)
+    if len(shape) > 1:
+        raise InputError(
+            f"distribution must have one set of parameters a row, but they have shape {shape}."
+        )
+    return checked, (shape[0] if shape and shape != (1,) else None), raw
+
+
+def _checked_shape(distributions: Distributions) -> tuple[int, ...]:
+    try:
+        if isinstance(distributions, Normals):
+            invalid = np.broadcast_arrays(distributions.sd <= 0, distributions.mean)[0]
+        else:
+            invalid = np.isnan(distributions.call("support")).any(axis=0)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"distribution has unusable parameters: {error}") from None
+    if invalid.any():
+        raise InputError(
+            f"distribution has a missing or invalid parameter in row {np.argmax(invalid)}, such "
+            "as a scale that is not positive. Correct it, or drop such rows first."
+        )
+    return tuple(invalid.shape)
+
+
+def _normals(mean: Any, sd: Any) -> Normals:
+    parts = {"distribution's mean": mean, "distribution's scale": sd}
+    return Normals(*(_column(as_floats(name, values)) for name, values in parts.items()))
+
+
+def _parameters_of(forecast: Any) -> dict[str, Any]:
+    if hasattr(forecast, "kwds"):
+        return {str(place): value for place, value in enumerate(forecast.args)} | {**forecast.kwds}
+    return dict(getattr(forecast, "_original_parameters", {}))
+
+
+def _column(values: Array) -> Array:
+    return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+
+
+def _of_rows(parameter: Any, rows: Indices | slice) -> Array:
+    values = _column(np.asarray(parameter))
+    return values[rows] if values.size > 1 else values
