@@ -13,6 +13,9 @@ from tcal_builtin.functionals import (
 )
 from tcal_builtin.losses import LogOdds
 from tcal_builtin.models import Constant, Linear, Parametric
+from tcal_builtin.newton import Newton
+from tcal_builtin.search import Search
+from tcal_builtin.simplex import Simplex
 
 __all__ = [
     "Constant",
@@ -25,7 +28,10 @@ __all__ = [
     "Lp",
     "Mean",
     "Moment",
+    "Newton",
     "Parametric",
     "Quantile",
     "Ratio",
+    "Search",
+    "Simplex",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 import tcal
-from tcal_builtin import functionals, losses, models
+from tcal_builtin import functionals, losses, models, newton, search, simplex
 
 
 @tcal.hookimpl
@@ -35,3 +35,9 @@ def tcal_losses() -> Mapping[str, Callable[..., tcal.Loss]]:
 @tcal.hookimpl
 def tcal_models() -> Mapping[str, Callable[..., tcal.Model]]:
     return {"linear": models.Linear, "constant": models.Constant}
+
+
+@tcal.hookimpl
+def tcal_optimizers() -> Mapping[str, Callable[..., tcal.Optimizer]]:
+    # "auto" takes the first that supports a problem, and the search supports all.
+    return {"simplex": simplex.Simplex, "search": search.Search, "newton": newton.Newton}

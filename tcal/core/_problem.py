@@ -61,6 +61,8 @@ class Problem:
     """A positive semi-definite stand-in for the Hessian, as in reweighted least squares."""
     scale: Callable[[Array], Array] | None = None
     """For each parameter, the change that moves predictions by about the outcomes' spread."""
+    negligible: float = 0.0
+    """A change in the objective too small to matter: rounding, or the error of smoothing."""
     convex: bool = False
     plateaus: bool = False
     """Whether the measure ignores some thresholds, so that the objective has flat stretches."""

@@ -1,1 +1,6 @@
-__all__: list[str] = []
+"""The fitting problem, standard errors and identifiability."""
+
+from tcal.fitting._fit import fit
+from tcal.fitting._result import Fit
+
+__all__ = ["Fit", "fit"]

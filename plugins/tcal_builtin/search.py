@@ -1,0 +1,231 @@
+"""A global search for losses that are flat, jump or have many minima.
+
+It descends from many starts on a sample of the rows, and finishes the best on all of them.
+"""
+
+import attrs
+import numpy as np
+
+from tcal import Array, Problem, Solution
+from tcal_builtin.newton import Descent, Newton, descend, scale_of
+
+_SAMPLE_ROWS = 3000
+_RADII = np.array([0.1, 0.3, 1, 1, 3, 10])
+_MESSAGE = "This is the best minimum that a global search found. A better one may exist."
+
+
+@attrs.frozen
+class Search:
+    """For any problem. `starts` is the number of descents; more make a miss less likely."""
+
+    starts: int = attrs.field(
+        default=6, validator=[attrs.validators.instance_of(int), attrs.validators.ge(1)]
+    )
+    standard_units = True
+
+    def supports(self, problem: Problem, /) -> bool:
+        return True
+
+    def minimize(self, problem: Problem, /) -> Solution:
+        if problem.convex and Newton().supports(problem):
+            return Newton().minimize(problem)
+        with np.errstate(all="ignore"):
+            found = self._minima(problem)
+        best, *others = found
+        solution = best.solution(problem)
+        if problem.plateaus:
+            # Such a loss has countless small dents, so only ties are worth reporting.
+            value = problem.objective(best.params)
+            others = [other for other in others if problem.objective(other.params) <= value]
+        return attrs.evolve(
+            solution,
+            message=_MESSAGE if solution.status == "local" else solution.message,
+            alternatives=[other.params for other in others if other.converged],
+        )
+
+    def _minima(self, problem: Problem) -> list[Descent]:
+        """Distinct minima, the best first."""
+        rows = _SAMPLE_ROWS * (4 if problem.plateaus else 1)
+        sample = (problem.sampled(rows) if problem.sampled else None) or problem
+        centres = [problem.start]
+        if sample.relaxed is not None:
+            centres.insert(0, descend(sample.relaxed(), problem.start, finest=1e-2).params)
+        found = [_roughly(sample, centre) for centre in centres]
+        if not 0 < problem.objective(found[0].params) <= problem.tolerance:
+            centre = min((each.params for each in found), key=sample.objective)
+            points = _scatter(sample, [centres[0], centre], self.starts * (10 + 5 * len(centre)))
+            if sample.plateaus or sample.gradient is None:
+                points = _evolve(sample, np.vstack([*(each.params for each in found), points]))
+                points = points[: max(self.starts // 3, 1)]
+            found += [_roughly(sample, point) for point in _spaced(sample, points, self.starts)]
+        finalists = _distinct(sample, found)[
+            : 2 if sample is not problem or problem.plateaus else 4
+        ]
+        starts = [each.params for each in finalists if np.isfinite(problem.objective(each.params))]
+        if (
+            problem.objective(problem.start) < min(map(problem.objective, starts), default=np.inf)
+            or not starts
+        ):
+            starts.append(problem.start)
+        return _distinct(problem, [_finish(problem, start) for start in starts])
+
+
+def _roughly(problem: Problem, start: Array) -> Descent:
+    if problem.linear is not None and problem.linear.steps is not None:
+        return Descent(_sweep(problem, start), converged=True)
+    if Newton().supports(problem):
+        return descend(problem, start, finest=1e-2)
+    return Descent(start, converged=True)
+
+
+def _finish(problem: Problem, start: Array) -> Descent:
+    if problem.linear is not None and problem.linear.steps is not None:
+        return Descent(_sweep(problem, start), converged=True)
+    descent = Descent(start, converged=False)
+    if Newton().supports(problem):
+        solution = Newton().minimize(attrs.evolve(problem, start=start))
+        descent = Descent(
+            solution.params, solution.status == "local", running=solution.status == "diverging"
+        )
+    settled = descent.converged and not problem.plateaus
+    if settled or descent.running or 0 < problem.objective(descent.params) <= problem.tolerance:
+        return descent
+    polished = _nelder_mead(problem, descent.params)
+    gain = problem.objective(descent.params) - problem.objective(polished.params)
+    return descent if descent.converged and gain <= problem.negligible else polished
+
+
+def _scatter(problem: Problem, centres: list[Array], count: int) -> Array:
+    """Random points around the centres, the best first."""
+    rng, (lower, upper) = problem.rng, problem.bounds
+    around = np.array(centres)[np.arange(count) % len(centres)]
+    scales = np.array([scale_of(problem, centre) for centre in centres])
+    noise = rng.normal(size=around.shape) * rng.choice(_RADII, (count, 1))
+    points = around + noise * scales[np.arange(count) % len(centres)]
+    if problem.linear is None:
+        # A nonlinear model's other minima often differ by a sign or by a factor.
+        factors = rng.choice([-1.0, 1.0], around.shape) * np.exp(
+            rng.normal(size=around.shape) * rng.choice([0, 0.5, 1.5], (count, 1))
+        )
+        stretched = np.where(around == 0, 1, around) * factors
+        points = np.where(rng.random((count, 1)) < 0.5, stretched, points)
+    anywhere = lower + (upper - lower) * rng.random(around.shape)
+    redraw = np.isfinite(anywhere) & (
+        (rng.random((count, 1)) < 0.5) | (points < lower) | (points > upper)
+    )
+    points = np.clip(np.where(redraw, anywhere, points), lower, upper)
+    values = np.array([problem.objective(point) for point in points])
+    return np.asarray(points[np.argsort(values, kind="stable")[: np.isfinite(values).sum()]])
+
+
+def _spaced(problem: Problem, points: Array, count: int) -> list[Array]:
+    """The best points, passing over those with no hill between them and a better one."""
+    chosen: list[Array] = []
+    passed: list[Array] = []
+    for point in points[: 8 * count]:
+        if len(chosen) == count:
+            break
+        value = problem.objective(point)
+        joined = any(problem.objective((point + other) / 2) < value for other in chosen)
+        (passed if joined else chosen).append(point)
+    return chosen + passed[: max(count // 2 - len(chosen), 0)]
+
+
+def _evolve(problem: Problem, points: Array) -> Array:
+    """Differential evolution from the first of the points. The survivors, the best first."""
+    rng, size = problem.rng, points.shape[1]
+    points = points[: max(len(points) // 4, 8)].copy()
+    values = np.array([problem.objective(point) for point in points])
+    for _ in range(min(15 + 5 * size, 60)):
+        if values.min() <= problem.tolerance:
+            break
+        leaders = points[np.argsort(values)[rng.integers(len(points) // 4 + 1, size=len(points))]]
+        pull, mix = rng.uniform(0.3, 1, (2, len(points), 1))
+        trials = (
+            points
+            + pull * (leaders - points)
+            + mix * (rng.permutation(points) - rng.permutation(points))
+        )
+        trials = np.clip(trials, *problem.bounds)
+        trial_values = np.array([problem.objective(trial) for trial in trials])
+        better = trial_values <= values
+        points[better], values[better] = trials[better], trial_values[better]
+    return np.asarray(points[np.argsort(values, kind="stable")])
+
+
+def _sweep(problem: Problem, params: Array) -> Array:
+    """Minimise a piecewise-constant loss exactly along one line after another."""
+    assert problem.linear is not None and problem.linear.steps is not None
+    design, (thresholds, rises) = problem.linear.design, problem.linear.steps
+    scale, value, idle = scale_of(problem, params), problem.objective(params), 0
+    patience = len(params) * (1 if len(params) == 1 else 8 if len(design) < 50_000 else 2)
+    while idle < patience and value > problem.tolerance:
+        direction = scale * (
+            np.eye(len(params))[idle]
+            if idle < len(params)
+            else problem.rng.normal(size=len(params))
+        )
+        moves, idle = design @ direction, idle + 1
+        ends = np.array([(end - params) / direction for end in problem.bounds])[:, direction != 0]
+        first, last = ends.min(axis=0).max(), ends.max(axis=0).min()
+        crossings = (thresholds[:, None] - design @ params) / moves
+        inside = (crossings > first) & (crossings < last)
+        order = np.argsort(crossings[inside])
+        totals = np.append(0, np.cumsum((rises * np.sign(moves))[inside][order]))
+        crossings = crossings[inside][order]
+        reach = 2 + 2 * np.abs(crossings).max(initial=0)
+        edges = np.concatenate([[max(first, -reach)], crossings, [min(last, reach)]])
+        totals[np.diff(edges) <= 1e-10 * (1 + np.abs(edges[1:]))] = np.inf
+        low, high = edges[np.argmin(totals) :][:2]
+        margin = min(high - low, 2) / 2
+        moved = np.clip(
+            params + np.clip(0, low + margin, high - margin) * direction, *problem.bounds
+        )
+        if (moved_value := problem.objective(moved)) <= value:
+            idle = 0 if moved_value < value * (1 - 1e-12) else idle
+            params, value = moved, moved_value
+    return params
+
+
+def _nelder_mead(problem: Problem, start: Array) -> Descent:
+    from scipy.optimize import minimize
+
+    scale, size, unit = scale_of(problem, start), len(start), problem.objective(start)
+    if not 0 < unit < np.inf:
+        return Descent(start, converged=unit == 0)
+
+    def point(change: Array) -> Array:
+        return np.clip(start + change * scale, *problem.bounds)
+
+    inwards = np.where(start >= problem.bounds[1], -0.02, 0.02)
+    result = minimize(
+        lambda change: problem.objective(point(change)) / unit,
+        np.zeros(size),
+        method="Nelder-Mead",
+        options={
+            "initial_simplex": np.vstack([np.zeros(size), np.diag(inwards)]),
+            "xatol": 1e-7,
+            "fatol": 1e-11,
+            "maxfev": 300 * size,
+            "adaptive": size > 2,
+        },
+    )
+    return Descent(point(result.x), bool(result.success))
+
+
+def _distinct(problem: Problem, descents: list[Descent]) -> list[Descent]:
+    """The best first, with near ties left in order, less those in the valley of a better one."""
+    values = [problem.objective(each.params) for each in descents]
+    tied = min(values) * (1 + 1e-12) + 1e-6 * problem.negligible
+    kept: list[Descent] = []
+    for index in np.argsort(np.maximum(values, tied), kind="stable"):
+        params, ceiling = descents[index].params, values[index] * (1 + 1e-9) + problem.negligible
+        if all(
+            any(
+                problem.objective(params + share * (other.params - params)) > ceiling
+                for share in (0.5, 0.11, 0.02)
+            )
+            for other in kept
+        ):
+            kept.append(descents[index])
+    return kept

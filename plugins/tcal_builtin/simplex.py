@@ -1,0 +1,270 @@
+"""The exact linear programme for step functions, such as quantile regression.
+
+It minimises tilt·θ + Σ jumpᵢ·max(zᵢ·θ − knotᵢ, 0). Most rows lie clearly on one side of the fit,
+so they act as a linear term. A smoothed fit finds the others; the smaller programme is solved in
+the same way, down to a size that suits HiGHS; and every row set aside is then checked.
+"""
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from tcal import Array, Bounds, Problem, Solution
+from tcal_builtin.newton import level_off
+
+_EPSILON = 2.0**-52
+_SHRINKAGE = 8
+_HIGHS = {
+    "presolve": False,
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+}
+
+
+@attrs.frozen
+class Simplex:
+    """Exact for a step function V with a linear model, the identity link and Lebesgue measure.
+
+    Among several minimisers it returns the lowest.
+    """
+
+    standard_units = True
+
+    def supports(self, problem: Problem, /) -> bool:
+        return problem.linear is not None and problem.linear.kinks is not None
+
+    def minimize(self, problem: Problem, /) -> Solution:
+        assert problem.linear is not None and problem.linear.kinks is not None
+        columns, kinks = problem.linear.design.T, problem.linear.kinks
+        tilt = columns @ kinks.tilt
+        columns = columns if len(kinks.knots) == 1 else np.tile(columns, len(kinks.knots))
+        norms = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+        jumps = kinks.jumps.ravel()
+        size = float(norms.mean())
+        programme = _Programme(
+            columns,
+            kinks.knots.ravel(),
+            jumps,
+            np.maximum(norms / size, 1e-6),
+            tilt,
+            problem.bounds,
+            size,
+        )
+        with np.errstate(all="ignore"):
+            vertex = _solve(programme, _pilot(programme, problem.start, problem.rng))
+        if vertex is None:
+            return Solution(
+                problem.start, "failed", message="The linear programme has no solution."
+            )
+        gap = float(programme.gaps(vertex).sum())
+        return Solution(vertex.params, "optimal", gap, "The linear programme is solved exactly.")
+
+
+@attrs.frozen(eq=False)
+class _Vertex:
+    """A solution, and for each row the share of its jump that balances the gradient."""
+
+    params: Array
+    duals: Array
+
+
+@attrs.frozen(eq=False)
+class _Programme:
+    """`size` is the mean length of a row of the design, and `leverages` are relative to it."""
+
+    columns: Array
+    knots: Array
+    jumps: Array
+    leverages: Array
+    tilt: Array
+    bounds: Bounds
+    size: float
+
+    def __len__(self) -> int:
+        return len(self.knots)
+
+    @property
+    def small(self) -> int:
+        """A number of rows for which HiGHS is as quick as smoothing."""
+        return 200 + 30 * len(self.tilt)
+
+    def residuals(self, params: Array) -> Array:
+        return np.asarray(params @ self.columns - self.knots)
+
+    def rounding(self, params: Array) -> float:
+        return 16 * _EPSILON * self.size * float(np.abs(params).sum())
+
+    def gaps(self, vertex: _Vertex) -> Array:
+        """Each row's share of the duality gap."""
+        residuals = self.residuals(vertex.params)
+        return self.jumps * (np.maximum(residuals, 0) - vertex.duals * residuals)
+
+    def part(self, rows: NDArray[np.intp], tilt: Array) -> "_Programme":
+        return _Programme(
+            self.columns.take(rows, axis=1),
+            self.knots[rows],
+            self.jumps[rows],
+            self.leverages[rows],
+            tilt,
+            self.bounds,
+            self.size,
+        )
+
+
+def _pilot(programme: _Programme, start: Array, rng: np.random.Generator) -> Array:
+    """A rough solution, from a sample of the rows where there are many."""
+    count = len(programme)
+    if count <= programme.small:
+        return start
+    if count > 30_000:
+        rows = np.sort(rng.integers(count, size=int(count**0.75)))
+        # The tilt is mostly a common share of every jump, and that part must follow the sample.
+        pull = programme.columns @ programme.jumps
+        share = float(programme.tilt @ pull / (pull @ pull or 1.0))
+        sample = programme.part(rows, programme.tilt)
+        rest = (programme.tilt - share * pull) * (sample.jumps.sum() / programme.jumps.sum())
+        programme = attrs.evolve(sample, tilt=share * (sample.columns @ sample.jumps) + rest)
+    for share in (0.8, 0.4, 0.2):
+        start = _smooth(programme, start, share, steps=4)[0]
+    return start
+
+
+def _solve(programme: _Programme, start: Array) -> _Vertex | None:
+    if len(programme) <= programme.small:
+        return _solve_directly(programme, start)
+    wanted = max(len(programme) // _SHRINKAGE, programme.small * 3 // 4)
+    start, duals, distances = _smooth(programme, start, wanted / len(programme) / 2, steps=25)
+    kept = np.zeros(len(programme), dtype=bool)
+    kept[np.argpartition(distances, wanted)[:wanted]] = True
+    while kept.mean() < 0.8:
+        rows = np.flatnonzero(kept)
+        duals_aside = np.where(kept, 0, duals)
+        tilt = programme.tilt + programme.columns @ (programme.jumps * duals_aside)
+        inner = _solve(programme.part(rows, tilt), start)
+        if inner is not None:
+            residuals = programme.residuals(inner.params)
+            rounding = programme.rounding(inner.params) * programme.leverages
+            wrong = ((residuals > rounding) & (duals < 1)) | ((residuals < -rounding) & (duals > 0))
+            wrong &= ~kept
+            if not wrong.any():
+                duals[rows] = inner.duals
+                return _Vertex(inner.params, duals)
+            if wrong.sum() < len(rows):
+                kept |= wrong
+                continue
+        wanted = min(2 * len(rows), len(programme) - 1)
+        kept[np.argpartition(distances, wanted)[:wanted]] = True
+    return _solve_directly(programme, start)
+
+
+def _smooth(
+    programme: _Programme, params: Array, share: float, steps: int
+) -> tuple[Array, Array, Array]:
+    """Newton's method with each kink widened to a ramp, so that `share` of the rows lie on one.
+
+    Returns the parameters, each row's height on its ramp, and its distance from the kink.
+    """
+    columns, jumps, (lower, upper) = programme.columns, programme.jumps, programme.bounds
+    residuals = programme.residuals(params)
+    stride = len(programme) // 8192 + 1
+    sample = np.sort(np.abs(residuals[::stride]) / programme.leverages[::stride])
+    width = 2 * max(sample[int(share * len(sample))], 1e-6 * sample[-1 - len(sample) // 100])
+    width = max(width, 1e3 * programme.rounding(params)) or programme.size
+    steepness = 1 / (width * programme.leverages)
+    heights = residuals * steepness + 0.5
+    for _ in range(steps):
+        duals = np.clip(heights, 0, 1)
+        gradient = programme.tilt + columns @ (jumps * duals)
+        free = ~(((params <= lower) & (gradient > 0)) | ((params >= upper) & (gradient < 0)))
+        band = np.flatnonzero(duals == heights)
+        near = columns.take(band, axis=1)[free]
+        hessian = (near * (jumps[band] * steepness[band])) @ near.T
+        ridge = 1e-4 * share * jumps.sum() * programme.size**2 / width / len(params)
+        step = np.zeros(len(params))
+        step[free] = -np.linalg.solve(hessian + ridge * np.eye(len(near)), gradient[free])
+        step = np.clip(params + step, lower, upper) - params
+        fall = -float(gradient @ step)
+        if not fall > 0 or np.abs(step).max() * programme.size < 0.01 * width:
+            break
+        moves = step @ columns
+        pulls, lifts, base = moves * jumps, moves * steepness, float(programme.tilt @ step)
+
+        def slope(length: float) -> float:
+            return (base + float(pulls @ np.clip(heights + length * lifts, 0, 1))) / fall  # noqa: B023
+
+        length = level_off(slope, 1.0)
+        params, heights = params + length * step, heights + length * lifts
+    return params, np.clip(heights, 0, 1), np.abs(heights - 0.5)
+
+
+def _solve_directly(programme: _Programme, start: Array) -> _Vertex | None:
+    """HiGHS has absolute tolerances, so solve for the change from `start` in the residuals' units,
+    and again from the answer if a gap remains."""
+    vertex = None
+    for _ in range(4):
+        if (better := _highs(programme, start)) is None:
+            break
+        vertex, start = better, better.params
+        distances = np.abs(programme.residuals(start))
+        allowed = 1e-12 * np.minimum(distances, np.median(distances)) + programme.rounding(start)
+        if programme.gaps(vertex).sum() <= programme.jumps @ allowed:
+            break
+    return vertex
+
+
+def _highs(programme: _Programme, start: Array) -> _Vertex | None:
+    """The dual programme has one constraint a parameter, whose multipliers are the solution."""
+    from scipy.optimize import linprog
+
+    residuals, size = programme.residuals(start), programme.size
+    unit = _middle(np.abs(residuals), programme.rounding(start)) or size
+    mass = _middle(programme.jumps, 0.0) or 1.0
+    lower, upper = ((end - start) * size / unit for end in programme.bounds)
+    limits, identity = np.append(-lower, upper), np.eye(len(start))
+    finite = np.isfinite(limits)
+    matrix = np.hstack([programme.columns / size, np.hstack([-identity, identity])[:, finite]])
+    costs = np.append(np.clip(-residuals / unit, -1e15, 1e15), limits[finite])
+    caps = np.append(programme.jumps / mass, np.full(finite.sum(), np.inf))
+    result = linprog(
+        costs,
+        A_eq=matrix,
+        b_eq=-programme.tilt / (size * mass),
+        bounds=np.column_stack([np.zeros(len(caps)), caps]),  # type: ignore[call-overload]
+        method="highs-ds",
+        options=_HIGHS,
+    )
+    if result.status != 0:
+        return None
+    change, margin = result.eqlin.marginals, 1e-9 * np.minimum(caps, 1)
+    empty, full = result.x <= margin, result.x >= caps - margin
+    if (~empty & ~full).sum() < len(start):
+        change = _lowest(matrix, costs, empty, full, change)
+    duals = np.clip(np.nan_to_num(result.x / caps)[: len(programme)], 0, 1)
+    params = start + change * (unit / size)
+    for end, reached in zip(
+        programme.bounds, (change <= lower + 1e-12, change >= upper - 1e-12), strict=True
+    ):
+        params = np.where(reached, end, params)
+    return _Vertex(params, duals)
+
+
+def _lowest(
+    matrix: Array, costs: Array, empty: NDArray[np.bool_], full: NDArray[np.bool_], known: Array
+) -> Array:
+    """The optimal point with the lowest first coordinate, so that row order decides nothing."""
+    from scipy.optimize import linprog
+
+    result = linprog(
+        0.03 ** np.sqrt(np.arange(len(matrix))),
+        A_ub=np.vstack([matrix.T[~full], -matrix.T[~empty]]),
+        b_ub=np.append(costs[~full], -costs[~empty]),
+        bounds=(None, None),
+        method="highs-ds",
+        options=_HIGHS,  # type: ignore[call-overload]
+    )
+    return np.asarray(result.x) if result.status == 0 else known
+
+
+def _middle(values: Array, above: float) -> float:
+    values = np.sort(values[values > above])
+    return float(values[len(values) // 2]) if len(values) else 0.0

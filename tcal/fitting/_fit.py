@@ -1,0 +1,131 @@
+"""Minimise the mean of any consistent loss over any model."""
+
+from collections.abc import Sequence
+from numbers import Real
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._dependence import Dependence
+from tcal.core._input import Rows, check_rows, column_names
+from tcal.core._loss import Loss, LossLike
+from tcal.core._model import HasDesign, Model, ModelLike
+from tcal.core._problem import Optimizer, OptimizerLike, Solution
+from tcal.core._random import as_generator
+from tcal.core._resolve import as_loss, as_model, as_optimizer
+from tcal.core._types import Array, InputError, Seed
+from tcal.fitting._predictor import as_given
+from tcal.fitting._result import Fit
+from tcal.fitting._risk import Risk, pose
+from tcal.fitting._setup import BoundsLike, parameter_names, set_up
+from tcal.fitting._solve import is_own, judged, minimize_automatically, minimize_with, refereed
+
+__all__ = ["check_tolerance", "fit", "fit_rows", "parameter_names"]
+
+
+def fit(
+    model: ModelLike,
+    X: ArrayLike,
+    y: ArrayLike,
+    loss: LossLike,
+    optimizer: OptimizerLike = "auto",
+    *,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    start: ArrayLike | None = None,
+    bounds: BoundsLike | None = None,
+    tolerance: float = 0.0,
+    rng: Seed = None,
+) -> Fit:
+    """The parameters β that minimise the weighted mean of L(m(x; β), y).
+
+    `bounds` is a tuple (lower, upper), a list with one pair (low, high) a parameter, or a mapping
+    from names to pairs. With a `tolerance`, any β whose mean loss is that close to the infimum
+    will do. `dependence` affects only standard errors and tests.
+
+    >>> line = fit("linear", [0, 1, 2, 3], [1, 3, 5, 7], "huber:1")
+    >>> line.params.round(9), line.status
+    (array([1., 2.]), 'optimal')
+    """
+    model, loss = as_model(model), as_loss(loss)
+    rows = check_rows(y, matrices={"X": X}, weights=weights, dependence=dependence)
+    return fit_rows(
+        model,
+        rows,
+        loss,
+        optimizer=optimizer,
+        start=start,
+        bounds=bounds,
+        tolerance=tolerance,
+        rng=rng,
+        columns=column_names(X),
+    )
+
+
+def fit_rows(
+    model: Model,
+    rows: Rows,
+    loss: Loss,
+    *,
+    optimizer: OptimizerLike = "auto",
+    start: ArrayLike | None = None,
+    bounds: BoundsLike | None = None,
+    tolerance: float = 0.0,
+    rng: Seed = None,
+    columns: Sequence[str] | None = None,
+) -> Fit:
+    """`fit` for checked rows, whose matrix is named "X"."""
+    chosen = None if isinstance(optimizer, str) and optimizer == "auto" else as_optimizer(optimizer)
+    tolerance, generator = check_tolerance(tolerance), as_generator(rng)
+    risk, first, box, names = set_up(model, rows, loss, start, bounds, columns)
+    predictor = risk.predictor
+
+    def to_theta(params: Array) -> Array:
+        return np.clip(predictor.from_params @ params, *predictor.bounds)
+
+    problem = pose(risk, to_theta(first), tolerance, generator)
+    params: Array | None = None
+    if not len(problem.start):
+        solution = Solution(problem.start, "optimal", 0.0, "No parameter moves a prediction.")
+    elif chosen is None:
+        chosen, solution = minimize_automatically(problem)
+    elif getattr(chosen, "standard_units", False) or not isinstance(model, HasDesign):
+        solution = minimize_with(chosen, problem)
+    else:
+        plain = as_given(np.asarray(model.design(rows["X"]), dtype=float), predictor.link, box)
+        plain_problem = pose(Risk(plain, risk.terms, risk.shares), first, tolerance, generator)
+        solution = minimize_with(chosen, plain_problem)
+        params, solution = solution.params, attrs.evolve(solution, params=to_theta(solution.params))
+    if chosen is not None and len(problem.start) and not is_own(chosen):
+        solution = refereed(risk, attrs.evolve(solution, alternatives=()), problem)
+    solution = judged(risk, solution, to_theta(first), tolerance)
+    if params is None:
+        params = np.clip(predictor.to_params @ solution.params, *box)
+
+    return Fit(
+        params=params,
+        names=names,
+        objective=risk.objective(solution.params),
+        status=solution.status,
+        gap=solution.gap,
+        message=solution.message,
+        optimizer=_name(chosen),
+        model=model,
+        loss=loss,
+        risk=risk.afresh(),
+        solution=solution,
+        rows=attrs.evolve(rows, y=risk.terms.loss.y, columns={}),
+        columns=None if columns is None else tuple(columns),
+        row_shape=rows["X"].shape[1:],
+    )
+
+
+def check_tolerance(tolerance: object) -> float:
+    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < np.inf:
+        raise InputError(f"tolerance must be a finite number of at least 0, but is {tolerance!r}.")
+    return float(tolerance)
+
+
+def _name(optimizer: Optimizer | None) -> str:
+    return "none" if optimizer is None else type(optimizer).__name__

@@ -1,0 +1,198 @@
+"""A model on fixed rows: the map from coordinates θ to each row's predictor t.
+
+The prediction is link(t). For a linear model θ are coordinates in which the design is
+orthonormal, so that no solver meets the units, origins or collinearity of X.
+"""
+
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from tcal.core._arrays import chunks
+from tcal.core._model import Bounds, InverseLink, Model, jacobian, predictions
+from tcal.core._types import EPSILON, Array, Indices, Mask
+
+_BLOCK = 4096
+
+
+@attrs.frozen(eq=False)
+class LinearPredictor:
+    """t = θ @ columns, with β = to_params @ θ. `unseen` directions of β change no prediction."""
+
+    columns: Array
+    link: InverseLink | None
+    bounds: Bounds
+    to_params: Array
+    from_params: Array
+    unseen: Array
+
+    def at(self, theta: Array) -> Array:
+        return np.asarray(theta @ self.columns)
+
+    def rates(self, theta: Array) -> Array:
+        """∂t/∂θ, one row a coordinate."""
+        return self.columns
+
+    def take(self, rows: Indices) -> "LinearPredictor":
+        return attrs.evolve(self, columns=self.columns.take(rows, axis=1))
+
+
+@attrs.frozen(eq=False)
+class GeneralPredictor:
+    """t = m(X; θ), in the model's own parameters."""
+
+    model: Model
+    X: Array
+    bounds: Bounds
+    link = None
+
+    @property
+    def to_params(self) -> Array:
+        return np.eye(len(self.bounds[0]))
+
+    from_params = to_params
+
+    @property
+    def unseen(self) -> Array:
+        return self.to_params[:0]
+
+    def at(self, theta: Array) -> Array:
+        return predictions(self.model, theta, self.X)
+
+    def rates(self, theta: Array) -> Array:
+        return jacobian(self.model, theta, self.X, self.bounds).T
+
+    def take(self, rows: Indices) -> "GeneralPredictor":
+        return attrs.evolve(self, X=self.X[rows])
+
+
+Predictor: TypeAlias = LinearPredictor | GeneralPredictor
+
+
+def as_given(design: Array, link: InverseLink | None, bounds: Bounds) -> LinearPredictor:
+    identity = np.eye(design.shape[1])
+    return LinearPredictor(design.T, link, bounds, identity, identity, identity[:0])
+
+
+def standardised(
+    design: Array, link: InverseLink | None, bounds: Bounds, shares: Array | None, unit: float
+) -> LinearPredictor:
+    """Make the free columns orthonormal, in units of `unit`, and drop those that repeat others.
+
+    Bounded columns are only rescaled and cleared of the free ones, which keeps the bounds a box.
+    """
+    free = np.isinf(bounds[0]) & np.isinf(bounds[1])
+    columns, centring, uncentring, noise = _centred(design, free, shares)
+    mixing, unmixing, unseen, live = _orthonormalise(_triangle(columns, shares), free, noise)
+    unit = float(_power_of_two(np.float64(unit)))
+    mixing *= unit
+    applied = np.ascontiguousarray((mixing * live).T)
+    for part in chunks(len(design), _BLOCK):
+        columns[: len(applied), part] = applied @ columns[:, part]
+    to_params, from_params = centring @ mixing, unmixing @ uncentring / unit
+
+    lower, upper = np.full(len(applied), -np.inf), np.full(len(applied), np.inf)
+    for index, parameter in enumerate(np.flatnonzero(~free), len(applied) - int((~free).sum())):
+        lower[index], upper[index] = (
+            end[parameter] / to_params[parameter, index] for end in bounds
+        )
+    return LinearPredictor(
+        columns[: len(applied)], link, (lower, upper), to_params, from_params, unseen @ centring.T
+    )
+
+
+def gram(columns: Array, weights: Array | None) -> Array:
+    """Σ wᵢ·cᵢ·cᵢᵀ over the rows of data, without a temporary as large as `columns`."""
+    if weights is None:
+        return np.asarray(columns @ columns.T)
+    total = np.zeros((len(columns), len(columns)))
+    for part in chunks(len(weights), _BLOCK):
+        total += (columns[:, part] * weights[part]) @ columns[:, part].T
+    return total
+
+
+def null_space(columns: Array, tolerance: float) -> Array:
+    """Rows d with d @ columns = 0, judged with each column of the design at unit length."""
+    if not columns.shape[1]:
+        return np.eye(len(columns))
+    triangle = np.linalg.qr(columns.T, mode="r")
+    sizes = np.linalg.norm(triangle, axis=0)
+    sizes[sizes == 0] = 1
+    _, values, directions = np.linalg.svd(triangle / sizes)
+    return np.asarray(directions[int((values > tolerance).sum()) :] / sizes)
+
+
+def _centred(design: Array, free: Mask, shares: Array | None) -> tuple[Array, Array, Array, Array]:
+    """Columns of size about one, the map from their coefficients to β and back, and their noise."""
+    columns = np.array(design.T, order="C")
+    lowest, highest = columns.min(axis=1), columns.max(axis=1)
+    magnitudes = np.maximum(-lowest, highest)
+    centres = np.zeros(len(columns))
+    shifts = np.zeros((len(columns), len(columns)))
+    if (constant := free & (lowest == highest) & (highest != 0)).any():
+        first = np.argmax(constant)
+        means = columns.mean(axis=1) if shares is None else columns @ shares
+        centres = np.where(lowest == highest, highest, means)
+        centres[first] = 0
+        shifts[first] = centres / highest[first]
+    sizes = _power_of_two(np.maximum(centres - lowest, highest - centres))
+    columns -= centres[:, None]
+    columns *= 1 / sizes[:, None]
+    identity = np.eye(len(columns))
+    noise = EPSILON * np.where(lowest == highest, 1, np.maximum(magnitudes / sizes, 1))
+    return columns, (identity - shifts) / sizes, sizes[:, None] * (identity + shifts), noise
+
+
+def _triangle(columns: Array, shares: Array | None) -> Array:
+    """A small matrix whose columns have the same inner products as the design's."""
+    products = gram(columns, shares) / (columns.shape[1] if shares is None else 1)
+    sizes = np.sqrt(products.diagonal())
+    if sizes.all() and np.linalg.eigvalsh(products / sizes / sizes[:, None])[0] > 1e-7:
+        return np.asarray(np.linalg.cholesky(products).T, dtype=float)
+    # Inner products have lost half the digits, which cannot tell collinear from nearly so.
+    roots = np.sqrt(np.full(columns.shape[1], 1 / columns.shape[1]) if shares is None else shares)
+    blocks = [
+        np.linalg.qr((columns[:, part] * roots[part]).T, mode="r")
+        for part in chunks(len(roots), _BLOCK)
+    ]
+    return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"), dtype=float)
+
+
+def _orthonormalise(triangle: Array, free: Mask, noise: Array) -> tuple[Array, Array, Array, Mask]:
+    """Gram–Schmidt: the new columns in terms of the old, the converse, and the null directions.
+
+    The mask is false for a bounded column that the free ones reproduce.
+    """
+    size = len(free)
+    basis, mixing = np.zeros((len(triangle), size)), np.zeros((size, size))
+    unmixing, live = np.zeros((size, size)), np.ones(size, dtype=bool)
+    noise = 2 * noise + 200 * EPSILON * np.linalg.norm(triangle, axis=0)
+    unseen, count = [], 0
+    for column in np.argsort(~free, kind="stable"):
+        along = triangle[:, column] @ basis
+        along += (triangle[:, column] - basis @ along) @ basis
+        rest, recipe = triangle[:, column] - basis @ along, -mixing @ along
+        recipe[column] += 1
+        unmixing[:, column] = along
+        length = float(np.sqrt(rest @ rest))
+        repeats = length <= np.abs(recipe) @ noise
+        if repeats and free[column]:
+            unseen.append(recipe)
+            continue
+        if free[column]:
+            basis[:, count] = rest / length
+        else:
+            length = 1.0 if repeats else float(_power_of_two(np.float64(length)))
+        mixing[:, count], unmixing[count, column], live[count] = (
+            recipe / length,
+            length,
+            not repeats,
+        )
+        count += 1
+    return mixing[:, :count], unmixing[:count], np.reshape(unseen, (-1, size)), live[:count]
+
+
+def _power_of_two(sizes: "Array | np.float64") -> Array:
+    """Scaling by these loses no digits."""
+    return np.asarray(np.ldexp(1.0, np.frexp(sizes)[1] - 1))

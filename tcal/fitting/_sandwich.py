@@ -1,0 +1,147 @@
+"""The sandwich covariance, which holds whether or not the model is right.
+
+The estimate's error is about −A⁻¹·Σ w·h(m)·V·∇m, where the bread A is the derivative of the whole
+expected gradient. Where V or h jumps, its slope is taken across a window that shrinks with n.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from tcal.core._types import EPSILON, Array
+from tcal.fitting._predictor import LinearPredictor, gram
+from tcal.fitting._probes import has_jump
+from tcal.fitting._risk import Risk
+
+_NORMAL = NormalDist()
+_LEAST_A_SIDE = 3
+
+
+class NotNormalError(Exception):
+    """Normal theory fails. The message gives the reason."""
+
+
+def influence(risk: Risk, theta: Array, hidden: int) -> Array:
+    """Each row's contribution to the error in θ, one row of data a row.
+
+    `hidden` counts the directions of θ that are known to change no prediction.
+    """
+    _require_interior(risk, theta)
+    rank = len(theta) - hidden
+    rates, scale = risk.rates(theta), risk.scale(theta)
+    with np.errstate(all="ignore"):
+        curvatures, slopes = _expected_derivatives(risk, theta, rank)
+        bread = gram(rates, risk.weighted(curvatures)) + risk.bending(theta)
+    bread = bread * scale * scale[:, None]
+    if not (np.isfinite(bread).all() and np.isfinite(slopes).all()):
+        raise NotNormalError("The loss has no finite curvature at the estimate.")
+    values, vectors = np.linalg.eigh(bread)
+    values, vectors = values[hidden:], vectors[:, hidden:] * scale[:, None]
+    least = 1e-13 if isinstance(risk.predictor, LinearPredictor) else 1e-11
+    if not len(values) or values[0] <= least * values[-1]:
+        raise NotNormalError(
+            "The loss does not curve upwards in every direction at the estimate: too few rows "
+            "bear on some parameter."
+        )
+    return np.asarray(((vectors / -values) @ vectors.T @ rates * risk.weighted(slopes)).T)
+
+
+def _require_interior(risk: Risk, theta: Array) -> None:
+    terms, predicted = risk.terms, risk.predictions(theta)
+    if any(predicted.min() <= eta <= predicted.max() for eta, _ in terms.measure.atoms) or (
+        terms.measure.atoms and not terms.measure.density(predicted).any()
+    ):
+        raise NotNormalError(
+            "The measure has a point mass, so the loss jumps and the estimate is not normal. "
+            "Spread the mass over a window, as in Uniform(a, b)."
+        )
+    lower, upper = risk.predictor.bounds
+    if np.any(np.minimum(theta - lower, upper - theta) <= 1e-8 * risk.scale(theta)):
+        raise NotNormalError("A bound is active, so the estimate is not normal.")
+    room = np.minimum(predicted - terms.walls.lower, terms.walls.upper - predicted)
+    if risk.rates(theta)[:, room <= 1e-7 * terms.spread].any():
+        raise NotNormalError(
+            "A prediction lies on the edge of the loss's domain, which acts as an active bound."
+        )
+
+
+def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, Array]:
+    """For each row, an estimate of its expected loss's curvature in t, and its loss's slope."""
+    terms, t, predicted = risk.terms, risk.predictors(theta), risk.predictions(theta)
+    rate = np.broadcast_to(terms.rate(predicted), t.shape)
+    shares = risk.weighted(np.where(np.isfinite(rate), rate, 0) if terms.plateaus else rate > 0)
+    if np.count_nonzero(shares) <= rank:
+        raise NotNormalError(
+            f"Too few rows: {np.count_nonzero(shares)} bear on {rank} parameters, which leaves "
+            "none to measure the noise."
+        )
+    values, rises = terms.loss.bound.at(predicted), terms.rise(predicted)
+    if terms.shape.jumps or _rests_on_few(rises[shares > 0], rank):
+        rises, values = _across_window(risk, predicted, shares / shares.sum(), rank)
+    curvatures = rate * terms.link_slope(predicted) * rises
+    if terms.constant_rate is None:
+        curvatures = curvatures + values * terms.rate_slope(t, _rate_step(risk, t))
+    unmoved = ~np.isfinite(rate)
+    return np.where(unmoved, 0, curvatures), np.where(unmoved, 0, rate * values)
+
+
+def _rests_on_few(rises: Array, rank: int) -> bool:
+    """Whether V is so steep in places that a handful of rows would decide its mean slope."""
+    effective = rises.sum() ** 2 / (rises @ rises) if rises.any() else 0.0
+    return bool(effective < len(rises) ** (2 / 3) / 2)
+
+
+def _across_window(risk: Risk, predicted: Array, shares: Array, rank: int) -> tuple[Array, Array]:
+    """V's slope across a box of Hall–Sheather width, and V with its jump split at a tie."""
+    terms = risk.terms
+    residuals = predicted - terms.loss.roots
+    rounding = 1e-9 * terms.spread + 64 * EPSILON * np.abs(predicted)
+    counted, tied = shares > 0, (np.abs(residuals) <= rounding) & (shares > 0)
+    above, below = (np.count_nonzero(counted & ~tied & (s * residuals > 0)) for s in (1, -1))
+    rows = 1 / (shares @ shares)
+    share = float(shares[~tied & (residuals > 0)].sum() + shares[tied].sum() / 2)
+    if terms.shape.jumps and tied.sum() - rank > max(2, np.sqrt(rows * share * (1 - share)) / 2):
+        raise NotNormalError(
+            f"The fit passes through an atom of the outcomes ({tied.sum()} rows lie on it), where "
+            "V jumps, so the estimate is not normal."
+        )
+    if min(above, below) < _LEAST_A_SIDE:
+        raise NotNormalError(
+            f"Too few rows: {above} lie below the fit and {below} above it, and the slope of E[V] "
+            f"needs at least {_LEAST_A_SIDE} on each side."
+        )
+    half_width = _half_width(
+        np.abs(residuals[counted & ~tied]), shares[counted & ~tied], share, rows
+    )
+    rises = terms.rise_over(predicted, half_width)
+    # The fit is drawn to the rows that it passes through, so they overstate the density.
+    rises = np.where(tied, rises * _TIED, rises)
+    left, right = (terms.loss.bound.at(predicted + side * rounding) for side in (-1, 1))
+    return rises, np.where(tied, np.sqrt(np.abs(left * right)), terms.loss.bound.at(predicted))
+
+
+_TIED = 1.0
+
+
+def _half_width(distances: Array, shares: Array, level: float, rows: float) -> float:
+    """The distance from the fit within which Hall and Sheather's share of the rows lies."""
+    normal = _NORMAL.inv_cdf(min(max(level, 1e-12), 1 - 1e-12))
+    shape = 1.5 * _NORMAL.pdf(normal) ** 2 / (2 * normal**2 + 1)
+    share = 2 * min((1.96**2 * shape / rows) ** (1 / 3), level, 1 - level)
+    order = np.argsort(distances)
+    last = min(int(np.searchsorted(np.cumsum(shares[order]), share)), len(order) - 2)
+    return float(distances[order[last : last + 2]].mean())
+
+
+def _rate_step(risk: Risk, t: Array) -> Array:
+    terms = risk.terms
+    predicted = terms.predict(t)
+    cells = np.linspace(predicted.min(), predicted.max(), 33)[None]
+    if not terms.edges and not has_jump(
+        lambda z: terms.measure.density(z.ravel()).reshape(z.shape), cells
+    ):
+        return terms.rate_step(t)
+    width = min(float(predicted.std()) * len(t) ** -0.2, terms.reach / 2)
+    return np.maximum(
+        np.minimum(width / terms.link_slope(predicted), terms.unit), terms.rate_step(t)
+    )

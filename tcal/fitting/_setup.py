@@ -1,0 +1,167 @@
+"""From a user's model, bounds and start to a risk with a point inside its domain."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._input import Rows, as_floats
+from tcal.core._loss import Loss, check_loss
+from tcal.core._model import Bounds, HasBounds, HasDesign, HasParameterNames, Model
+from tcal.core._types import REAL_LINE, Array, InputError
+from tcal.fitting._predictor import GeneralPredictor, Predictor, standardised
+from tcal.fitting._risk import Risk, predictor_at
+from tcal.fitting._terms import Terms
+
+_Range: TypeAlias = tuple[float | None, float | None]
+BoundsLike: TypeAlias = (
+    tuple[ArrayLike | None, ArrayLike | None] | list[_Range] | Mapping[str, _Range]
+)
+"""A tuple (lower, upper), a list with one (low, high) a parameter, or such pairs by name."""
+
+
+def set_up(
+    model: Model,
+    rows: Rows,
+    loss: Loss,
+    start: ArrayLike | None,
+    bounds: BoundsLike | None,
+    columns: Sequence[str] | None,
+) -> tuple[Risk, Array, Bounds, tuple[str, ...]]:
+    """The risk, and in the model's own terms the start, the bounds and the names."""
+    X = rows["X"]
+    link = model.inverse_link if isinstance(model, HasDesign) else None
+    own_rows = Rows(rows.y.copy(), {}, rows.weights, rows.dependence, rows.kept, rows.given)
+    terms = Terms.of(check_loss(loss, own_rows), rows.weights, link)
+    shares = None if rows.weights is None else rows.weights / rows.weights.sum()
+
+    first = _as_params("The model's initial parameters", model.initial(X, terms.level), None)
+    if start is not None:
+        first = _as_params("start", start, len(first))
+    names = parameter_names(model, X, columns, len(first))
+    box = _as_bounds(bounds, names)
+    if isinstance(model, HasBounds):
+        own = _as_bounds(tuple(model.bounds(X)), names)  # type: ignore[arg-type]
+        box = np.maximum(box[0], own[0]), np.minimum(box[1], own[1])
+    if (empty := ~(box[0] <= box[1]) | (box[0] == np.inf) | (box[1] == -np.inf)).any():
+        index = int(np.argmax(empty))
+        raise InputError(
+            f"The bounds of {names[index]} are [{box[0][index]:g}, {box[1][index]:g}], which holds "
+            "no value. Pass bounds=(lower, upper)."
+        )
+
+    predictor: Predictor
+    if isinstance(model, HasDesign):
+        design = np.asarray(model.design(X), dtype=float)
+        if design.shape != (len(X), len(first)) or not np.isfinite(design.sum()):
+            raise InputError(
+                f"The model's design must be finite and of shape {(len(X), len(first))}, but has "
+                f"shape {design.shape}."
+            )
+        predictor = standardised(design, link, box, shares, terms.unit)
+    else:
+        predictor = GeneralPredictor(model, np.array(X), box)
+    risk = Risk(predictor, terms, shares)
+    return risk, _inside_domain(risk, np.clip(first, *box)), box, names
+
+
+def parameter_names(
+    model: Model, X: Array, columns: Sequence[str] | None, count: int
+) -> tuple[str, ...]:
+    if not isinstance(model, HasParameterNames):
+        return tuple(f"b{index}" for index in range(count))
+    if columns is None:
+        columns = ["x"] if X.ndim == 1 else [f"x{index}" for index in range(X.shape[1])]
+    names = tuple(model.parameter_names(columns))
+    if len(names) != count:
+        raise InputError(f"The model has {count} parameters, but names {len(names)}.")
+    return names
+
+
+def _as_params(name: str, values: ArrayLike, count: int | None) -> Array:
+    params = np.array(as_floats(name, values), ndmin=1)
+    if params.ndim != 1 or len(params) != (count or len(params) or 1):
+        raise InputError(
+            f"{name} must be a vector of {count or 'one or more'} values, but has shape "
+            f"{params.shape}."
+        )
+    return params
+
+
+def _as_bounds(bounds: BoundsLike | None, names: tuple[str, ...]) -> Bounds:
+    if bounds is None:
+        return np.full(len(names), -np.inf), np.full(len(names), np.inf)
+    if isinstance(bounds, Mapping):
+        if unknown := set(bounds) - set(names):
+            raise InputError(f"bounds names {unknown.pop()!r}, but the parameters are {names}.")
+        bounds = [bounds.get(name, (None, None)) for name in names]
+    try:
+        lower, upper = zip(*bounds, strict=True) if isinstance(bounds, list) else bounds
+        if isinstance(bounds, list) and len(bounds) != len(names):
+            raise ValueError
+        lows, highs = (
+            np.broadcast_to(np.array(e, dtype=object), len(names)) for e in (lower, upper)
+        )
+        return (
+            np.array([-np.inf if end is None else end for end in lows], dtype=float),
+            np.array([np.inf if end is None else end for end in highs], dtype=float),
+        )
+    except (TypeError, ValueError):
+        raise InputError(
+            f"bounds must be a tuple (lower, upper), a list of {len(names)} pairs (low, high) or "
+            f"a mapping from names to pairs, but is {bounds!r:.100}."
+        ) from None
+
+
+def _inside_domain(risk: Risk, params: Array) -> Array:
+    """The start, moved if need be to where all predictions lie strictly inside the domain."""
+    terms, predictor = risk.terms, risk.predictor
+    theta = predictor.from_params @ params
+    predicted = risk.predictions(theta)
+    if not np.isfinite(predicted).all():
+        row = int(np.argmax(~np.isfinite(predicted)))
+        raise InputError(
+            f"At the starting parameters {params} the model predicts {predicted[row]} in row "
+            f"{row} of those with weight. Pass a start= at which it is finite."
+        )
+    if terms.walls == REAL_LINE:
+        return params
+    if terms.walls.lower < predicted.min() and predicted.max() < terms.walls.upper:
+        return params
+    moved = theta
+    for _ in range(20):
+        moved = np.clip(moved + _step_inwards(risk, moved), *predictor.bounds)
+        if terms.admits(risk.predictions(moved)):
+            return np.asarray(predictor.to_params @ moved)
+        if not np.isfinite(risk.predictions(moved)).all():
+            break
+    if terms.admits(predicted):
+        return params
+    raise InputError(
+        f"No parameters were found that keep every prediction inside the loss's domain "
+        f"{terms.loss.loss.domain}. Use a link or an intercept, or pass a start= that does."
+    )
+
+
+def _step_inwards(risk: Risk, theta: Array) -> Array:
+    """The step that, to first order, leaves the widest margin to the walls, up to one unit."""
+    from scipy.optimize import linprog
+
+    terms, scale = risk.terms, risk.scale(theta)
+    rates = np.nan_to_num(risk.rates(theta).T) * scale / terms.unit
+    moving = rates.any(axis=1)
+    rates, t = rates[moving], risk.predictors(theta)[moving]
+    matrices, limits = [], []
+    for wall, side in ((terms.walls.lower, -1), (terms.walls.upper, 1)):
+        if np.isfinite(wall):
+            matrices.append(np.column_stack([side * rates, np.ones(len(t))]))
+            limits.append(side * (predictor_at(terms, wall) - t) / terms.unit)
+    box = np.column_stack([(end - theta) / scale for end in risk.predictor.bounds])
+    result = linprog(
+        np.append(np.zeros(len(theta)), -1),
+        A_ub=np.vstack(matrices),
+        b_ub=np.concatenate(limits),
+        bounds=[*map(tuple, box), (None, 1)],
+    )
+    return np.zeros(len(theta)) if result.x is None else result.x[:-1] * scale

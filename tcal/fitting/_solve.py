@@ -1,0 +1,199 @@
+"""Run an optimizer, and decide what its answer is worth."""
+
+import attrs
+import numpy as np
+
+from tcal.core._functional import domain_of
+from tcal.core._problem import Optimizer, Problem, Solution
+from tcal.core._registry import registry
+from tcal.core._types import Array, InputError
+from tcal.fitting._predictor import LinearPredictor, null_space
+from tcal.fitting._risk import Risk
+from tcal.losses._isotonic import functional_value
+
+_MOST_CELLS = 64
+_RUNS_OFF = (
+    "The infimum is not attained: the loss keeps falling as the parameters run off, as under "
+    "separation. The predictions are near their limit, but the parameters mean nothing. Bound "
+    "them, or drop the columns that separate."
+)
+
+
+def minimize_automatically(problem: Problem) -> tuple[Optimizer, Solution]:
+    """The answer of the first of tcal's optimizers that supports the problem and does not fail."""
+    answers = []
+    for optimizer in registry().automatic_optimizers():
+        if optimizer.supports(problem):
+            answers.append((optimizer, optimizer.minimize(problem)))
+            if answers[-1][1].status != "failed":
+                return answers[-1]
+    if not answers:
+        raise InputError("No built-in optimizer is installed. Pass one as optimizer=.")
+    return answers[0]
+
+
+def minimize_with(optimizer: Optimizer, problem: Problem) -> Solution:
+    """The optimizer's answer, with parameters that are finite and within the bounds."""
+    name = type(optimizer).__name__
+    start, (lower, upper) = problem.start.copy(), np.array(problem.bounds)
+    if not optimizer.supports(problem):
+        lacks = {
+            "no gradient (its measure has atoms)": problem.gradient is None,
+            "no Hessian": problem.hessian is None,
+            "no form as a linear programme": not (problem.linear and problem.linear.kinks),
+            "no known convexity": not problem.convex,
+            "bounds": np.isfinite(problem.bounds).any(),
+        }
+        traits = ", ".join(trait for trait, holds in lacks.items() if holds)
+        raise InputError(
+            f'The optimizer {name} does not support this problem, which has {traits}. Use optimizer="auto".'
+        )
+    solution = optimizer.minimize(problem)
+    if not isinstance(solution, Solution) or np.shape(solution.params) != start.shape:
+        raise InputError(
+            f"The optimizer {name} must return a Solution with {len(start)} parameters, but "
+            f"returned {solution!r:.200}."
+        )
+    params = np.array(solution.params, dtype=float)
+    inside = np.clip(params, lower, upper)
+    if not (np.isfinite(params).all() and np.allclose(params, inside, rtol=1e-12, atol=0)):
+        fault = f"{name} returned {params}, which is not finite or breaks the bounds."
+        return Solution(start, "failed", message=f"{fault} These are the starting parameters.")
+    return attrs.evolve(solution, params=inside)
+
+
+def is_own(optimizer: Optimizer) -> bool:
+    return any(type(optimizer) is type(own) for own in registry().automatic_optimizers())
+
+
+def refereed(risk: Risk, claim: Solution, problem: Problem) -> Solution:
+    """A third party's claim, cut down to what tcal's own optimizers confirm from its point."""
+    value = risk.objective(claim.params)
+    if claim.status == "failed" or not np.isfinite(value):
+        return claim
+    start = problem.start if problem.convex else claim.params
+    second = minimize_automatically(attrs.evolve(problem, start=start, tolerance=0.0))[1]
+    second = judged(risk, second, problem.start, 0.0)
+    excess = max(value - risk.objective(second.params), 0.0)
+    gap = None if second.gap is None else excess + second.gap
+    agrees = excess <= 1e-7 * value + 1e6 * problem.negligible + risk.noise(claim.params)
+    if second.status == "diverging":
+        return Solution(claim.params, "diverging", gap, second.message)
+    if agrees and claim.status in ("optimal", "local"):
+        status = second.status if claim.status == "optimal" else "local"
+        return Solution(claim.params, status, gap, claim.message, second.alternatives)
+    note = ""
+    if not agrees:
+        note = f"The optimizer reported {claim.status!r}, but the loss can fall by {excess:.3g}."
+        if claim.status == "local" and not problem.convex and _is_local(risk, claim.params):
+            return Solution(claim.params, "local", gap, f"{claim.message} {note}".strip())
+    return Solution(claim.params, "approximate", gap, f"{claim.message} {note}".strip())
+
+
+def judged(risk: Risk, solution: Solution, start: Array, tolerance: float) -> Solution:
+    """The solution, with what holds whoever found it: divergence and lower bounds."""
+    theta, value = solution.params, risk.objective(solution.params)
+    if not np.isfinite(value):
+        message = f"The loss is infinite at these parameters. {solution.message}".strip()
+        return Solution(theta, "failed", message=message)
+    if solution.status == "failed":
+        return solution
+    gap = solution.gap
+    if solution.status != "optimal" and (floor := _floor(risk, theta)) is not None:
+        gap = min(max(value - floor, 0.0), np.inf if gap is None else gap)
+    if gap is None and value <= max(tolerance, risk.noise(theta), 1e-20 * risk.terms.loss_unit):
+        gap = value
+    if solution.status == "diverging" or _runs_off(risk, theta, start):
+        return Solution(theta, "diverging", gap, _RUNS_OFF)
+    if solution.status != "optimal" and gap is not None:
+        if gap <= max(risk.noise(theta), 1e-20 * risk.terms.loss_unit):
+            message = "No predictions can do better on these rows."
+            return attrs.evolve(solution, status="optimal", gap=gap, message=message)
+        return attrs.evolve(solution, gap=gap)
+    return solution
+
+
+def _is_local(risk: Risk, theta: Array) -> bool:
+    value, steps = risk.objective(theta), np.diag(1e-3 * risk.scale(theta))
+    nearby = np.clip(theta + np.vstack([steps, -steps]), *risk.predictor.bounds)
+    return all(risk.objective(point) >= value * (1 - 1e-9) for point in nearby)
+
+
+def _floor(risk: Risk, theta: Array) -> float | None:
+    """The least loss of any predictor, where X takes few values: predict T of each cell."""
+    predictor, loss = risk.predictor, risk.terms.loss
+    X = predictor.columns.T if isinstance(predictor, LinearPredictor) else predictor.X
+    X = X.reshape(len(risk), -1)
+    if not X.size or len(np.unique(X[: 4 * _MOST_CELLS, -1])) > _MOST_CELLS:
+        return None
+    cells, codes = np.unique(X, axis=0, return_inverse=True)
+    if len(cells) > _MOST_CELLS or len(cells) == len(risk):
+        return None
+    best, domain = np.empty(len(risk)), domain_of(loss.loss.functional)
+    for cell in range(len(cells)):
+        rows = np.flatnonzero(codes.ravel() == cell)
+        shares = None if risk.shares is None else risk.shares[rows]
+        best[rows] = functional_value(loss.bound.take(rows), shares, domain)
+    if not risk.terms.admits(best):
+        return None
+    return float(risk.weighted(loss.per_row(best)).sum())
+
+
+def _runs_off(risk: Risk, theta: Array, start: Array) -> bool:
+    """Whether the loss still slopes downwards along a ray on which it never rises again."""
+    if risk.terms.measure.atoms or (risk.terms.link is None and risk.convex):
+        return False
+    lower, upper = risk.predictor.bounds
+    for direction in _escapes(risk, theta, start):
+        direction = np.where(np.isfinite(np.where(direction > 0, upper, lower)), 0, direction)
+        if not direction.any():
+            continue
+        value, noise = risk.objective(theta), risk.noise(theta)
+        ahead = (risk.objective(theta + length * direction) for length in (0.1, 1, 4, 30))
+        if all(each <= value + noise for each in ahead) and _still_falls(risk, theta, direction):
+            return True
+    return False
+
+
+def _escapes(risk: Risk, theta: Array, start: Array) -> list[Array]:
+    """Directions in which the parameters may have been running."""
+    link, travelled = risk.terms.link, theta - start
+    if link is None:
+        linear = isinstance(risk.predictor, LinearPredictor)
+        return [] if linear else [travelled, *np.diag(theta)]
+    # Only rows whose predictions have all but reached the end of the link's range can move on.
+    predicted, escapes = risk.predictions(theta), []
+    room = np.minimum(predicted - link.range.lower, link.range.upper - predicted)
+    usual = float(risk.weighted(room).sum())
+    if np.isfinite(link.range.upper - link.range.lower) or not usual > 1e-4 * risk.terms.spread:
+        usual = min(risk.terms.spread, link.range.upper - link.range.lower)
+    for share in (1e-3, 1e-6, 1e-9):
+        settled = room > share * usual
+        if settled.all():
+            break
+        rates = risk.rates(theta)
+        sizes = np.abs(rates[:, :: len(risk) // 4096 + 1]).max() or 1.0
+        if _spans(rates[:, :: len(risk) // 4096 + 1][:, settled[:: len(risk) // 4096 + 1]], sizes):
+            break
+        free = null_space(np.where(np.abs(rates) > 1e-10 * sizes, rates, 0)[:, settled], 1e-8)
+        if len(free):
+            escapes += [free.T @ np.linalg.lstsq(free.T, way)[0] for way in (travelled, theta)]
+    return escapes
+
+
+def _spans(columns: Array, size: float) -> bool:
+    return bool(np.linalg.eigvalsh(columns @ columns.T)[0] > 1e-8 * size**2)
+
+
+def _still_falls(risk: Risk, theta: Array, direction: Array) -> bool:
+    """Tell an asymptote from a flat stretch, on which the infimum is attained."""
+    if risk.terms.link is None:
+        behind, here, ahead = (risk.objective(theta + t * direction) for t in (-0.9, 0, 30))
+        moved = risk.predictions(theta + 30 * direction) != risk.predictions(theta)
+        sloping = (moved & (risk.slopes(theta) != 0)).any()
+        return bool(ahead < here and sloping and behind > here + risk.noise(theta)) or bool(
+            ahead < here - risk.noise(theta) and behind > here
+        )
+    moves = direction @ risk.rates(theta)
+    moving = np.abs(moves) > 1e-6 * np.abs(moves).max()
+    return bool(np.abs(moves).max() > 1e-3 and risk.slopes(theta)[moving] @ moves[moving] < 0)

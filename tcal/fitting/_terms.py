@@ -1,0 +1,311 @@
+"""Each row's loss as a function of its predictor t, with m = link(t).
+
+Its derivative is k(t)·V(m, y), where k = h(m)·m′ and h is the measure's density.
+"""
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from tcal.core._arrays import spread_sample
+from tcal.core._functional import BoundV, HasSlope, call_unchecked, domain_of
+from tcal.core._loss import BoundLoss, Loss
+from tcal.core._measure import HasIntegrals, Measure, constant_density, support_of, terms_of
+from tcal.core._model import InverseLink
+from tcal.core._pieces import Pieces
+from tcal.core._types import EPSILON, REAL_LINE, Array, Indices, Interval, PerRow
+from tcal.fitting._probes import Shape, shape_of_bare, shape_of_pieces, single_steps
+from tcal.losses._isotonic import functional_value
+
+_SAMPLE = 1024
+_PREDICTORS = np.linspace(-14, 14, 113)
+_FAR = 2.0 ** np.arange(-20, 21)
+
+
+@attrs.frozen(eq=False)
+class _Resolved(BoundLoss):
+    """A bound loss whose V and roots are known already."""
+
+    known: BoundV
+    known_roots: Array
+
+    @property
+    def bound(self) -> BoundV:
+        return self.known
+
+    @property
+    def roots(self) -> Array:
+        return self.known_roots
+
+
+@attrs.frozen(eq=False, slots=False)
+class Terms:
+    """`level` is T of the outcomes, and `spread` the typical distance of a row's root from it.
+
+    With a `rounding`, derivatives come from V and h smoothed over that share of the spread, and
+    include a barrier of that strength at the edge of the domain.
+    """
+
+    loss: BoundLoss
+    link: InverseLink | None
+    shape: Shape
+    level: float
+    spread: float
+    rounding: float = 0.0
+
+    @classmethod
+    def of(cls, loss: BoundLoss, weights: Array | None, link: InverseLink | None) -> "Terms":
+        functional, bound, roots = loss.loss.functional, loss.bound, loss.roots
+        sample = roots[:: len(roots) // _SAMPLE + 1]
+        sample = np.sort(sample[np.isfinite(sample)])
+        middle = float(sample[len(sample) // 2]) if len(sample) else 0.0
+        spread = typical(sample - middle) or typical(roots - middle) or abs(middle) or 1.0
+        if not isinstance(bound, Pieces):
+            bound = single_steps(loss, spread) or bound
+        if isinstance(bound, Pieces):
+            shape = shape_of_pieces(bound)
+        else:
+            shape = shape_of_bare(functional, loss.y, roots, spread)
+        level = functional_value(bound, weights, domain_of(functional))
+        level = level if np.isfinite(level) else middle
+        return cls(_Resolved(loss.loss, loss.y, bound, roots), link, shape, level, spread)
+
+    def take(self, rows: Indices) -> "Terms":
+        old = self.loss
+        loss = _Resolved(old.loss, old.y[rows], old.bound.take(rows), old.roots[rows])
+        return attrs.evolve(self, loss=loss)
+
+    def under(self, measure: Measure) -> "Terms":
+        old = self.loss
+        loss = _Resolved(Loss(old.loss.functional, measure), old.y, old.bound, old.roots)
+        return attrs.evolve(self, loss=loss)
+
+    @property
+    def measure(self) -> Measure:
+        return self.loss.loss.measure
+
+    @property
+    def unit(self) -> float:
+        """A change of the predictor that matters."""
+        return self.spread if self.link is None else 1.0
+
+    @cached_property
+    def walls(self) -> Interval:
+        """The edges of the loss's domain that the link does not keep predictions away from."""
+        domain = self.loss.loss.domain
+        if self.link is None:
+            return domain
+        return Interval(
+            domain.lower if domain.lower > self.link.range.lower else -np.inf,
+            domain.upper if domain.upper < self.link.range.upper else np.inf,
+        )
+
+    @cached_property
+    def edges(self) -> list[float]:
+        """Where the density is declared to start or stop."""
+        supports = filter(None, (support_of(term) for _, term in terms_of(self.measure)))
+        return sorted({end for s in supports for end in (s.lower, s.upper) if np.isfinite(end)})
+
+    @cached_property
+    def grid(self) -> Array:
+        """Predictors at which to probe the loss: dense among the data, and far beyond them."""
+        if self.link is not None:
+            grid = _PREDICTORS
+        else:
+            roots = self.loss.roots[:: len(self.loss.y) // _SAMPLE + 1]
+            roots = spread_sample(np.append(roots[np.isfinite(roots)], self.level), 64)
+            centres = [self.level, *self.edges, *filter(np.isfinite, attrs.astuple(self.walls))]
+            rays = np.add.outer(centres, self.spread * np.append(-_FAR, _FAR)).ravel()
+            grid = np.unique(np.concatenate([roots, np.linspace(roots[0], roots[-1], 256), rays]))
+        predicted = self.predict(grid)
+        return grid[(predicted > self.walls.lower) & (predicted < self.walls.upper)]
+
+    @cached_property
+    def constant_rate(self) -> float | None:
+        """k, if it is the same everywhere, as for a canonical link."""
+        if self.link is None:
+            return constant_density(self.measure)
+        rates = self._rate(self.predict(_PREDICTORS))
+        constant = not self.edges and np.ptp(rates) < 1e-12 * rates[0]
+        return float(rates[len(rates) // 2]) if constant else None
+
+    @cached_property
+    def plateaus(self) -> bool:
+        if self.constant_rate is not None or self.measure.atoms:
+            return bool(self.measure.atoms)
+        return bool(self.edges) or not self._rate(self.predict(self.grid)).all()
+
+    @cached_property
+    def convex(self) -> bool:
+        """Whether k·V rises in t: for certain if k is constant, and otherwise on a grid."""
+        if self.measure.atoms or self.constant_rate is not None:
+            return not self.measure.atoms
+        if self.plateaus or not len(self.grid):
+            return False
+        predicted = self.predict(self.grid)
+        outcomes = spread_sample(self.loss.y, 16)[:, None]
+        slopes = self._rate(predicted) * call_unchecked(
+            self.loss.loss.functional, predicted, outcomes
+        )
+        return bool(np.all(np.diff(slopes) >= -1e-9 * np.abs(slopes[:, 1:])))
+
+    @cached_property
+    def loss_unit(self) -> float:
+        """The rough size of one row's loss."""
+        rows = slice(None, None, len(self.loss.y) // _SAMPLE + 1)
+        density = constant_density(self.measure) or typical(
+            self.measure.density(self.loss.roots[rows])
+        )
+        near = min(self.level + self.spread, domain_of(self.loss.loss.functional).upper)
+        return density * typical(self.loss.bound.take(rows).at(near)) * self.reach
+
+    @cached_property
+    def reach(self) -> float:
+        """The spread, or the narrowest window of the density if that is less."""
+        supports = filter(None, (support_of(term) for _, term in terms_of(self.measure)))
+        return min([self.spread, *(support.upper - support.lower for support in supports)])
+
+    def predict(self, t: Array) -> Array:
+        return t if self.link is None else self.link(t)
+
+    def admits(self, predicted: Array) -> bool:
+        lowest, highest = predicted.min(), predicted.max()
+        inside = self.walls.lower <= lowest and highest <= self.walls.upper
+        return bool(inside and np.isfinite(lowest) and np.isfinite(highest))
+
+    def slopes(self, predicted: Array) -> Array:
+        """The derivative in t."""
+        predicted = self._inside(predicted)
+        slopes = self.rate(predicted) * self._values(predicted)
+        for distance in self._wall_distances(predicted):
+            slopes = slopes - self.rounding * self.loss_unit * self.link_slope(predicted) / distance
+        return slopes
+
+    def curvatures(self, t: Array, predicted: Array) -> Array:
+        """The second derivative in t."""
+        predicted = self._inside(predicted)
+        curvatures = self.rate(predicted) * self.link_slope(predicted) * self.rise(predicted)
+        if self.constant_rate is None:
+            curvatures += self._values(predicted) * self.rate_slope(t, self.rate_step(t))
+        return self._with_barrier(curvatures, predicted)
+
+    def secants(self, predicted: Array) -> Array:
+        """The curvature of the parabola through each row's root: never negative."""
+        predicted = self._inside(predicted)
+        away = predicted - self.loss.roots
+        least = max(self.rounding, 1e-6) * self.spread + 16 * EPSILON * np.abs(predicted)
+        away = np.copysign(np.maximum(np.abs(away), least), away)
+        ratios = np.nan_to_num(self._at(self.loss.roots + away) / away, posinf=0, neginf=0)
+        secants = self.rate(predicted) * self.link_slope(predicted) * ratios
+        return self._with_barrier(secants, predicted)
+
+    def rate(self, predicted: Array) -> PerRow:
+        return self._rate(predicted) if self.constant_rate is None else self.constant_rate
+
+    def rate_step(self, t: Array) -> Array:
+        """A step in t over which k is nearly linear."""
+        reach: PerRow = self.reach if self.link is None else 1.0
+        if self.link is None and self.walls != REAL_LINE:
+            inside = self._inside(t)
+            reach = np.minimum(
+                reach, np.minimum(inside - self.walls.lower, self.walls.upper - inside)
+            )
+        share = min(1e-5, self.rounding / 100) if self.rounding and self.edges else 1e-5
+        return np.maximum(share * reach, 64 * EPSILON * np.abs(t))
+
+    def rate_slope(self, t: Array, step: PerRow) -> Array:
+        low, high = t - step, t + step
+        below, above = (self._rate(self._inside(self.predict(end))) for end in (low, high))
+        return (above - below) / (high - low)
+
+    def link_slope(self, predicted: Array) -> PerRow:
+        return 1.0 if self.link is None else self.link.slope(predicted)
+
+    def rise(self, predicted: Array) -> Array:
+        """∂V/∂z."""
+        bound, functional = self.loss.bound, self.loss.loss.functional
+        if self.rounding and not self.shape.linear:
+            return self._on_lattice(predicted)[1]
+        if isinstance(bound, Pieces):
+            return np.broadcast_to(bound.line_at(predicted)[1], predicted.shape)
+        step = np.abs(np.nan_to_num(predicted - self.loss.roots, posinf=0, neginf=0))
+        step = 1e-5 * np.maximum(step, 1e-3 * self.spread) + 1024 * EPSILON * np.abs(predicted)
+        if not isinstance(functional, HasSlope):
+            return self.rise_over(predicted, step)
+        slopes = call_unchecked(functional.slope, predicted, self.loss.y)
+        steep = ~np.isfinite(slopes)
+        return np.where(steep, self.rise_over(predicted, step), slopes) if steep.any() else slopes
+
+    def rise_over(self, predicted: Array, step: PerRow) -> Array:
+        """V's mean slope within `step` of the prediction."""
+        domain = domain_of(self.loss.loss.functional)
+        low = np.maximum(predicted - step, domain.lower)
+        high = np.minimum(predicted + step, domain.upper)
+        return np.nan_to_num((self._at(high) - self._at(low)) / (high - low), posinf=0)
+
+    def _at(self, predicted: Array) -> Array:
+        """V, or NaN where a bare one is undefined."""
+        if isinstance(self.loss.bound, Pieces):
+            return self.loss.bound.at(predicted)
+        return call_unchecked(self.loss.loss.functional, predicted, self.loss.y)
+
+    def _values(self, predicted: Array) -> Array:
+        rounded = self.rounding and not self.shape.linear
+        return self._on_lattice(predicted)[0] if rounded else self._at(predicted)
+
+    def _on_lattice(self, predicted: Array) -> tuple[Array, Array]:
+        """The value and slope of V joined up between lattice points, which smooths any jump."""
+        width, origin = self._width, self._lattice_origin
+        low = origin + width * (np.rint((predicted - origin) / width) - 0.5)
+        below, above = self._at(low), self._at(low + width)
+        slopes = (above - below) / width
+        values = below + slopes * (predicted - low)
+        if (lost := ~np.isfinite(values)).any():
+            return np.where(lost, self._at(predicted), values), np.where(lost, 0, slopes)
+        return values, slopes
+
+    @cached_property
+    def _lattice_origin(self) -> Array:
+        return np.where(np.isfinite(self.loss.roots), self.loss.roots, self.level)
+
+    @property
+    def _width(self) -> float:
+        return max(self.rounding * self.reach, 64 * EPSILON * abs(self.level))
+
+    def _rate(self, predicted: Array) -> Array:
+        density = np.zeros(predicted.shape)
+        for scale, term in terms_of(self.measure):
+            if self.rounding and isinstance(term, HasIntegrals) and support_of(term) != REAL_LINE:
+                low, high = predicted - self._width / 2, predicted + self._width / 2
+                density += scale * term.mass(low, high) / (high - low)
+            else:
+                density += scale * term.density(predicted)
+        return density if self.link is None else density * self.link.slope(predicted)
+
+    def _inside(self, predicted: Array) -> Array:
+        """Predictions on a wall moved just off it, where h·V has its limit instead of ∞·0."""
+        if self.walls == REAL_LINE:
+            return predicted
+        lower, upper, least = self.walls.lower, self.walls.upper, 1e-60 * self.spread
+        return np.clip(
+            predicted, np.nextafter(lower + least, upper), np.nextafter(upper - least, lower)
+        )
+
+    def _wall_distances(self, predicted: Array) -> list[Array]:
+        walls = attrs.astuple(self.walls) if self.rounding else ()
+        return [predicted - wall for wall in walls if np.isfinite(wall)]
+
+    def _with_barrier(self, curvatures: Array, predicted: Array) -> Array:
+        for distance in self._wall_distances(predicted):
+            curvatures += (
+                self.rounding * self.loss_unit * (self.link_slope(predicted) / distance) ** 2
+            )
+        return curvatures
+
+
+def typical(values: Array) -> float:
+    """The middle size among the finite values that are not zero, or zero if there is none."""
+    sizes = np.abs(values)
+    sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
+    return float(sizes[len(sizes) // 2]) if len(sizes) else 0.0

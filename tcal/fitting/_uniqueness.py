@@ -1,0 +1,165 @@
+"""Other parameters with the same loss.
+
+A direction is flat if it moves no row along a curved part of its loss and the loss's one-sided
+derivative along it is zero. Such directions form a cone, which a linear programme explores.
+"""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from tcal.core._types import EPSILON, Array
+from tcal.fitting._predictor import LinearPredictor, null_space
+from tcal.fitting._risk import Risk
+
+_NEAR, _FARTHER = 1e-9, 1e-6
+_MOST_KINKS = 2000
+
+
+@attrs.frozen(eq=False)
+class Ties:
+    """In the model's parameters: `unseen` directions change no prediction, and `level` ones only
+    no loss. `minimisers` are other points with the same loss, and `higher` are worse minima."""
+
+    unseen: Array
+    level: Array
+    minimisers: Array
+    higher: Array
+
+
+def find_ties(risk: Risk, theta: Array, params: Array, others: Sequence[Array]) -> Ties:
+    predictor = risk.predictor
+    ceiling = risk.objective(theta) + risk.noise(theta)
+    hidden = _hidden_directions(risk, theta)
+    level, points = [], []
+    with np.errstate(all="ignore"):
+        for direction in _cone_directions(risk, theta, hidden):
+            length = _flat_length(risk, theta, direction, ceiling)
+            if length and not any(np.allclose(theta + length * direction, p) for p in points):
+                level.append(direction)
+                points.append(theta + length * direction)
+    tied = 1e-9 * ceiling + 1e-14 * risk.terms.loss_unit
+    points += [other for other in others if risk.objective(other) <= ceiling + tied]
+    higher = [other for other in others if risk.objective(other) > ceiling + tied]
+
+    def mapped(vectors: Sequence[Array] | Array) -> Array:
+        return np.reshape(vectors, (len(vectors), len(theta))) @ predictor.to_params.T
+
+    offset = params - predictor.to_params @ theta
+    return Ties(
+        unseen=_unit_length(np.vstack([predictor.unseen, mapped(hidden)])),
+        level=_unit_length(mapped(level)),
+        minimisers=offset + mapped(points),
+        higher=offset + mapped(higher),
+    )
+
+
+def _hidden_directions(risk: Risk, theta: Array) -> Array:
+    """Where a nonlinear model's Jacobian loses rank, here and nearby too."""
+    none = np.empty((0, len(theta)))
+    if isinstance(risk.predictor, LinearPredictor) or not np.isfinite(risk.rates(theta)).all():
+        return none
+    lower, upper = risk.predictor.bounds
+    free = lower < upper
+    hidden = null_space(risk.rates(theta)[free], 1e-8) if free.any() else none
+    if not len(hidden):
+        return none
+    nudge = 0.01 * np.maximum(np.abs(theta), 1e-3) * _generic(len(theta))
+    nearby = risk.rates(
+        np.clip(theta + np.where(theta + nudge > upper, -nudge, nudge), lower, upper)
+    )
+    if not np.isfinite(nearby).all() or not len(null_space(nearby[free], 1e-8)):
+        return none
+    return np.asarray(hidden @ np.eye(len(theta))[free])
+
+
+def _cone_directions(risk: Risk, theta: Array, hidden: Array) -> list[Array]:
+    terms, t, scale = risk.terms, risk.predictors(theta), risk.scale(theta)
+    rates = np.nan_to_num(risk.rates(theta)) * (scale / terms.unit)[:, None]
+    rounding = 64 * EPSILON * np.abs(t)
+    far_left, left, right, far_right = (
+        terms.slopes(terms.predict(t + side * (share * terms.unit + rounding * share / _NEAR)))
+        for side, share in ((-1, _FARTHER), (-1, _NEAR), (1, _NEAR), (1, _FARTHER))
+    )
+    no_fall = ~np.isclose(far_left, left, rtol=1e-12, atol=0)
+    no_rise = ~np.isclose(far_right, right, rtol=1e-12, atol=0)
+    pinned = np.hstack([rates[:, no_fall & no_rise], (hidden / scale).T])
+    basis = null_space(np.where(np.abs(pinned) > 1e-11, pinned, 0), 1e-9)
+    if not len(basis):
+        return []
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    rates = basis @ rates
+    lower, upper = risk.predictor.bounds
+    walls = [rates[:, no_rise & ~no_fall], -rates[:, no_fall & ~no_rise]]
+    walls += [basis[:, theta >= upper], -basis[:, theta <= lower]]
+    sloping = ~(no_fall & no_rise)
+    left, right = (np.where(sloping, risk.weighted(np.nan_to_num(v)), 0) for v in (left, right))
+    kinks = np.flatnonzero(right - left > 1e-5 * (np.abs(left) + np.abs(right)))
+    size = np.abs(left).mean() + np.abs(right).mean() or 1.0
+    directions = _explore_cone(
+        rates @ left / size, rates[:, kinks], (right - left)[kinks] / size, np.hstack(walls)
+    )
+    return [direction @ basis * scale for direction in directions]
+
+
+def _explore_cone(tilt: Array, kinks: Array, jumps: Array, walls: Array) -> list[Array]:
+    """Directions d with tilt·d + Σ jumps·max(kinks·d, 0) ≤ 0 and walls·d ≤ 0."""
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    size = len(tilt)
+    kinks, codes = np.unique(kinks.round(12), axis=1, return_inverse=True)
+    jumps = np.bincount(codes.ravel(), jumps, kinks.shape[1]).astype(float)
+    if len(jumps) > _MOST_KINKS:
+        # Merging neighbours can only widen the cone, and each direction is tried afterwards.
+        starts = np.arange(0, len(jumps), len(jumps) // _MOST_KINKS + 1)
+        merged = np.add.reduceat(jumps, starts)
+        kinks, jumps = np.add.reduceat(kinks * jumps, starts, axis=1) / merged, merged
+    count = len(jumps)
+    matrix = sparse.vstack(
+        [
+            sparse.csr_array(np.append(tilt, jumps)[None]),
+            sparse.hstack([sparse.csr_array(kinks.T), -sparse.eye_array(count)]),
+            sparse.hstack([sparse.csr_array(walls.T), sparse.csr_array((walls.shape[1], count))]),
+        ]
+    )
+    limits = np.append(1e-8, np.zeros(count + walls.shape[1]))
+    box = [(-1.0, 1.0)] * size + [(0.0, np.inf)] * count
+    found = (
+        linprog(np.append(side * _generic(size), np.zeros(count)), matrix, limits, bounds=box).x
+        for side in (-1, 1)
+    )
+    return [x[:size] for x in found if x is not None and np.abs(x[:size]).max() > 0.5]
+
+
+def _flat_length(risk: Risk, theta: Array, direction: Array, ceiling: float) -> float:
+    """How far the loss stays level, or one unit if it does so without end."""
+    lower, upper = risk.predictor.bounds
+
+    def level(length: float) -> bool:
+        point = theta + length * direction
+        return (
+            bool(np.all((lower <= point) & (point <= upper))) and risk.objective(point) <= ceiling
+        )
+
+    low = _FARTHER
+    if not level(low):
+        return 0.0
+    while level(8 * low):
+        if (low := 8 * low) > 1e6:
+            return 1.0
+    high = 8 * low
+    for _ in range(44):
+        middle = (low + high) / 2
+        low, high = (middle, high) if level(middle) else (low, middle)
+    return low
+
+
+def _generic(size: int) -> Array:
+    """A direction that no regular design is orthogonal to."""
+    return np.asarray(1 / np.sqrt(np.pi + np.arange(size) * np.e))
+
+
+def _unit_length(directions: Array) -> Array:
+    return np.asarray(directions / np.linalg.norm(directions, axis=1, keepdims=True))
