@@ -14,8 +14,16 @@ import tcal
 import tcal_builtin
 
 LAYERS = [
-    "core", "plotting", "losses", "calibration", "fitting", "pareto", "semiparametric", "distributional", "reporting",
-]  # fmt: skip
+    "core",
+    "plotting",
+    "losses",
+    "calibration",
+    "fitting",
+    "pareto",
+    "semiparametric",
+    "distributional",
+    "reporting",
+]
 MODULES = [
     module.name
     for package in (tcal, tcal_builtin)

@@ -143,9 +143,9 @@ class LogCosh(_ResidualLoss):
         return self(z, y)
 
     def slope(self, z: Array, y: Array, /) -> Array:
-        decay: Array = np.exp(-2 * np.abs(z - y) / self.scale)
-        decay /= (1 + decay) ** 2
-        return decay * (4 / self.scale)
+        decay = np.exp(-2 * np.abs(z - y) / self.scale)
+        slope: Array = 4 * decay / (1 + decay) ** 2 / self.scale
+        return slope
 
     def _loss(self, residual: Array) -> Array:
         size = np.abs(residual) / self.scale

@@ -7,7 +7,7 @@ from tcal.core._capability import has
 from tcal.core._functional import BoundV, IdentificationFunction, call_unchecked
 from tcal.core._measure import HasIntegrals, Lebesgue, Measure, support_of
 from tcal.core._pieces import Pieces, is_zero
-from tcal.core._quadrature import Integrand, integrate, turning_points
+from tcal.core._quadrature import Integrand, integrate, turning_points, weighted
 from tcal.core._types import REAL_LINE, Array, Indices, PerRow
 
 
@@ -48,19 +48,17 @@ def _by_quadrature(
     functional: IdentificationFunction, measure: Measure, y: Array, start: Array, z: Array
 ) -> Array:
     def integrand(eta: Array, rows: Indices) -> Array:
-        values = np.abs(call_unchecked(functional, eta, y[rows]))
-        if isinstance(measure, Lebesgue):
-            return values
-        return values * measure.density(eta.ravel()).reshape(eta.shape)
+        return np.abs(call_unchecked(functional, eta, y[rows]))
 
+    density = None if isinstance(measure, Lebesgue) else measure.density
     breaks = np.empty(0)
     if not has(measure, HasIntegrals):
         breaks = turning_points(measure.density, np.concatenate([start, z]))
     lower, upper = np.minimum(start, z), np.maximum(start, z)
     endless = np.flatnonzero((np.isinf(lower) | np.isinf(upper)) & (lower < upper))
-    tails = _over_half_lines(integrand, endless, lower[endless], upper[endless])
+    tails = _over_half_lines(weighted(integrand, density), endless, lower[endless], upper[endless])
     lower[endless] = upper[endless] = 0
-    losses = integrate(integrand, lower, upper, breaks)
+    losses = integrate(integrand, density, lower, upper, breaks)
     losses[endless] = tails
     return losses
 
@@ -75,4 +73,4 @@ def _over_half_lines(integrand: Integrand, rows: Indices, lower: Array, upper: A
     def substituted(t: Array, part: Indices) -> Array:
         return integrand(origin[part] + direction[part] * (1 / t - 1), rows[part]) / t**2
 
-    return integrate(substituted, np.zeros(len(rows)), np.ones(len(rows)), np.empty(0))
+    return integrate(substituted, None, np.zeros(len(rows)), np.ones(len(rows)), np.empty(0))

@@ -6,10 +6,11 @@ from typing import TypeAlias
 import numpy as np
 
 from tcal.core._arrays import chunks, ranges, spread_sample
-from tcal.core._types import EPSILON, Array, Indices
+from tcal.core._types import EPSILON, Array, Indices, PerRow
 
 Integrand: TypeAlias = Callable[[Array, Indices], Array]
 """Takes points of shape (nodes, cells) and the row of each cell."""
+Weight: TypeAlias = Callable[[Array], Array]
 
 TOLERANCE = 1e-10
 _DEGREE = 12
@@ -26,8 +27,10 @@ _WEIGHTS = (1 / (1 - np.arange(0, _DEGREE + 1, 2) ** 2)) @ _TO_CHEBYSHEV[::2]
 _RULE = np.vstack([_WEIGHTS, _TO_CHEBYSHEV[-3:]])
 
 
-def integrate(integrand: Integrand, lower: Array, upper: Array, breaks: Array) -> Array:
-    """The integral of a non-negative function over each row's interval, split at `breaks`."""
+def integrate(
+    integrand: Integrand, density: Weight | None, lower: Array, upper: Array, breaks: Array
+) -> Array:
+    """∫ integrand·density over each row's interval, split at `breaks`. Neither is negative."""
     totals = np.zeros(len(lower))
     edges = np.concatenate([[-np.inf], breaks, [np.inf]])
     nonempty = np.flatnonzero(lower < upper)
@@ -39,11 +42,11 @@ def integrate(integrand: Integrand, lower: Array, upper: Array, breaks: Array) -
         a = np.maximum(edges[cell], lower[rows][owner])
         b = np.minimum(edges[cell + 1], upper[rows][owner])
         with np.errstate(all="ignore"):
-            totals[rows] = _refine(integrand, rows, owner, a, b)
+            totals[rows] = _refine(integrand, density, rows, owner, a, b)
     return totals
 
 
-def turning_points(density: Callable[[Array], Array], ends: Array) -> Array:
+def turning_points(density: Weight, ends: Array) -> Array:
     """Where a density turns within the range of `ends`.
 
     It is monotone between these points, so a rule that includes its ends cannot miss a bump.
@@ -60,21 +63,42 @@ def turning_points(density: Callable[[Array], Array], ends: Array) -> Array:
     return np.asarray(grid[turns[:: len(turns) // _MOST_TURNS + 1]])
 
 
-def _refine(integrand: Integrand, rows: Indices, owner: Indices, a: Array, b: Array) -> Array:
+def weighted(integrand: Integrand, density: Weight | None) -> Integrand:
+    if density is None:
+        return integrand
+    return lambda points, rows: integrand(points, rows) * _on_grid(density, points)
+
+
+def _on_grid(density: Weight, points: Array) -> Array:
+    return density(points.ravel()).reshape(points.shape)
+
+
+def _refine(
+    integrand: Integrand, density: Weight | None, rows: Indices, owner: Indices, a: Array, b: Array
+) -> Array:
+    product = weighted(integrand, density)
     totals = np.zeros(len(rows))
     for end, other in ((a, b), (b, a)):
-        totals += np.bincount(owner, _trim_pole(integrand, rows[owner], end, other), len(rows))
+        totals += np.bincount(owner, _trim_pole(product, rows[owner], end, other), len(rows))
     while len(owner):
         width = b - a
         points = a + _NODES * width
         # The ends move inwards by a float, since only the open interval counts.
         points[0], points[-1] = np.nextafter(a, b), np.nextafter(b, a)
         values = integrand(points, rows[owner])
+        hidden: PerRow = 0.0
+        if density is not None:
+            # Where the integrand vanishes at an end, a jump of the density beside it would not
+            # show in their product. It could hide in the gap up to the first node.
+            heights = _on_grid(density, points)
+            hidden = np.abs(_RULE[-1] @ heights) * np.maximum(values[1], values[-2])
+            hidden *= np.minimum(values[0], values[-1]) < np.minimum(values[1], values[-2]) / 2
+            values = values * heights
         estimate, *trailing = _RULE @ values
         estimate = np.where(np.isfinite(estimate), estimate * width, np.inf)
-        error = np.abs(trailing).sum(axis=0) * width
+        error = (sum(map(np.abs, trailing)) + hidden) * width
         row_size = (totals + np.bincount(owner, estimate, len(rows)))[owner]
-        rounding = 2 * EPSILON * np.maximum(-a, b) * np.ptp(values, axis=0)
+        rounding = 2 * EPSILON * np.maximum(-a, b) * np.abs(values[-1] - values[0])
         rough = error > TOLERANCE * row_size + 4 * rounding
         rough &= np.bincount(owner, rough)[owner] <= _CELLS_A_ROW
         totals += np.bincount(owner, np.where(rough, 0, estimate), len(rows))

@@ -10,8 +10,9 @@ from typing import Literal
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from tcal.core._arrays import chunks, rough_median, sort_with_order, take
+from tcal.core._arrays import chunks, ends_of_ties, rough_median, sort_with_order, take
 from tcal.core._pieces import FAR_LEFT, FAR_RIGHT, Pieces, is_zero
 from tcal.core._types import Array, Indices, PerRow
 
@@ -34,6 +35,12 @@ class _Events:
         ordered, order = sort_with_order(positions)
         return cls(ordered, (_accumulate(intercept, order), _accumulate(slope, order)))
 
+    def passed(self, thresholds: Array, side: Literal["left", "right"]) -> Indices:
+        """How many events precede each threshold. Close thresholds search only their stretch."""
+        first, last = self.positions.searchsorted([thresholds.min(), thresholds.max()], side)
+        counts: Indices = self.positions[first:last].searchsorted(thresholds, side) + first
+        return counts
+
 
 @attrs.frozen(eq=False)
 class SegmentSum:
@@ -44,23 +51,29 @@ class SegmentSum:
 
     def __call__(self, thresholds: Array, *, right: bool = False) -> Array:
         """The value at each threshold, or the limit from the right."""
-        side: Literal["left", "right"] = "right" if right else "left"
+        values = np.empty(len(thresholds))
+        for part in chunks(len(thresholds)):
+            values[part] = self._at(thresholds[part], "right" if right else "left")
+        return values
+
+    def _at(self, thresholds: Array, side: Literal["left", "right"]) -> Array:
         total = np.zeros(thresholds.shape)
         for starts, ends in self.groups:
-            opened = np.searchsorted(starts.positions, thresholds, side)
-            closed = np.searchsorted(ends.positions, thresholds, side)
+            opened = starts.passed(thresholds, side)
+            closed = ends.passed(thresholds, side)
             intercept, slope = (
                 _active(begun, opened, ended, closed)
                 for begun, ended in zip(starts.sums, ends.sums, strict=True)
             )
-            total += np.where(opened > closed, intercept + slope * (thresholds - self.centre), 0)
+            total += (opened > closed) * (intercept + slope * (thresholds - self.centre))
         return total
 
     def knots(self) -> Array:
         """The distinct finite thresholds between which the sum is linear."""
         parts = [events.positions for group in self.groups for events in group]
-        knots: Array = np.unique(np.concatenate([np.empty(0), *parts]))
-        return knots[np.isfinite(knots)]
+        knots = np.concatenate([np.empty(0), *parts])
+        knots.sort()
+        return np.compress(ends_of_ties(knots) & np.isfinite(knots), knots)
 
 
 def curve_difference(
@@ -117,9 +130,8 @@ def _accumulate(parts: PerRow, order: Indices) -> PerRow:
         return parts
     sums = np.empty((len(order) + 1, 2))
     sums[0] = 0
-    # Viewed as complex numbers, both columns move and accumulate in one pass.
-    pairs = sums.view(np.complex128)[1:, 0]
-    parts.view(np.complex128)[:, 0].take(order, out=pairs, mode="clip")
+    pairs = _paired(sums)[1:]
+    _paired(parts).take(order, out=pairs, mode="clip")
     np.cumsum(pairs, out=pairs)
     return sums
 
@@ -127,5 +139,10 @@ def _accumulate(parts: PerRow, order: Indices) -> PerRow:
 def _active(begun: PerRow, opened: Indices, ended: PerRow, closed: Indices) -> Array:
     if not isinstance(begun, np.ndarray) or not isinstance(ended, np.ndarray):
         return begun * (opened - closed) * 1.0
-    parts = begun.take(opened, axis=0) - ended.take(closed, axis=0)
-    return parts[..., 0] + parts[..., 1]
+    parts = _paired(begun).take(opened) - _paired(ended).take(closed)
+    return parts.real + parts.imag
+
+
+def _paired(parts: Array) -> NDArray[np.complex128]:
+    """Viewed as complex numbers, both columns move and accumulate in one pass."""
+    return parts.view(np.complex128)[:, 0]

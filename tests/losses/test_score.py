@@ -81,6 +81,11 @@ def test_any_measure_matches_numerical_integration(functional, measure, jumps):
         assert_allclose(tcal.Loss(each, measure).per_row(Y[:8], Z[:8]), expected, rtol=1e-8)
 
 
+def test_a_jump_of_the_density_right_beside_the_outcome():
+    loss = tcal.Loss("mean", tcal.Density(lambda eta: eta > 0.01))
+    assert tcal.score([0], [10], loss) == pytest.approx((10**2 - 0.01**2) / 2, rel=1e-9)
+
+
 def test_integers_neither_wrap_nor_overflow():
     assert tcal.score(np.uint32([5]), np.uint32([3]), "quantile:0.9") == pytest.approx(1.8)
     assert tcal.score(np.int32([0]), np.int32([50000]), "squared") == 2.5e9
