@@ -59,9 +59,9 @@ class Covariates:
 
     @cached_property
     def _basis(self) -> Array | None:
-        widths = (len(_KNOTS) + 3 if c.ordered else _MOST_DUMMIES for c in self._columns)
         width = _LANDMARKS + sum(
-            min(most, c.levels + 1) for most, c in zip(widths, self._columns, strict=True)
+            _has_splines(c) * (len(_KNOTS) + 3) + _has_dummies(c) * min(c.levels + 1, _MOST_DUMMIES)
+            for c in self._columns
         )
         if width > _MOST_FEATURES or width * len(self.order) > _MOST_ENTRIES:
             return None
@@ -134,18 +134,30 @@ def _smooth_basis(columns: list[Column], seed: int) -> Array:
             lines.append(_dummies(column))
             continue
         scores = column.normal_scores()[:, None]
-        lines += [scores, column.codes[:, None] < 0] if column.codes.min() < 0 else [scores]
-        if column.levels <= len(_KNOTS):
+        lines.append(scores)
+        if column.codes.min() < 0:
+            lines.append((column.codes[:, None] < 0) * 1.0)
+        if _has_dummies(column):
             curves.append(_dummies(column))
-        else:
+        if _has_splines(column):
             curves.append(SplineTransformer(knots=_KNOTS[:, None]).fit_transform(scores))
-    plain = np.hstack(lines, dtype=float)
+    plain = np.hstack(lines)
     kernel = Nystroem(
         gamma=0.5 / max(plain.var(axis=0).sum(), 1),
         n_components=min(_LANDMARKS, len(plain)),
         random_state=seed,
     )
     return np.hstack([plain, *(0.3 * curve for curve in curves), 2 * kernel.fit_transform(plain)])
+
+
+def _has_splines(column: Column) -> bool:
+    return column.ordered and column.levels > len(_KNOTS)
+
+
+def _has_dummies(column: Column) -> bool:
+    """Numbers that repeat often may be codes, whose order means nothing."""
+    repeated = column.levels <= min(len(column.codes) // 20, _MOST_DUMMIES)
+    return repeated or not _has_splines(column)
 
 
 def _dummies(column: Column) -> Array:

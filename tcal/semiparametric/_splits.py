@@ -17,7 +17,7 @@ Method: TypeAlias = Literal["online", "one-step", "smooth", "plugin"]
 Folds: TypeAlias = int | ArrayLike | None
 
 LEAST_ROWS = 10
-_BURN_IN = 0.2
+_BURN_IN = 0.15
 _BATCHES = 8
 _FOLDS = 5
 _PROBE_ROWS = 2000
