@@ -268,8 +268,8 @@ def _check_integrals(measure: Measure, a: Array, b: Array) -> None:
     low, high = np.minimum(a, b), np.maximum(a, b)
     breaks = turning_points(measure.density, a)
 
-    mass = integrate(lambda eta, _: np.ones(eta.shape), measure.density, low, high, breaks)
-    moment = integrate(lambda eta, rows: np.abs(eta - a[rows]), measure.density, low, high, breaks)
+    mass = integrate(lambda eta, _: np.ones(eta.shape), low, high, breaks, measure.density)
+    moment = integrate(lambda eta, rows: np.abs(eta - a[rows]), low, high, breaks, measure.density)
     _agree("mass is not ∫ₐᵇ h", measure.mass(a, b), np.sign(b - a) * mass, a, slack=1e-9)
     _agree("moment is not ∫ₐᵇ (η − a)·h", measure.moment(a, b), moment, a, slack=1e-9)
 

@@ -148,10 +148,12 @@ class LogCosh(_ResidualLoss):
         return slope
 
     def _loss(self, residual: Array) -> Array:
-        size = np.abs(residual) / self.scale
+        size: Array = np.abs(residual) / self.scale
         # The sinh keeps the digits of small residuals. Past 20, log cosh is linear to rounding.
         curved = np.minimum(size, 20)
-        return self.scale * (np.log1p(2 * np.sinh(curved / 2) ** 2) + (size - curved))
+        size -= curved
+        size += np.log1p(2 * np.sinh(curved / 2) ** 2)
+        return self.scale * size
 
 
 @attrs.frozen

@@ -58,7 +58,7 @@ def _by_quadrature(
     endless = np.flatnonzero((np.isinf(lower) | np.isinf(upper)) & (lower < upper))
     tails = _over_half_lines(weighted(integrand, density), endless, lower[endless], upper[endless])
     lower[endless] = upper[endless] = 0
-    losses = integrate(integrand, density, lower, upper, breaks)
+    losses = integrate(integrand, lower, upper, breaks, density)
     losses[endless] = tails
     return losses
 
@@ -73,4 +73,4 @@ def _over_half_lines(integrand: Integrand, rows: Indices, lower: Array, upper: A
     def substituted(t: Array, part: Indices) -> Array:
         return integrand(origin[part] + direction[part] * (1 / t - 1), rows[part]) / t**2
 
-    return integrate(substituted, None, np.zeros(len(rows)), np.ones(len(rows)), np.empty(0))
+    return integrate(substituted, np.zeros(len(rows)), np.ones(len(rows)), np.empty(0))

@@ -28,7 +28,7 @@ _RULE = np.vstack([_WEIGHTS, _TO_CHEBYSHEV[-3:]])
 
 
 def integrate(
-    integrand: Integrand, density: Weight | None, lower: Array, upper: Array, breaks: Array
+    integrand: Integrand, lower: Array, upper: Array, breaks: Array, density: Weight | None = None
 ) -> Array:
     """∫ integrand·density over each row's interval, split at `breaks`. Neither is negative."""
     totals = np.zeros(len(lower))
