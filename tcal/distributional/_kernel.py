@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from tcal.core._arrays import spread_sample
+from tcal.core._arrays import chunks, spread_sample
 from tcal.core._types import Array, Indices
 from tcal.distributional._embedding import AtomResiduals, NormalResiduals, Residuals
 from tcal.distributional._forecasts import Forecast, require_numbers
@@ -19,6 +19,7 @@ _REACH = 5.5
 """Quadrature covers the quantiles within this many normal scores of the median."""
 _MOST_COORDINATES = 64
 _SCALE_SAMPLE = 64
+_VALUES_AT_ONCE = 2**18
 
 
 @attrs.frozen(eq=False)
@@ -61,6 +62,8 @@ def terms_of(
     """The terms with `replicas` columns of outcomes, and the prediction and outcome scales."""
     n, factor = len(y), 1.0
     masses: Array | None = None
+    outcomes = np.repeat(y[:, None], replicas, axis=1)
+    drawn, lots = outcomes[:, 1:], chunks(replicas - 1, _VALUES_AT_ONCE // n)
     if isinstance(forecast, np.ndarray):
         # The outcome joins the members. Given the m + 1 values, it is any one of them with equal
         # chance. Given the members alone it does not follow their distribution, so a W₂ between
@@ -69,12 +72,16 @@ def terms_of(
         count = atoms.shape[1]
         # k(y, ·) less the members' mean is (m + 1)/m times k(y, ·) less the mean of all.
         factor = (count / (count - 1)) ** 2
-        draws = np.take_along_axis(atoms, generator.integers(count, size=(n, replicas - 1)), 1)
+        for part in lots:
+            picks = generator.integers(count, size=drawn[:, part].shape)
+            drawn[:, part] = np.take_along_axis(atoms, picks, axis=1)
         kept = min(count, _MOST_COORDINATES)
         ranks = ((np.arange(kept) + 0.5) * count / kept).astype(np.intp)
         coordinates = _coordinates(atoms[:, ranks], np.full(kept, 1 / kept))
     else:
-        draws = require_numbers(forecast.at_score(generator.standard_normal((replicas - 1, n)))).T
+        for part in lots:
+            scores = generator.standard_normal(drawn[:, part].T.shape)
+            drawn[:, part] = require_numbers(forecast.at_score(scores)).T
         if isinstance(forecast, Normals):
             coordinates = np.column_stack(np.broadcast_arrays(forecast.mean, forecast.sd, y)[:2])
         else:
@@ -96,7 +103,8 @@ def terms_of(
         residuals = AtomResiduals(atoms, masses)
     coordinates[:, 0] -= origin
     coordinates /= prediction_scale
-    outcomes = (np.column_stack([y, draws]) - origin) / outcome_scale
+    outcomes -= origin
+    outcomes /= outcome_scale
     return Terms(coordinates, residuals, outcomes, factor), prediction_scale, outcome_scale
 
 
@@ -107,7 +115,7 @@ def member_noise(members: Array, outcome_scale: float) -> float:
         np.exp(-0.5 * ((members[:, lag:] - members[:, :-lag]) / outcome_scale) ** 2).sum()
         for lag in range(1, size)
     )
-    return float(1 - 2 * alike / (len(members) * size * (size - 1))) / size
+    return float((1 - 2 * alike / (len(members) * size * (size - 1))) / size)
 
 
 def _quadrature(
@@ -122,8 +130,8 @@ def _quadrature(
 
     step, shift = 2 * _REACH / nodes, generator.random(n)
     atoms, masses = np.empty((nodes, n)), np.empty((nodes, n))
-    for part in np.array_split(np.arange(nodes), min(nodes, 1 + n * nodes // 2**18)):
-        scores = (part[:, None] + shift) * step - _REACH
+    for part in chunks(nodes, _VALUES_AT_ONCE // n):
+        scores = (np.arange(nodes)[part, None] + shift) * step - _REACH
         atoms[part] = require_numbers(forecast.at_score(scores))
         if forecast.is_discrete:
             # An atom's mass over its chance of being hit, which is exact if that chance is 1.

@@ -5,7 +5,8 @@ forecast (Widmann, Lindsten and Zachariah, "Calibration tests beyond classificat
 
 The null distribution of Σ h(i, j) is that of Σ sᵢ·sⱼ·h(i, j) for random signs s. Signs alone would
 reject a forecast of rare events whenever none occurred. So the draws are shared between the
-observed h and replicas of it, whose outcomes are drawn from the forecasts.
+observed h and replicas of it, whose outcomes are drawn from the forecasts, and the replicas' own
+sums set a floor under the p-value.
 """
 
 from collections.abc import Iterable
@@ -19,7 +20,12 @@ from tcal.core._arrays import chunks
 from tcal.core._input import as_count, as_number
 from tcal.core._parallel import run_tasks
 from tcal.core._types import Array, InputError, Seed
-from tcal.distributional._forecasts import DistributionLike, check_forecast, private_generator
+from tcal.distributional._forecasts import (
+    DistributionLike,
+    Forecast,
+    check_forecast,
+    private_generator,
+)
 from tcal.distributional._kernel import Terms, member_noise, terms_of
 from tcal.distributional._scipy import Normals
 
@@ -34,6 +40,8 @@ _SMALLEST_BLOCK = 16
 _DRAWS_A_TASK = 2**17
 _ROUNDING = 1e-13
 """Terms are differences of numbers up to 1, so those of this size are noise."""
+_NO_SUBNORMALS = 1e-19
+"""Adding this lifts terms out of the range in which single precision is very slow."""
 _SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
 """The eight signs that each byte stands for."""
 
@@ -97,7 +105,7 @@ def kernel_test(
     chosen, size = _choose(estimator, block_size, n)
     scales = _length("prediction_scale", prediction_scale), _length("outcome_scale", outcome_scale)
     generator = private_generator(rng, rows.y)
-    replicas = min(_replicas(n * size, n, isinstance(forecast, Normals)), draws)
+    replicas = min(_replicas(rows.y, forecast, size), draws)
     terms, *used = terms_of(rows.y, forecast, scales, replicas, generator)
     if chosen == "block":
         statistic, pvalue, size = _block_test(terms, size, generator, executor)
@@ -106,13 +114,15 @@ def kernel_test(
     whole = terms.take(np.arange(n)[None])
     counts = [part.stop - part.start for part in chunks(draws, _DRAWS_A_TASK)]
     tasks = [(whole, count, generator.spawn(1)[0]) for count in counts]
-    totals, diagonals, reached = zip(*run_tasks(_bootstrap, tasks, executor), strict=True)
-    statistic = totals[0] / (n * (n - 1))
+    answers = list(run_tasks(_bootstrap, tasks, executor))
+    totals, diagonal, _ = answers[0]
+    statistic = float(totals[0]) / (n * (n - 1))
     if chosen == "biased":
-        statistic = max(totals[0] + diagonals[0], 0) / n**2
+        statistic = max(float(totals[0]) + diagonal, 0) / n**2
         if isinstance(forecast, np.ndarray):
             statistic = max(statistic - member_noise(forecast, used[1]) / n, 0.0)
-    pvalue = (1 + sum(reached)) / (1 + draws)
+    reached = sum(answer[2] for answer in answers)
+    pvalue = max((1 + reached) / (1 + draws), _floor(totals, n * n))
     return KernelTest(statistic, pvalue, chosen, n, used[0], used[1], draws, n)
 
 
@@ -146,36 +156,48 @@ def _length(name: str, value: float | None) -> float | None:
     return None if value is None else as_number(name, value, 0)
 
 
-def _replicas(pairs: int, n: int, normal: bool) -> int:
-    """How many sets of outcomes to use. Normal forecasts have no rare events, and need few."""
-    if normal:
-        return int(np.clip(2**16 // pairs, 1, 64))
-    return int(np.clip(2**16 // n, 2, 32 if pairs > 2**16 else 64))
+def _replicas(y: Array, forecast: Forecast, size: int) -> int:
+    """How many sets of outcomes to use. The fewer rows carry the variance, the more are needed."""
+    varying: float = len(y)
+    if isinstance(forecast, Normals):
+        return int(np.clip(2**16 // (len(y) * size), 1, 64))
+    if isinstance(forecast, np.ndarray):
+        varying = np.count_nonzero(forecast != y[:, None]) / forecast.shape[1]
+    elif forecast.is_discrete:
+        varying -= forecast.call("pmf", y).sum()
+    most = 64 if len(y) * size <= 2**16 else 32
+    return int(np.clip(2**15 // max(varying, 1), 2, most))
 
 
-def _bootstrap(task: tuple[Terms, int, np.random.Generator]) -> tuple[float, float, int]:
-    """The observed sums off and on the diagonal, and how many draws reach the first."""
+def _floor(totals: Array, pairs: int) -> float:
+    """A low estimate of the share of replicas whose Σ h reaches the observed one, the first."""
+    reached = np.count_nonzero(totals[1:] >= _less_rounding(totals[0], pairs))
+    return float(reached - 1.5 * np.sqrt(reached)) / len(totals)
+
+
+def _less_rounding(total: float, pairs: int) -> float:
+    """What a sum must reach to count as a tie, if it was formed in single precision."""
+    return float(total - 1e-5 * abs(total) - _ROUNDING * pairs)
+
+
+def _bootstrap(task: tuple[Terms, int, np.random.Generator]) -> tuple[Array, float, int]:
+    """Each replica's Σ h, the observed trace, and how many draws reach the observed Σ h."""
     terms, draws, generator = task
     n, replicas = terms.outcomes.shape[1:]
-    total, diagonal, reached = 0.0, 0.0, 0
+    totals, diagonals, reached = np.empty(replicas), np.empty(replicas), 0
     for replica, (h,) in enumerate(terms.matrices()):
-        if replica == 0:
-            diagonal = float(np.trace(h))
+        diagonals[replica] = np.trace(h)
         np.fill_diagonal(h, 0)
-        if replica == 0:
-            total = float(h.sum())
-        # Single precision doubles the speed. The slack lets ties survive its rounding.
-        slack = 1e-5 * abs(total) + _ROUNDING * n * n
-        for forms in _signed_sums(h, (draws + replica) // replicas, generator):
-            reached += int(np.count_nonzero(forms >= total - slack))
-    return total, diagonal, reached
+        totals[replica] = h.sum()
+        for sums in _signed_sums(h, (draws + replica) // replicas, generator):
+            reached += int(np.count_nonzero(sums >= _less_rounding(totals[0], n * n)))
+    return totals, float(diagonals[0]), reached
 
 
 def _signed_sums(h: Array, draws: int, generator: np.random.Generator) -> Iterable[Array]:
     """Draws of sᵀ·h·s, a batch at a time."""
     n = len(h)
-    # Arithmetic on subnormal numbers is very slow, and this rounds them to zero.
-    single = (h + 2.0**-20 * _ROUNDING).astype(np.float32)
+    single = (h + _NO_SUBNORMALS).astype(np.float32)
     for part in chunks(draws, max(2**16 // n, 256)):
         count = part.stop - part.start
         words = generator.bit_generator.random_raw(count * n // 64 + 1)
@@ -196,26 +218,28 @@ def _block_test(
         for blocks in (larger.reshape(-1, small + 1), smaller.reshape(-1, small))
         for part in chunks(len(blocks), min(2**17 // small**2, 2048 // small))
     ]
-    total, variance, third = sum(run_tasks(_block_moments, tasks, executor), np.zeros(3))
+    sums = sum(run_tasks(_block_sums, tasks, executor), np.zeros(1))
+    variance, third, totals = sums[0], sums[1], sums[2:]
     pairs = count * small * (small - 1) + 2 * extra * small
-    pvalue = 1.0 if total <= _ROUNDING * pairs and variance <= _ROUNDING**2 * pairs else None
-    return float(total / pairs), pvalue or _tail(total, variance, third), small + (extra > 0)
+    pvalue = 1.0
+    if variance > _ROUNDING**2 * pairs:
+        pvalue = max(_tail(totals[0], variance, third), _floor(totals, pairs))
+    return float(totals[0] / pairs), pvalue, small + (extra > 0)
 
 
-def _block_moments(terms: Terms) -> Array:
-    """The observed Σ h, and the second and third cumulants of its null distribution."""
+def _block_sums(terms: Terms) -> Array:
+    """The second and third cumulants of the null distribution, then each replica's Σ h."""
     size, replicas = terms.outcomes.shape[1:]
-    moments = np.zeros(3)
+    # The third costs a matrix product and matters less, so large blocks take it from fewer.
+    cubed = min(replicas, 1 + 1024 // size)
+    sums = np.zeros(2 + replicas)
     for replica, h in enumerate(terms.matrices()):
         h.reshape(len(h), -1)[:, :: size + 1] = 0
-        moments[1] += 2 * np.vdot(h, h) / replicas
-        if replica == 0:
-            moments[0] = h.sum()
-        # The third costs a matrix product and matters less, so large blocks take it from fewer.
-        if replica < (cubed := min(replicas, 1 + 1024 // size)):
-            h += 2.0**-20 * _ROUNDING
-            moments[2] += 8 * np.vdot(h @ h, h) / cubed
-    return moments
+        sums[0] += 2 * np.vdot(h, h) / replicas
+        if replica < cubed:
+            sums[1] += np.vdot(8 * (h @ h) + 4 * h * h, h) / cubed
+        sums[2 + replica] = h.sum()
+    return sums
 
 
 def _tail(total: float, variance: float, third: float) -> float:

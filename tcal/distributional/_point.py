@@ -64,7 +64,7 @@ def point_forecast(distribution: DistributionLike, functional: FunctionalLike) -
     if not (finite := np.isfinite(values)).all():
         raise InputError(
             f"distribution has no finite {name_of(functional)} in row {np.argmax(~finite)}, or "
-            "tails too heavy to compute it. Choose a functional with a bounded V, such as a quantile."
+            "tails too heavy to compute it. Choose one with a bounded V, such as a quantile."
         )
     domain = domain_of(functional)
     return np.clip(values, domain.lower, domain.upper)
@@ -151,7 +151,7 @@ def _of_atoms(
         high = np.where(~above & still_open, middle, high)
     lower = np.where(low < 0, domain.lower, probes[starts + low])
     upper = np.where(high == sizes, domain.upper, probes[starts + np.minimum(high, sizes - 1)])
-    return _converge(blocks, lower, upper, float(np.ptp(atoms) or abs(atoms[0]) or 1.0))
+    return _converge(blocks, lower, upper, float(np.ptp(atoms) or abs(atoms[0]) or 1.0))[starts]
 
 
 def _of_continuous(
@@ -170,6 +170,8 @@ def _of_continuous(
         return guess
     sizes = np.abs(identify(functional, guess[:, None], atoms)) * masses
     diverges = sizes[:, 0] + sizes[:, -1] > 1e-4 * sizes.sum(axis=1)
+    if diverges.any():
+        return np.where(diverges, np.nan, guess)
 
     def mean_v(z: Array, which: Array) -> Array:
         z, part = np.ravel(z), forecast.take(np.ravel(which).astype(np.intp))
@@ -198,8 +200,8 @@ def _of_continuous(
         mean_v, *start, xmin=domain.lower, xmax=domain.upper, args=which, maxiter=60
     )
     root = find_root(mean_v, found.bracket, args=which, tolerances={"xrtol": 1e-13})
-    return np.where(diverges, np.nan, np.where(found.success, root.x, guess))
+    return np.where(found.success, root.x, guess)
 
 
 def _density(scores: Array) -> Array:
-    return np.exp(-0.5 * scores**2)
+    return np.exp(-0.5 * np.square(scores))

@@ -98,7 +98,7 @@ class QuantileSet(Tabular):
         rows = self._rows
         low, high = (rows["quantiles"][:, self._place((1 + s * nominal) / 2)] for s in (-1, 1))
         inside = (low < rows.y) & (rows.y < high), (low <= rows.y) & (rows.y <= high)
-        return rows.mean(inside[0] * 1.0), rows.mean(inside[1] * 1.0)
+        return rows.mean(inside[0].astype(float)), rows.mean(inside[1].astype(float))
 
     def table(self) -> Table:
         names = (*_PARTS, "lower_coverage", "upper_coverage", "crossings")

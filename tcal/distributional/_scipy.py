@@ -146,7 +146,7 @@ def from_scipy(forecast: Any) -> tuple[Distributions, int | None, dict[str, Any]
         checked = _normals(raw.get("0", raw.get("loc", 0.0)), raw.get("1", raw.get("scale", 1.0)))
     elif hasattr(forecast, "icdf"):
         checked = _RandomVariable(forecast).take(slice(None))
-    elif family is forecast and getattr(family, "numargs", 0):
+    elif family is forecast and getattr(family, "shapes", None):
         raise InputError(f"distribution is the family {family.name}. Call it with its parameters.")
     else:
         args = tuple(_column(np.asarray(v)) for k, v in raw.items() if k.isdigit())
@@ -165,7 +165,7 @@ def _checked_shape(distributions: Distributions) -> tuple[int, ...]:
         if isinstance(distributions, Normals):
             invalid = np.broadcast_arrays(distributions.sd <= 0, distributions.mean)[0]
         else:
-            invalid = np.isnan(distributions.call("support")).any(axis=0)
+            invalid = np.asarray(np.isnan(distributions.call("support")).any(axis=0))
     except (ValueError, TypeError) as error:
         raise InputError(f"distribution has unusable parameters: {error}") from None
     if invalid.any():

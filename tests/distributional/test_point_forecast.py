@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import tcal
+from tcal.distributional import point_forecast
+
+SHAPE = np.array([0.4, 2.0, 30.0])
+FUNCTIONALS = [
+    "mean",
+    "median",
+    "quantile:0.9",
+    "expectile:0.8",
+    "huber:0.5",
+    "lp:1.5",
+    "logcosh:1",
+    "moment:2",
+    "exceedance:1",
+    lambda z, y: (y < z) - 0.3,
+    lambda z, y: z - y,
+]
+
+
+@pytest.mark.parametrize("functional", FUNCTIONALS)
+def test_an_ensemble_gives_the_functional_of_its_members(functional):
+    members = np.random.default_rng(0).gamma(2, size=(12, 10))
+    members[6:] = members[6:].round()
+    members[-1] = 0
+    expected = [tcal.evaluate(row, functional).lower for row in members]
+    np.testing.assert_allclose(point_forecast(members, functional), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("functional", FUNCTIONALS)
+def test_counts_give_the_functional_of_their_atoms(functional):
+    atoms = np.arange(200)
+    expected = [
+        tcal.evaluate(atoms, functional, weights=stats.poisson(rate).pmf(atoms)).lower
+        for rate in SHAPE
+    ]
+    np.testing.assert_allclose(point_forecast(stats.poisson(SHAPE), functional), expected, 1e-9)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6, 1e6])
+@pytest.mark.parametrize("new_style", [False, True])
+def test_a_skewed_family_matches_its_closed_forms(unit, new_style):
+    law = stats.gamma(SHAPE, scale=unit)
+    forecast = stats.make_distribution(stats.gamma)(a=SHAPE) * unit if new_style else law
+
+    def expectile_gap(z, shape):
+        above = shape * stats.gamma.sf(z, shape + 1) - z * stats.gamma.sf(z, shape)
+        return 0.8 * above - 0.2 * (above + z - shape)
+
+    expectiles = [optimize.brentq(expectile_gap, 0, 100, args=(shape,)) for shape in SHAPE]
+    for functional, expected in [
+        ("mean", SHAPE * unit),
+        ("quantile:0.9", law.ppf(0.9)),
+        (lambda z, y: (y < z) - 0.9, law.ppf(0.9)),
+        ("moment:2", SHAPE * (SHAPE + 1) * unit**2),
+        ("expectile:0.8", np.multiply(expectiles, unit)),
+    ]:
+        np.testing.assert_allclose(point_forecast(forecast, functional), expected, rtol=1e-8)
+    chance = point_forecast(forecast, f"exceedance:{1.7 * unit}")
+    np.testing.assert_allclose(chance, law.sf(1.7 * unit), atol=1e-9)
+
+
+@pytest.mark.parametrize("functional", ["huber:1", "logcosh:2", "median"])
+def test_a_symmetric_family_gives_its_centre(functional):
+    centre = np.array([-1.0, 0, 1e6])
+    for forecast in (stats.cauchy(centre), stats.Normal(mu=centre, sigma=SHAPE)):
+        np.testing.assert_allclose(point_forecast(forecast, functional), centre, 1e-12, 1e-8)
+
+
+def test_listed_atoms_need_not_be_whole_numbers():
+    law = stats.rv_discrete(values=([0.25, 1.5], [0.5, 0.5]))
+    np.testing.assert_allclose(point_forecast(law(loc=[0, 1]), "moment:2"), [1.15625, 3.90625])
+
+
+@pytest.mark.parametrize("functional", ["mean", "expectile:0.8", lambda z, y: z - y])
+def test_a_functional_that_does_not_exist_is_refused(functional):
+    with pytest.raises(tcal.InputError, match=r"no finite .* row 1"):
+        point_forecast(stats.t([5, 1]), functional)
