@@ -1,11 +1,15 @@
 """Cells of consecutive sorted rows, and the contrasts of their sums that a test looks at."""
 
 from functools import lru_cache
+from typing import TypeVar
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from tcal.core._types import Array, Indices
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 CELLS = 32
 
@@ -32,7 +36,7 @@ class Cells:
         """Each sorted row's cell."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
-    def unsorted(self, values: np.typing.NDArray[np.generic]) -> np.typing.NDArray:  # type: ignore[type-arg]
+    def unsorted(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         result = np.empty_like(values)
         result[self.order] = values
         return result

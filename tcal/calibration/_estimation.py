@@ -10,6 +10,7 @@ import numpy as np
 
 from tcal.calibration._cells import Cells
 from tcal.calibration._recalibrate import SortedRows
+from tcal.calibration._skew import ratio
 from tcal.core._bisection import row_roots
 from tcal.core._functional import IdentificationFunction, bind, domain_of
 from tcal.core._pieces import Pieces
@@ -62,4 +63,4 @@ def _slopes(functional: IdentificationFunction, rows: SortedRows) -> Array:
     reach = np.quantile(distances, min(2 * len(distances) ** (-1 / 3), 0.5)) or distances.max()
     low, high = np.maximum(rows.z - reach, domain.lower), np.minimum(rows.z + reach, domain.upper)
     rise = bound.at(high, right=True) - bound.at(low)
-    return np.divide(rise, high - low, out=np.zeros(len(rise)), where=high > low)
+    return ratio(rise, high - low)

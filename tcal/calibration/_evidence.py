@@ -7,6 +7,7 @@ when the sum looks most significant. So a test also needs the variance under the
 import attrs
 import numpy as np
 
+from tcal.calibration._skew import skew_size
 from tcal.core._functional import IdentificationFunction, bind, call_unchecked, name_of
 from tcal.core._pieces import Pieces
 from tcal.core._types import Array, InputError, PerRow
@@ -23,8 +24,10 @@ class Evidence:
     """The same object as `left` where V has no jumps."""
     unit: float
     weights: Array | None
+    pair: tuple[PerRow, PerRow] | None
+    """Each row's negative and positive value, where V can take no others."""
     null_variance: Array | None
-    """Each row's variance under calibration. It is known where V can take only two values."""
+    """Each row's variance under calibration, which the `pair` fixes."""
     unseen: float
     """Where all of w·V has one sign, the likely size and sign of the values that are missing."""
 
@@ -54,15 +57,24 @@ class Evidence:
         factor: PerRow = 1 / unit if weights is None else weights / unit
         null_variance, unseen = None, 0.0
         opposite = _opposite(functional, y, z, left) if lowest >= 0 or highest <= 0 else None
+        pair: tuple[PerRow, PerRow] | None
         pair = _two_outcomes(functional, y, z, left) or _two_values(left, right, opposite)
         if pair is not None:
-            null_variance = np.broadcast_to(-(pair[0] * factor) * (pair[1] * factor), len(y))
+            pair = (pair[0] * factor, pair[1] * factor)
+            null_variance = np.broadcast_to(-pair[0] * pair[1], len(y))
         elif opposite is not None and opposite.any():
             missing = opposite * factor
             unseen = float(missing @ missing / missing.sum())
         scaled = left * factor
         other = scaled if right is left else right * factor
-        return cls(scaled, other, unit, weights, null_variance, unseen)
+        return cls(scaled, other, unit, weights, pair, null_variance, unseen)
+
+    def skew_size(self, scores: Array) -> float:
+        """The variance that rare values would bring with each unit they add to Σ scores."""
+        if self.pair is None or self.null_variance is None:
+            return self.unseen or skew_size(scores, self.weights)
+        third = self.null_variance * (self.pair[0] + self.pair[1])
+        return 2 / 3 * float(third.sum() / (self.null_variance.sum() or 1))
 
 
 def _two_outcomes(

@@ -4,16 +4,20 @@ Each kind of dependence is a linear map B from rows to nearly independent units.
 a sum of scores s is then (Bs)ᵀ(Bs), and Bᵀξ, for white noise ξ, are multipliers for resampling.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias
 
 import attrs
 import numpy as np
 
-from tcal.core._arrays import chunks
+from tcal.core._arrays import chunks, ends_of_ties, starts_from_ends
 from tcal.core._groups import group_codes
 from tcal.core._types import Array, Indices, InputError
 
-_WINDOWS_AT_ONCE = 2048
+ScoresOf: TypeAlias = Callable[[Indices], Array]
+"""The scores of the given rows, with one column a sum."""
+
+_VALUES_AT_ONCE = 1 << 16
 
 
 @attrs.frozen
@@ -52,6 +56,16 @@ class RowDependence(Protocol):
     def description(self) -> str:
         """The assumption in words, for results to state."""
 
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Of an estimated variance, for Student's t."""
+
+    def blocks(self) -> Indices:
+        """Each row's number among nearly independent sets of rows, which resampling keeps whole."""
+
+    def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
+        """`covariance_of_sum` for scores that are too many to hold at once."""
+
     def gather(self, scores: Array) -> Array:
         """B·scores, along the first axis."""
 
@@ -60,6 +74,9 @@ class RowDependence(Protocol):
 
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         """`covariance_of_sum` of the columns scores·1{cell = k} and `extra`, in linear memory."""
+
+    def cell_variances(self, scores: Array, cells: Indices, count: int) -> tuple[Array, Array]:
+        """The variance of each cell's sum, for any number of cells, and its degrees of freedom."""
 
 
 def covariance_of_sum(scores: Array, dependence: RowDependence) -> Array:
@@ -73,6 +90,20 @@ class IndependentRows:
     units: int
     description = "rows are independent"
 
+    @property
+    def degrees_of_freedom(self) -> float:
+        return self.units - 1
+
+    def blocks(self) -> Indices:
+        return np.arange(self.units)
+
+    def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
+        covariance = np.zeros((width, width))
+        for part in chunks(self.units, _VALUES_AT_ONCE // width):
+            scores = scores_of(np.arange(part.start, part.stop))
+            covariance += scores.T @ scores
+        return covariance
+
     def gather(self, scores: Array) -> Array:
         return scores
 
@@ -81,8 +112,11 @@ class IndependentRows:
 
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         cross = _sums_by(cells, extra * scores[:, None], count)
-        own = np.diag(np.bincount(cells, scores * scores, count))
+        own = np.diag(_sum_by(cells, scores**2, count))
         return np.block([[own, cross], [cross.T, extra.T @ extra]])
+
+    def cell_variances(self, scores: Array, cells: Indices, count: int) -> tuple[Array, Array]:
+        return _sum_by(cells, scores**2, count), _sum_by(cells, None, count) - 1
 
 
 @attrs.frozen
@@ -98,6 +132,12 @@ class SerialRows:
     def description(self) -> str:
         return f"rows are in time order, with correlation that fades within {self.lags} lags"
 
+    @property
+    def degrees_of_freedom(self) -> float:
+        # With the number of disjoint windows, Student's t is close to the limit for a fixed
+        # ratio of lags to rows, which allows for the estimate's downward bias too.
+        return (self.rows - 1) / (self.lags + 1)
+
     def gather(self, scores: Array) -> Array:
         padding = np.zeros((self.lags, *scores.shape[1:]))
         return self.scatter(np.concatenate([padding, scores, padding]))
@@ -109,22 +149,43 @@ class SerialRows:
         windows /= np.sqrt(self.lags + 1)
         return windows
 
-    def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
-        width = count + extra.shape[1]
+    def blocks(self) -> Indices:
+        return np.arange(self.rows) // min(self.lags + 1, max(self.rows // 2, 1))
+
+    def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
         covariance, window = np.zeros((width, width)), np.zeros(width)
-        for part in chunks(self.units, _WINDOWS_AT_ONCE):
+        for part in chunks(self.units, _VALUES_AT_ONCE // width):
             # From one window to the next, one row enters and one leaves.
             changes = np.zeros((part.stop - part.start, width))
-            for delay, sign in ((0, 1.0), (self.lags + 1, -1.0)):
-                rows = np.arange(max(part.start - delay, 0), min(part.stop - delay, self.rows))
-                places = rows + delay - part.start
-                changes[places, cells[rows]] += sign * scores[rows]
-                changes[places, count:] += sign * extra[rows]
+            entering = np.arange(part.start, min(part.stop, self.rows))
+            leaving = np.arange(max(part.start - self.lags - 1, 0), part.stop - self.lags - 1)
+            changes[: len(entering)] = scores_of(entering)
+            changes[len(changes) - len(leaving) :] -= scores_of(leaving)
             changes[0] += window
             windows = np.cumsum(changes, axis=0, out=changes)
             covariance += windows.T @ windows
             window = windows[-1]
         return covariance / (self.lags + 1)
+
+    def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
+        def scores_of(rows: Indices) -> Array:
+            columns = np.zeros((len(rows), count + extra.shape[1]))
+            columns[np.arange(len(rows)), cells[rows]] = scores[rows]
+            columns[:, count:] = extra[rows]
+            return columns
+
+        return self.covariance_in_parts(scores_of, count + extra.shape[1])
+
+    def cell_variances(self, scores: Array, cells: Indices, count: int) -> tuple[Array, Array]:
+        # With the cells' series end to end, a window's sum changes only as a row enters or leaves.
+        entries = cells * (self.units + 1) + np.arange(self.rows)
+        times = np.concatenate([entries, entries + self.lags + 1])
+        order = np.argsort(times, kind="stable")
+        windows = np.cumsum(np.concatenate([scores, -scores])[order])[:-1]
+        occupied = np.cumsum(np.where(order < self.rows, 1, -1))[:-1] > 0
+        spans = np.diff(times[order]) * occupied / (self.lags + 1)
+        owners = cells[order[:-1] % self.rows]
+        return _sum_by(owners, windows**2 * spans, count), _sum_by(owners, spans, count) - 1
 
 
 @attrs.frozen(eq=False)
@@ -135,6 +196,26 @@ class ClusteredRows:
     @property
     def description(self) -> str:
         return f"the {self.units} clusters are independent"
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return self.units - 1
+
+    def blocks(self) -> Indices:
+        return self.codes
+
+    def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
+        order = np.argsort(self.codes, kind="stable")
+        ends = ends_of_ties(self.codes[order] * 1.0)
+        covariance, unfinished = np.zeros((width, width)), np.zeros(width)
+        for part in chunks(len(order), _VALUES_AT_ONCE // width):
+            sums = np.add.reduceat(scores_of(order[part]), starts_from_ends(ends[part]), axis=0)
+            sums[0] += unfinished
+            unfinished = np.zeros(width)
+            if not ends[part.stop - 1]:
+                sums, unfinished = sums[:-1], sums[-1]
+            covariance += sums.T @ sums
+        return self._inflation**2 * covariance
 
     def gather(self, scores: Array) -> Array:
         sums = _sums_by(self.codes, scores.reshape(len(scores), -1), self.units)
@@ -151,16 +232,25 @@ class ClusteredRows:
         cross = own.T @ others
         return np.block([[(own.T @ own).toarray(), cross], [cross.T, others.T @ others]])
 
+    def cell_variances(self, scores: Array, cells: Indices, count: int) -> tuple[Array, Array]:
+        pairs, codes = np.unique(cells * self.units + self.codes, return_inverse=True)
+        sums = _sum_by(codes, scores, len(pairs))
+        return IndependentRows(len(sums)).cell_variances(sums, pairs // self.units, count)
+
     @property
     def _inflation(self) -> float:
         """The usual G/(G − 1) for few clusters, as a factor on the scores."""
         return float(np.sqrt(self.units / (self.units - 1)))
 
 
+def _sum_by(codes: Indices, values: Array | None, count: int) -> Array:
+    return np.asarray(np.bincount(codes, values, count), dtype=float)
+
+
 def _sums_by(codes: Indices, columns: Array, count: int) -> Array:
     sums = np.empty((count, columns.shape[1]))
     for column, values in enumerate(columns.T):
-        sums[:, column] = np.bincount(codes, values, count)
+        sums[:, column] = _sum_by(codes, values, count)
     return sums
 
 

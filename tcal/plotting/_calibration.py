@@ -1,12 +1,18 @@
 """Pictures of calibration."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tcal.core._types import Array
-from tcal.plotting._canvas import COLOURS, GREY, axes, next_style
+import numpy as np
+
+from tcal.core._types import Array, Indices
+from tcal.plotting._canvas import COLOURS, GREY, axes, next_style, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MOST_GROUPS = 30
+_HISTOGRAM_HEIGHT = 0.15
 
 
 def draw_cumulative(
@@ -32,4 +38,79 @@ def draw_cumulative(
     ax.set_ylabel("cumulative mean of V (rises where too high)")
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
+    return ax
+
+
+def draw_reliability(
+    ax: "Axes | None",
+    curve: tuple[Array, Array],
+    band: tuple[Array, Array, Array, str] | None,
+    histogram: tuple[Array, Array],
+    label: str | None,
+) -> "Axes":
+    """The view is the histogram's range, widened to hold whatever the axes already show."""
+    ax = axes(ax)
+    colour, dashes = next_style(ax)
+    shares, edges = histogram
+    view = edges[[0, -1]]
+    heights = [*view, *np.interp(np.clip(view, curve[0][0], curve[0][-1]), *curve)]
+    if band is not None:
+        points, lower, upper, name = band
+        seen = (points >= view[0]) & (points <= view[1])
+        heights += [*lower[seen], *upper[seen]]
+        name = "" if name in ax.get_legend_handles_labels()[1] else name
+        if len(points) > _MOST_GROUPS:
+            ax.fill_between(points, lower, upper, color=colour, alpha=0.2, linewidth=0, label=name)
+        else:
+            ax.vlines(points, lower, upper, color=colour, alpha=0.3, linewidth=6, label=name)
+    low, high = min(filter(np.isfinite, heights)), max(filter(np.isfinite, heights))
+    low, high = low - _HISTOGRAM_HEIGHT * (high - low), high + 0.03 * (high - low)
+    if ax.lines:
+        view = np.array([min(view[0], ax.get_xlim()[0]), max(view[1], ax.get_xlim()[1])])
+        low, high = min(low, ax.get_ylim()[0]), max(high, ax.get_ylim()[1])
+    bars = _HISTOGRAM_HEIGHT * shares / (shares.max() or 1)
+    ax.stairs(bars, edges, fill=True, color=colour, alpha=0.3, transform=ax.get_xaxis_transform())
+    ax.plot(view, view, color=GREY, linewidth=0.8)
+    few = len(curve[0]) == 1 or (band is not None and len(band[0]) <= _MOST_GROUPS)
+    name = "" if label is None else plain(label)
+    ax.plot(*curve, color=colour, linestyle=dashes, marker="o" if few else "", label=name)
+    ax.set(xlim=view, ylim=(low, high), ylabel="recalibrated prediction")
+    ax.set_xlabel("prediction (bars show their distribution)")
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False, loc="upper left")
+    return ax
+
+
+def draw_by_feature(
+    ax: "Axes | None",
+    names: Sequence[str],
+    positions: Array | None,
+    counts: Indices,
+    estimates: tuple[Array, Array, Array],
+    feature: str,
+    title: str,
+) -> "Axes":
+    """Means with limits, along a numeric axis if all groups have a position on one."""
+    ax = axes(ax)
+    colour, _ = next_style(ax)
+    shown = np.arange(len(names))
+    if positions is None or np.isnan(positions).any():
+        shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_GROUPS])
+        positions = np.arange(len(shown), dtype=float)
+        ticks = [plain(names[group]) for group in shown.tolist()]
+        ax.set_xticks(positions, ticks)
+        if max(map(len, ticks)) * len(ticks) > 50:
+            ax.set_xticks(positions, ticks, rotation=40, ha="right", rotation_mode="anchor")
+        if len(shown) < len(names):
+            feature += f" (the {len(shown)} largest of {len(names)} groups)"
+    mean, lower, upper = (each[shown] for each in estimates)
+    bounded = np.isfinite(upper - lower)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.vlines(positions[bounded], lower[bounded], upper[bounded], color=colour)
+    ax.plot(positions[bounded], mean[bounded], "o", color=colour)
+    if not bounded.all():
+        lone = positions[~bounded], mean[~bounded]
+        ax.plot(*lone, "x", color=colour, label="too few rows for limits")
+        ax.legend(frameon=False)
+    ax.set(xlabel=plain(feature), ylabel="mean V (above zero: too high)", title=plain(title))
     return ax

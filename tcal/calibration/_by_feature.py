@@ -1,0 +1,201 @@
+"""Calibration along a feature: the mean of V in each group, and a test that all are zero."""
+
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.calibration._cells import CELLS, Cells, even_edges, ordered_contrasts
+from tcal.calibration._estimate import critical_value, percent
+from tcal.calibration._evidence import Evidence
+from tcal.calibration._features import Groups
+from tcal.calibration._scan import balanced, scan
+from tcal.calibration._score_test import out_of_sample
+from tcal.calibration._skew import ratio, reach
+from tcal.calibration._test import ORDERED_FLOOR
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike, IdentificationFunction, name_of
+from tcal.core._input import Rows, as_count, as_number, check_rows, column_names
+from tcal.core._loss import check_functional
+from tcal.core._resolve import as_functional
+from tcal.core._table import Table, Tabular
+from tcal.core._types import Array, Indices, Seed
+from tcal.plotting._calibration import draw_by_feature
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_TESTED = 64
+_CATEGORY_FLOOR = 0.005
+
+
+@attrs.frozen(eq=False, repr=False)
+class CalibrationByFeature(Tabular):
+    """One entry a group. A positive `mean` of V says that the predictions there are too high.
+
+    `lower` and `upper` are pointwise limits; `pvalue` tests all groups at once. Where outcomes tie
+    with predictions at a jump of V, `mean` is the value between those of V(z) and V(z+) that is
+    nearest to zero, and the limits enclose both.
+    """
+
+    functional: IdentificationFunction
+    feature: str
+    labels: list[Any]
+    """Categories, or the ranges of a numeric feature as text. None stands for missing values."""
+    positions: Array | None
+    """A numeric feature's median in each group, and NaN for the missing."""
+    counts: Indices
+    weight_shares: Array
+    mean: Array
+    standard_errors: Array
+    lower: Array
+    upper: Array
+    statistic: float
+    pvalue: float
+    confidence: float
+    assumptions: str
+
+    def table(self) -> Table:
+        columns: dict[str, Any] = {
+            "group": self._names,
+            "rows": self.counts,
+            "weight_share": self.weight_shares,
+            "mean_V": self.mean,
+            "lower": self.lower,
+            "upper": self.upper,
+        }
+        title = (
+            f"Calibration for {name_of(self.functional)} by {self.feature}: p = {self.pvalue:.3g}"
+        )
+        notes = [
+            f"Positive means too high. Approximate {percent(self.confidence)} pointwise limits.",
+            f"Assumes that {self.assumptions}.",
+        ]
+        return Table(columns, title, notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each group's mean of V with its limits; of many categories, the largest."""
+        title = f"Calibration by {self.feature}: p = {self.pvalue:.2g}"
+        estimates = (self.mean, self.lower, self.upper)
+        return draw_by_feature(
+            ax, self._names, self.positions, self.counts, estimates, self.feature, title
+        )
+
+    @property
+    def _names(self) -> list[str]:
+        return ["(missing)" if label is None else str(label) for label in self.labels]
+
+
+def calibration_by(
+    y: ArrayLike,
+    z: ArrayLike,
+    functional: FunctionalLike,
+    feature: Any,
+    *,
+    bins: int = 10,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    confidence: float = 0.95,
+    rng: Seed = None,
+) -> CalibrationByFeature:
+    """The mean of V(z, y) along a feature, and a test of E[V | feature] = 0.
+
+    A numeric feature is cut into about `bins` groups of equal size; its test does not depend on
+    them. Any other is categorical. Missing values are a group of their own.
+
+    >>> calibration_by([1, 3, 2, 2], [2, 2, 3, 3], "mean", ["a", "a", None, None]).mean
+    array([0., 1.])
+    """
+    functional = as_functional(functional)
+    rows = check_rows(
+        y, {"z": z}, untouched={"feature": feature}, weights=weights, dependence=dependence
+    )
+    check_functional(functional, rows, "z")
+    return calibration_by_of(
+        functional, rows, rows["z"], feature, bins=bins, confidence=confidence, rng=rng
+    )
+
+
+def calibration_by_of(
+    functional: IdentificationFunction,
+    rows: Rows,
+    z: Array,
+    feature: Any,
+    *,
+    bins: int = 10,
+    confidence: float = 0.95,
+    rng: Seed = None,
+) -> CalibrationByFeature:
+    """The result for checked predictions. `feature` still holds the rows of weight zero."""
+    confidence = as_number("confidence", confidence, 0, 1)
+    groups = Groups.of(feature, rows.kept, as_count("bins", bins))
+    order = groups.cells.order
+    weights = None if rows.weights is None else rows.weights.take(order)
+    evidence = Evidence.of(functional, rows.y.take(order), z.take(order), weights)
+    if groups.values is None:
+        tested, floor = _categories(groups.cells), _CATEGORY_FLOOR
+    else:
+        tested, floor = _stretches(order, groups.values), ORDERED_FLOOR
+    found = scan(evidence, *tested, rows.dependence, least_floor=floor, rng=rng)
+    return CalibrationByFeature(
+        functional,
+        (column_names(feature) or ("feature",))[0],
+        groups.labels,
+        groups.positions,
+        groups.cells.sizes,
+        *_group_means(evidence, groups.cells, rows, confidence),
+        found.statistic,
+        found.pvalue,
+        confidence,
+        out_of_sample(rows),
+    )
+
+
+def _stretches(order: Indices, values: Array) -> tuple[Cells, Array, Array]:
+    """Windows and shapes along the sorted values, and the missing ones by themselves."""
+    edges = even_edges(values, CELLS)
+    windows, shapes = ordered_contrasts(np.diff(edges))
+    if len(values) < len(order):
+        edges = np.append(edges, len(order))
+        windows, shapes = (np.pad(each, ((0, 0), (0, 1))) for each in (windows, shapes))
+        windows = np.vstack([np.ones(len(edges) - 1), windows, np.eye(len(edges) - 1)[-1]])
+    return Cells(order, edges), windows, shapes
+
+
+def _categories(cells: Cells) -> tuple[Cells, Array, Array]:
+    """All rows, and each category. Of very many, the small ones join their neighbours."""
+    if len(cells) > 2 * _MOST_TESTED:
+        cells = Cells(cells.order, even_edges(cells.codes().astype(float), _MOST_TESTED))
+    return cells, np.vstack([np.ones(len(cells)), np.eye(len(cells))]), np.empty((0, len(cells)))
+
+
+def _group_means(
+    evidence: Evidence, cells: Cells, rows: Rows, confidence: float
+) -> tuple[Array, Array, Array, Array, Array]:
+    """Each group's share of the weight, mean, standard error and limits."""
+    weights = np.ones(len(rows)) if evidence.weights is None else evidence.weights
+    totals, scores = cells.sums(weights), balanced(evidence, cells)
+    means = cells.sums(scores) / totals
+    centred = scores - weights * np.repeat(means, cells.sizes)
+    codes = cells.unsorted(cells.codes())
+    variances, freedom = rows.dependence.cell_variances(cells.unsorted(centred), codes, len(cells))
+    freedom = np.minimum(freedom, totals**2 / cells.sums(weights * weights) - 1)
+    known = freedom > 0
+    variances *= 1 + ratio(np.ones(1), np.maximum(freedom, known))
+    critical = critical_value(confidence, np.maximum(freedom, 1))
+    # A group without its rare values has its own variance too small, but shares the others' skew.
+    skew = evidence.skew_size(scores)
+    below, above = (
+        np.where(known, reach(critical, variances, side * skew), np.inf) for side in (-1, 1)
+    )
+    lower, upper = cells.sums(evidence.left) - below, cells.sums(evidence.right) + above
+    errors = np.where(known, np.sqrt(variances), np.inf)
+    factor = evidence.unit / totals
+    return (
+        totals / totals.sum(),
+        means * evidence.unit,
+        errors * factor,
+        lower * factor,
+        upper * factor,
+    )

@@ -1,0 +1,347 @@
+"""The difference of two Murphy curves, with bands and a test of dominance.
+
+At a threshold η a row contributes (1{η ≤ first} − 1{η ≤ second})·V(η, y). The means of these on a
+grid of thresholds are nearly normal, and their covariance gives the law of the largest.
+"""
+
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.calibration._estimate import critical_value, percent
+from tcal.calibration._evidence import Evidence
+from tcal.calibration._maxima import maxima, maximum_pvalue, variances_of
+from tcal.calibration._score_test import out_of_sample
+from tcal.calibration._skew import ratio, reach
+from tcal.core._arrays import chunks, spread_sample
+from tcal.core._dependence import Dependence, IndependentRows
+from tcal.core._functional import FunctionalLike, IdentificationFunction, domain_of, identify
+from tcal.core._input import Rows, as_floats, as_number, check_rows
+from tcal.core._loss import check_functional
+from tcal.core._resolve import as_functional
+from tcal.core._types import Array, Indices, InputError, Seed
+from tcal.plotting._canvas import limits
+from tcal.plotting._comparison import draw_difference
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MARKS = 64
+_MOST_THRESHOLDS = 2000
+_VALUES_AT_ONCE = 1 << 16
+_FLOOR = 0.1
+"""The share of the largest variance added to each, as thresholds with few rows are not normal."""
+
+
+@attrs.frozen(eq=False, repr=False)
+class MurphyDifference:
+    """The first Murphy curve less the second: negative where the first is better.
+
+    Each band is a pair of limits. The `simultaneous` one holds at all `thresholds` at once.
+    """
+
+    thresholds: Array
+    difference: Array
+    standard_errors: Array
+    pointwise: tuple[Array, Array]
+    simultaneous: tuple[Array, Array]
+    confidence: float
+    assumptions: str
+
+    @property
+    def first_wins(self) -> Array:
+        """The thresholds at which the simultaneous band lies below zero."""
+        return self.thresholds[self.simultaneous[1] < 0]
+
+    @property
+    def second_wins(self) -> Array:
+        return self.thresholds[self.simultaneous[0] > 0]
+
+    def plot(
+        self, ax: "Axes | None" = None, *, labels: tuple[str, str] = ("first", "second")
+    ) -> "Axes":
+        """Draw the difference inside both bands."""
+        level = percent(self.confidence)
+        bands = {f"{level} simultaneous": self.simultaneous, f"{level} pointwise": self.pointwise}
+        return draw_difference(ax, self.thresholds, self.difference, bands, labels)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Difference of Murphy curves at {len(self.thresholds)} thresholds. "
+            f"By the approximate {percent(self.confidence)} simultaneous band,"
+        ]
+        for name, wins in (("first", self.first_wins), ("second", self.second_wins)):
+            span = f", between {wins.min():.5g} and {wins.max():.5g}" if len(wins) else ""
+            lines.append(f"the {name} is better at {len(wins) or 'none'}{span}")
+        return "\n  ".join([*lines, f"Assumes that {self.assumptions}."])
+
+
+@attrs.frozen(eq=False, repr=False)
+class DominanceTest:
+    """A small `pvalue` shows that some consistent loss prefers the second forecast.
+
+    `threshold` is where the second leads by the most standard errors, or None if it never leads.
+    """
+
+    statistic: float
+    pvalue: float
+    threshold: float | None
+    curve: MurphyDifference
+
+    @property
+    def assumptions(self) -> str:
+        return self.curve.assumptions
+
+    def plot(
+        self, ax: "Axes | None" = None, *, labels: tuple[str, str] = ("first", "second")
+    ) -> "Axes":
+        """Draw the difference of the Murphy curves with its bands."""
+        return self.curve.plot(ax, labels=labels)
+
+    def __repr__(self) -> str:
+        lead = "The second leads at none of them."
+        if self.threshold is not None:
+            lead = f"The second's clearest lead is at η = {self.threshold:.5g}."
+        return (
+            f"Test that the first forecast dominates: p = {self.pvalue:.3g} "
+            f"(statistic {self.statistic:.3g})\n"
+            f"  Compared at {len(self.curve.thresholds)} thresholds. {lead}\n"
+            f"  Assumes that {self.assumptions}."
+        )
+
+
+def murphy_difference(
+    y: ArrayLike,
+    first: ArrayLike,
+    second: ArrayLike,
+    functional: FunctionalLike,
+    *,
+    thresholds: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    confidence: float = 0.9,
+    rng: Seed = None,
+) -> MurphyDifference:
+    """The mean of S_η(first, y) − S_η(second, y), with pointwise and simultaneous bands.
+
+    By default the thresholds are about a hundred, where the two forecasts disagree.
+
+    >>> murphy_difference([0, 1], [0.2, 0.8], [0.4, 0.6], "mean", thresholds=[0.3]).difference
+    array([-0.15])
+    """
+    functional = as_functional(functional)
+    rows = check_rows(y, {"first": first, "second": second}, weights=weights, dependence=dependence)
+    check_functional(functional, rows, "first", "second")
+    return murphy_difference_of(
+        functional,
+        rows,
+        rows["first"],
+        rows["second"],
+        thresholds=thresholds,
+        confidence=confidence,
+        rng=rng,
+    )
+
+
+def dominance_test(
+    y: ArrayLike,
+    first: ArrayLike,
+    second: ArrayLike,
+    functional: FunctionalLike,
+    *,
+    thresholds: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    rng: Seed = None,
+) -> DominanceTest:
+    """Test the null that `first` has an expected loss no higher under every consistent loss.
+
+    A large p-value does not prove dominance: test the other order too.
+
+    >>> dominance_test([0, 1] * 20, [0.2, 0.8] * 20, [0.4, 0.6] * 20, "mean").pvalue
+    1.0
+    """
+    functional = as_functional(functional)
+    rows = check_rows(y, {"first": first, "second": second}, weights=weights, dependence=dependence)
+    check_functional(functional, rows, "first", "second")
+    return dominance_test_of(
+        functional, rows, rows["first"], rows["second"], thresholds=thresholds, rng=rng
+    )
+
+
+def murphy_difference_of(
+    functional: IdentificationFunction,
+    rows: Rows,
+    first: Array,
+    second: Array,
+    *,
+    thresholds: ArrayLike | None = None,
+    confidence: float = 0.9,
+    rng: Seed = None,
+) -> MurphyDifference:
+    """The difference for checked predictions."""
+    confidence = as_number("confidence", confidence, 0, 1)
+    return _Sums.of(functional, rows, first, second, thresholds).bands(rows, confidence, rng)
+
+
+def dominance_test_of(
+    functional: IdentificationFunction,
+    rows: Rows,
+    first: Array,
+    second: Array,
+    *,
+    thresholds: ArrayLike | None = None,
+    rng: Seed = None,
+) -> DominanceTest:
+    """The test for checked predictions, at the null's least favourable point: equal curves."""
+    sums = _Sums.of(functional, rows, first, second, thresholds)
+    count = len(sums.thresholds)
+    # The mean over the thresholds finds a small lead that is spread wide.
+    contrasts = np.vstack([np.eye(count), np.full(count, 1 / count)])
+    leads = contrasts @ sums.totals
+    variances = _floored(variances_of(contrasts, sums.second_moments))
+    standardised = ratio(leads, np.sqrt(variances + sums.skew * np.abs(leads)))
+    statistic = max(float(standardised.max()), 0.0)
+    loadings = ratio(contrasts, np.sqrt(variances)[:, None])
+    pvalue = maximum_pvalue(statistic, loadings, sums.second_moments, rng, two_sided=False)
+    threshold = float(sums.thresholds[np.argmax(standardised[:-1])]) if statistic else None
+    return DominanceTest(statistic, pvalue, threshold, sums.bands(rows, 0.9, rng))
+
+
+@attrs.frozen(eq=False)
+class _Sums:
+    """Weighted sums of the rows' differences, in multiples of `unit`."""
+
+    thresholds: Array
+    totals: Array
+    second_moments: Array
+    """The totals' covariance if their means are zero."""
+    covariance: Array
+    skew: float
+    unit: float
+
+    @classmethod
+    def of(
+        cls,
+        functional: IdentificationFunction,
+        rows: Rows,
+        first: Array,
+        second: Array,
+        thresholds: ArrayLike | None,
+    ) -> "_Sums":
+        eta = _grid(first, second) if thresholds is None else _checked(thresholds)
+        skew, unit = 0.0, 0.0
+        for z in (first, second):
+            evidence = Evidence.of(functional, rows.y, z, rows.weights)
+            skew = max(skew, abs(evidence.skew_size(evidence.left)) * evidence.unit)
+            unit = max(unit, evidence.unit)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        terms = _Terms(functional, eta, rows.y, first, second, weights, unit)
+        totals, moments = terms.moments(rows)
+        centring = np.column_stack([np.eye(len(eta)), -totals / rows.total_weight])
+        covariance = centring @ moments @ centring.T
+        return cls(eta, totals, moments[:-1, :-1], covariance, skew / unit, unit)
+
+    def bands(self, rows: Rows, confidence: float, rng: Seed) -> MurphyDifference:
+        from scipy.special import ndtr
+
+        freedom, factor = rows.dependence.degrees_of_freedom, self.unit / rows.total_weight
+        variances = np.maximum(np.diag(self.covariance), 0)
+        difference = self.totals * factor
+        narrow = wide = np.full(len(variances), np.inf)
+        if freedom > 0:
+            floored = _floored(variances)
+            draws = maxima(np.diag(ratio(np.ones(1), np.sqrt(floored))), self.covariance, rng)
+            each = min(2 * float(ndtr(np.quantile(draws, confidence))) - 1, 1 - 1e-15)
+            critical = float(critical_value(confidence, freedom))
+            narrow = reach(critical, variances, self.skew / 4) * factor
+            wide = reach(float(critical_value(each, freedom)), floored, self.skew / 8) * factor
+            wide = np.maximum(wide, narrow)
+        return MurphyDifference(
+            self.thresholds,
+            difference,
+            np.sqrt(variances) * factor,
+            (difference - narrow, difference + narrow),
+            (difference - wide, difference + wide),
+            confidence,
+            out_of_sample(rows),
+        )
+
+
+@attrs.frozen(eq=False)
+class _Terms:
+    """The matrix of w·(S_η(first) − S_η(second))/unit, built a few rows at a time."""
+
+    functional: IdentificationFunction
+    thresholds: Array
+    y: Array
+    first: Array
+    second: Array
+    weights: Array
+    unit: float
+
+    def at(self, rows: Indices, columns: slice = slice(None)) -> Array:
+        """One row a threshold."""
+        eta = self.thresholds[columns, None]
+        signs = (eta <= self.first[rows]).view(np.int8) - (eta <= self.second[rows]).view(np.int8)
+        inside = domain_of(self.functional)
+        eta = np.clip(eta, inside.lower, inside.upper)
+        terms = np.where(signs, identify(self.functional, eta, self.y[rows]), 0.0)
+        terms *= signs * (self.weights[rows] / self.unit)
+        return terms
+
+    def moments(self, rows: Rows) -> tuple[Array, Array]:
+        """The thresholds' sums, and the uncentred covariance of those and of the weights' sum."""
+        count = len(self.thresholds)
+        starts, stops = (
+            np.searchsorted(self.thresholds, end(self.first, self.second), "right").astype(np.int16)
+            for end in (np.minimum, np.maximum)
+        )
+        # In this order, neighbouring rows are active at the same few thresholds.
+        active = np.flatnonzero(starts < stops)
+        active = active[np.lexsort((stops[active], starts[active]))]
+        totals, moments = np.zeros(count), np.zeros((count + 1, count + 1))
+        for part in chunks(len(active), _VALUES_AT_ONCE // min(count, 64)):
+            some = active[part]
+            columns = slice(int(starts[some[0]]), int(stops[some].max()))
+            terms = self.at(some, columns)
+            totals[columns] += terms.sum(axis=1)
+            moments[columns, columns] += terms @ terms.T
+            moments[columns, -1] += terms @ self.weights[some]
+        if not isinstance(rows.dependence, IndependentRows):
+            return totals, rows.dependence.covariance_in_parts(
+                lambda some: np.vstack([self.at(some), self.weights[some]]).T, count + 1
+            )
+        moments[-1] = moments[:, -1]
+        moments[-1, -1] = self.weights @ self.weights
+        return totals, moments
+
+
+def _floored(variances: Array) -> Array:
+    return np.asarray((variances + _FLOOR * variances.max()) / (1 + _FLOOR))
+
+
+def _grid(first: Array, second: Array) -> Array:
+    """Even ranks of the predictions that differ, and even steps for the gaps between them."""
+    differ = first != second
+    if not differ.any():
+        return np.unique(spread_sample(first, _MARKS))
+    marks = spread_sample(np.concatenate([first[differ], second[differ]]), 16 * _MARKS)
+    low, high = np.clip(limits(marks), marks[0], marks[-1])
+    # An irrational offset keeps the steps off round outcomes, where rounding would pick the side.
+    steps = low + (high - low) * (np.arange(_MARKS // 2) + 0.5**0.5) / (_MARKS // 2)
+    marks = np.unique(spread_sample(marks, _MARKS))
+    jumps = np.nextafter(marks[:-1], np.inf) if len(marks) <= _MARKS // 2 else marks
+    return np.unique(np.concatenate([marks, jumps, steps]))
+
+
+def _checked(thresholds: ArrayLike) -> Array:
+    eta = np.unique(as_floats("thresholds", thresholds))
+    if not 0 < len(eta) <= _MOST_THRESHOLDS:
+        raise InputError(
+            f"thresholds must hold 1 to {_MOST_THRESHOLDS} distinct values, but holds {len(eta)}. "
+            "For the curves alone, `murphy` takes any number."
+        )
+    return eta

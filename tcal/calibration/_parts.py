@@ -1,0 +1,232 @@
+"""The decomposition's parts with intervals, and threshold by threshold.
+
+MCB and DSC credit the isotonic fit with the noise it has fitted, so near zero they are biased
+upwards and far from normal. Half as many rows multiply that bias by between 2^(2/3) (a rising
+curve) and 2 (a flat one, or few distinct predictions), so random halves of the sample bound it.
+"""
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.calibration._estimate import Estimate, SampleMean, critical_value, finite_losses, table_of
+from tcal.calibration._recalibrate import SortedRows
+from tcal.calibration._score_test import constant_losses, out_of_sample
+from tcal.core._arrays import ends_of_ties
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike, bind, domain_of, name_of
+from tcal.core._input import Rows, as_count, as_number, check_rows
+from tcal.core._loss import BoundLoss, Loss, LossLike, check_functional, check_loss
+from tcal.core._parallel import run_tasks
+from tcal.core._random import as_generator
+from tcal.core._resolve import as_functional, as_loss
+from tcal.core._table import Table, Tabular
+from tcal.core._types import Array, Indices, InputError, Seed
+from tcal.losses._isotonic import functional_value
+from tcal.losses._murphy import MurphyCurve, murphy_of
+from tcal.plotting._comparison import draw_parts
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from matplotlib.axes import Axes
+
+_TASKS = 8
+_MOST_BIAS = 1 / (2 ** (2 / 3) - 1)
+
+
+@attrs.frozen(eq=False, repr=False)
+class DecompositionIntervals(Tabular):
+    """Each part's `.value`, as `decompose` gives it, and an `.interval` for the population's.
+
+    The intervals of `miscalibration` and `discrimination` allow for the upward bias of those
+    values, and may lie below them.
+    """
+
+    score: Estimate
+    miscalibration: Estimate
+    discrimination: Estimate
+    uncertainty: Estimate
+
+    def table(self) -> Table:
+        return table_of([self.score, self.miscalibration, self.discrimination, self.uncertainty])
+
+
+def decomposition_intervals(
+    y: ArrayLike,
+    z: ArrayLike,
+    loss: LossLike,
+    *,
+    confidence: float = 0.95,
+    resamples: int = 16,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> DecompositionIntervals:
+    """Confidence intervals for the score, MCB, DSC and UNC that hold near zero too.
+
+    Each of the `resamples` splits the rows in two, and costs about one decomposition.
+
+    >>> decomposition_intervals([0, 1] * 50, [0.5] * 100, "squared").miscalibration.interval[0]
+    0.0
+    """
+    loss = as_loss(loss)
+    rows = check_rows(y, {"z": z}, weights=weights, dependence=dependence)
+    check_loss(loss, rows, "z")
+    return decomposition_intervals_of(
+        loss,
+        rows,
+        rows["z"],
+        confidence=confidence,
+        resamples=resamples,
+        rng=rng,
+        executor=executor,
+    )
+
+
+def decomposition_intervals_of(
+    loss: Loss,
+    rows: Rows,
+    z: Array,
+    *,
+    confidence: float = 0.95,
+    resamples: int = 16,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> DecompositionIntervals:
+    """The intervals for checked predictions."""
+    confidence = as_number("confidence", confidence, 0, 1)
+    resamples = as_count("resamples", resamples, 2)
+    if len(rows) < 2:
+        raise InputError("Intervals need at least two rows. `decompose` takes a single one.")
+    ordered = SortedRows.of(rows, z)
+    own, recalibrated, constant = map(ordered.unsorted, _losses(loss, ordered))
+    finite_losses("z", own, rows)
+    finite_losses("The best constant", constant, rows)
+
+    seeds = as_generator(rng, rows.y, z).integers(2**63, size=resamples)
+    blocks = rows.dependence.blocks()[ordered.order]
+    work = partial(_halves, loss, ordered, blocks)
+    tasks = np.array_split(seeds, min(_TASKS, resamples))
+    halves = np.concatenate(list(run_tasks(work, tasks, executor, "Resampling")))
+
+    def estimate(name: str, losses: Array, halves: Array | None = None) -> Estimate:
+        mean = SampleMean.of(rows, losses)
+        low, high = mean.interval(confidence) if halves is None else _gain(mean, halves, confidence)
+        interval = (max(low, 0.0), max(high, 0.0))
+        return Estimate(name, max(mean.value, 0.0), interval, confidence, out_of_sample(rows))
+
+    return DecompositionIntervals(
+        estimate("score", own),
+        estimate("miscalibration", own - recalibrated, halves[:, :, 0]),
+        estimate("discrimination", constant - recalibrated, halves[:, :, 1]),
+        estimate("uncertainty", constant),
+    )
+
+
+def _losses(loss: Loss, rows: SortedRows) -> tuple[Array, Array, Array]:
+    """Each row's loss under the predictions, their recalibration and the best constant."""
+    bound = BoundLoss(loss, rows.y)
+    fit = rows.isotonic(loss.functional)
+    return bound.per_row(rows.z), bound.per_row(fit), constant_losses(bound, rows.weights)
+
+
+def _halves(loss: Loss, rows: SortedRows, blocks: Indices, seeds: Indices) -> Array:
+    """MCB and DSC as sums over a half, times two over the total weight: seed × half × part."""
+    parts = np.empty((len(seeds), 2, 2))
+    total = len(rows.z) if rows.weights is None else rows.weights.sum()
+    for split, seed in enumerate(seeds):
+        first = np.random.default_rng(seed).permutation(np.arange(blocks.max() + 1) % 2 == 0)[
+            blocks
+        ]
+        for side, chosen in enumerate(map(np.flatnonzero, (first, ~first))):
+            z, weights = rows.z[chosen], None if rows.weights is None else rows.weights[chosen]
+            half = SortedRows(rows.y[chosen], z, weights, chosen, ends_of_ties(z))
+            own, recalibrated, constant = map(half.mean, _losses(loss, half))
+            share = (len(z) if weights is None else weights.sum()) / total
+            parts[split, side] = 2 * share * (np.array([own, constant]) - recalibrated)
+    return np.maximum(parts, 0)
+
+
+def _gain(mean: SampleMean, halves: Array, confidence: float) -> tuple[float, float]:
+    """The gains g that the estimate fits, if it has mean g + bias and variance rate·(g + bias/2).
+
+    That is the law of a non-central χ², as for the explained sum of squares in a regression.
+    """
+    if not (typical := float(halves.mean())):
+        return 0.0, 0.0
+    gap = max(typical - mean.value, 0.0)
+    rate = float(np.mean((np.diff(halves) / typical) ** 2)) * typical / 4
+    if mean.value > 1e-9 * typical:
+        rate = mean.error / mean.value * mean.error
+    spread = float(critical_value(confidence, mean.freedom)) ** 2 * rate
+
+    def limit(bias: float, side: int) -> float:
+        # With t = g + bias/2, this solves (excess − t)² = spread·t.
+        excess = max(mean.value - bias / 2, 0.0)
+        root = excess + spread / 2 + side * np.sqrt(spread) * np.sqrt(excess + spread / 4)
+        return float(root - min(bias / 2, mean.value))
+
+    return limit(_MOST_BIAS * gap, -1), limit(gap, 1)
+
+
+@attrs.frozen(eq=False, repr=False)
+class MurphyDecomposition:
+    """score = miscalibration − discrimination + uncertainty, at every threshold.
+
+    Call each part on thresholds. The area under it, against a loss's measure, is that part of the
+    loss's decomposition. `thresholds` and `values` are what `.plot()` draws.
+    """
+
+    score: MurphyCurve
+    recalibrated: MurphyCurve
+    uncertainty: MurphyCurve
+
+    def miscalibration(self, thresholds: ArrayLike) -> Array:
+        return np.maximum(self.score(thresholds) - self.recalibrated(thresholds), 0)
+
+    def discrimination(self, thresholds: ArrayLike) -> Array:
+        return np.maximum(self.uncertainty(thresholds) - self.recalibrated(thresholds), 0)
+
+    @property
+    def thresholds(self) -> Array:
+        return self.score.thresholds
+
+    @cached_property
+    def values(self) -> dict[str, Array]:
+        parts = ("score", "miscalibration", "discrimination", "uncertainty")
+        return {part: getattr(self, part)(self.thresholds) for part in parts}
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the four parts."""
+        return draw_parts(ax, self.thresholds, self.values)
+
+    def __repr__(self) -> str:
+        lines = [f"Murphy decomposition for {name_of(self.score.functional)}"]
+        for part, values in self.values.items():
+            peak = np.argmax(values)
+            lines.append(
+                f"{part} peaks at about {values[peak]:.4g}, near η = {self.thresholds[peak]:.5g}"
+            )
+        return "\n  ".join(lines)
+
+
+def murphy_decomposition(
+    y: ArrayLike, z: ArrayLike, functional: FunctionalLike, *, weights: ArrayLike | None = None
+) -> MurphyDecomposition:
+    """Decompose every elementary loss at once, as one recalibration is best for them all.
+
+    >>> murphy_decomposition([0, 1], [0.4, 0.6], "mean").miscalibration([0.2, 0.5])
+    array([0.1, 0. ])
+    """
+    functional = as_functional(functional)
+    rows = check_rows(y, {"z": z}, weights=weights)
+    check_functional(functional, rows, "z")
+    ordered = SortedRows.of(rows, rows["z"])
+    level = functional_value(bind(functional, rows.y), rows.weights, domain_of(functional))
+    forecasts = rows["z"], ordered.unsorted(ordered.isotonic(functional)), np.full(len(rows), level)
+    return MurphyDecomposition(*(murphy_of(functional, rows, each) for each in forecasts))

@@ -1,0 +1,196 @@
+"""The reliability curve: the functional of Y given the prediction, by isotonic regression."""
+
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.calibration._cells import Cells, even_edges
+from tcal.calibration._deviations import Linearised, smoothed
+from tcal.calibration._estimate import percent
+from tcal.calibration._recalibrate import SortedRows, corners
+from tcal.calibration._score_test import out_of_sample
+from tcal.core._arrays import spread_sample
+from tcal.core._bisection import row_roots
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, domain_of, name_of
+from tcal.core._input import Rows, as_count, as_number, check_rows
+from tcal.core._loss import check_functional
+from tcal.core._resolve import as_functional
+from tcal.core._types import Array, InputError, Seed
+from tcal.plotting._calibration import draw_reliability
+from tcal.plotting._canvas import limits
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from matplotlib.axes import Axes
+
+Band: TypeAlias = Literal["consistency", "confidence"]
+
+_POINTS = 200
+_CELLS_A_LEVEL = 16
+_BARS = 40
+
+
+@attrs.frozen(eq=False, repr=False)
+class Reliability:
+    """The curve through (`knots`, `values`). A calibrated forecast has it near the diagonal.
+
+    At each of `predictions`, the curve is `fitted` and the band runs from `lower` to `upper`
+    (None without a band). The band is pointwise and approximate, so expect to see it crossed here
+    and there. `histogram` holds the predictions' shares of the weight, and the edges of its bars.
+    """
+
+    functional: IdentificationFunction
+    knots: Array
+    values: Array
+    predictions: Array
+    fitted: Array
+    band: Band | None
+    lower: Array | None
+    upper: Array | None
+    confidence: float
+    histogram: tuple[Array, Array]
+    assumptions: str
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
+        """Draw the curve, its band and where the predictions lie."""
+        band = None
+        if self.lower is not None and self.upper is not None:
+            name = f"{percent(self.confidence)} {self.band} band, pointwise"
+            band = (self.predictions, self.lower, self.upper, name)
+        return draw_reliability(ax, (self.knots, self.values), band, self.histogram, label)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Reliability curve for {name_of(self.functional)}: predictions in "
+            f"[{self.knots[0]:.5g}, {self.knots[-1]:.5g}] recalibrate to "
+            f"[{self.values[0]:.5g}, {self.values[-1]:.5g}]"
+        ]
+        if self.lower is not None and self.upper is not None:
+            name, inner = ("curve", self.fitted)
+            if self.band == "confidence":
+                name, inner = ("diagonal", self.predictions)
+            outside = np.count_nonzero((inner < self.lower) | (inner > self.upper))
+            lines += [
+                f"The {name} is outside the approximate {percent(self.confidence)} pointwise "
+                f"{self.band} band at {outside} of {len(inner)} points.",
+                f"Assumes that {self.assumptions}.",
+            ]
+        return "\n  ".join(lines)
+
+
+def reliability(
+    y: ArrayLike,
+    z: ArrayLike,
+    functional: FunctionalLike,
+    *,
+    band: Band | None = "consistency",
+    confidence: float = 0.9,
+    resamples: int = 500,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> Reliability:
+    """The isotonic regression of y on z, with a pointwise band.
+
+    A consistency band lies around the diagonal and shows where a calibrated forecast's curve would
+    be. A confidence band lies around the curve and shows where the true one is.
+
+    >>> reliability([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8], "mean").fitted
+    array([0. , 0.5, 0.5, 1. ])
+    """
+    functional = as_functional(functional)
+    rows = check_rows(y, {"z": z}, weights=weights, dependence=dependence)
+    check_functional(functional, rows, "z")
+    return reliability_of(
+        functional,
+        rows,
+        rows["z"],
+        band=band,
+        confidence=confidence,
+        resamples=resamples,
+        rng=rng,
+        executor=executor,
+    )
+
+
+def reliability_of(
+    functional: IdentificationFunction,
+    rows: Rows,
+    z: Array,
+    *,
+    band: Band | None = "consistency",
+    confidence: float = 0.9,
+    resamples: int = 500,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> Reliability:
+    """The curve of checked predictions."""
+    if band not in ("consistency", "confidence", None):
+        raise InputError(f"band must be 'consistency', 'confidence' or None, but is {band!r}.")
+    confidence = as_number("confidence", confidence, 0, 1)
+    resamples = as_count("resamples", resamples, 2)
+    ordered = SortedRows.of(rows, z)
+    fit = ordered.isotonic(functional)
+    knots, values = corners(ordered.z, fit)
+    cells = _narrow_cells(ordered, len(knots))
+    middles = (cells.edges[:-1] + cells.edges[1:] - 1) // 2
+    shown = np.unique(np.linspace(0, len(cells) - 1, _POINTS).round().astype(np.intp))
+    predictions, fitted = ordered.z[middles[shown]], fit[middles[shown]]
+
+    lower = upper = None
+    if band is not None:
+        estimate = smoothed(ordered, fit)
+        curve = ordered.z if band == "consistency" else estimate
+        model = Linearised.of(functional, ordered, cells, rows.dependence, curve, estimate)
+        deviations = model.deviations(shown, resamples, rng, executor)
+        tails = [(1 - confidence) / 2, (1 + confidence) / 2]
+        low, high = np.quantile(deviations, tails, axis=0, method="weibull")
+        if band == "consistency":
+            lower, upper = predictions + low, predictions + high
+        else:
+            lower, upper = fitted - high, fitted - low
+        lower, upper = np.clip([lower, upper], *_possible(functional, ordered, predictions))
+    return Reliability(
+        functional,
+        knots,
+        values,
+        predictions,
+        fitted,
+        band,
+        lower,
+        upper,
+        confidence,
+        _histogram(ordered),
+        out_of_sample(rows),
+    )
+
+
+def _narrow_cells(rows: SortedRows, corners: int) -> Cells:
+    """Several cells to each level of the fit, or else every distinct prediction."""
+    count = max(_CELLS_A_LEVEL * corners // 2, _POINTS)
+    if np.count_nonzero(rows.ends) <= count:
+        return Cells(rows.order, np.append(0, np.flatnonzero(rows.ends) + 1))
+    return Cells(rows.order, even_edges(rows.z, count))
+
+
+def _possible(
+    functional: IdentificationFunction, rows: SortedRows, predictions: Array
+) -> tuple[float, float]:
+    """No fit leaves the range of the rows' own best predictions, widened to hold the diagonal."""
+    domain = domain_of(functional)
+    outcomes = np.unique(spread_sample(rows.y, _POINTS))
+    roots = np.append(row_roots(bind(functional, outcomes), domain), predictions)
+    return max(roots.min(), domain.lower), min(roots.max(), domain.upper)
+
+
+def _histogram(rows: SortedRows) -> tuple[Array, Array]:
+    edges = np.linspace(*limits(rows.z[:: len(rows.z) // 5000 + 1]), _BARS + 1)
+    passed = np.searchsorted(rows.z, edges)
+    if rows.weights is None:
+        return np.diff(passed) / len(rows.z), edges
+    return np.diff(np.append(0, np.cumsum(rows.weights))[passed]) / rows.weights.sum(), edges
