@@ -1,1 +1,24 @@
-__all__: list[str] = []
+"""The Pareto set: front, test, region, loss path and the premise of Theorem 3.2."""
+
+from tcal.pareto._front import ParetoFront, pareto_front
+from tcal.pareto._misspecification import ErrorProfile, Misspecification, misspecification
+from tcal.pareto._path import LossPath, loss_path
+from tcal.pareto._region import ParetoRegion, pareto_region
+from tcal.pareto._test import ParetoTest, pareto_test
+from tcal.pareto._universal import UniversalOptimumTest, universal_optimum_test
+
+__all__ = [
+    "ErrorProfile",
+    "LossPath",
+    "Misspecification",
+    "ParetoFront",
+    "ParetoRegion",
+    "ParetoTest",
+    "UniversalOptimumTest",
+    "loss_path",
+    "misspecification",
+    "pareto_front",
+    "pareto_region",
+    "pareto_test",
+    "universal_optimum_test",
+]

@@ -1,0 +1,223 @@
+"""How much does a coefficient depend on the loss?
+
+A loss focused at η is the mixture of the elementary losses in a window around η. Its minimiser is
+Pareto optimal wherever it is unique, and under a correct model it is the same for every η.
+"""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.calibration._recalibrate import SortedRows
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike
+from tcal.core._input import as_count, as_floats, as_number
+from tcal.core._loss import Loss
+from tcal.core._measure import Measure, Mixture
+from tcal.core._model import ModelLike
+from tcal.core._parallel import run_tasks
+from tcal.core._problem import Status
+from tcal.core._random import as_generator
+from tcal.core._table import Table, Tabular
+from tcal.core._types import Array, InputError, Seed
+from tcal.fitting._fit import fit_rows
+from tcal.losses._measures import Uniform
+from tcal.pareto._study import Study, check_study
+from tcal.plotting._loss_path import draw_loss_path
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from matplotlib.axes import Axes
+
+_RANKS = np.linspace(0.1, 0.9, 9)
+_RANKS_IN_FOCUS = 0.4
+_LEAST_WIDTH = 0.1
+_WINDOWS_MIXED = 3
+
+
+@attrs.frozen(eq=False, repr=False)
+class LossPath(Tabular):
+    """Row k of `params` minimises the loss under `Uniform(*windows[k])`, around `thresholds[k]`.
+
+    `lower` and `upper` are pointwise confidence bands, NaN where `notes` says why. `overall` is
+    the fit that counts all thresholds alike. Row j of `mixture_params` minimises the mixture of
+    the window losses with the shares in row j of `mixture_weights`.
+    """
+
+    thresholds: Array
+    windows: Array
+    params: Array
+    standard_errors: Array
+    lower: Array
+    upper: Array
+    status: tuple[Status, ...]
+    notes: tuple[str | None, ...]
+    overall: Array
+    mixture_weights: Array
+    mixture_params: Array
+    mixture_status: tuple[Status, ...]
+    names: tuple[str, ...]
+    confidence: float
+
+    @property
+    def ranges(self) -> Array:
+        """Each parameter's lowest and highest value over the fits that found a minimum."""
+        found = [each not in ("diverging", "failed") for each in self.status + self.mixture_status]
+        fits = np.vstack([self.overall, np.vstack([self.params, self.mixture_params])[found]])
+        return np.column_stack([fits.min(axis=0), fits.max(axis=0)])
+
+    def table(self) -> Table:
+        columns = {"threshold": self.thresholds}
+        for name, values, errors in zip(
+            self.names, self.params.T, self.standard_errors.T, strict=True
+        ):
+            columns |= {name: values, f"s.e. {name}": errors}
+        notes = [
+            f"{name}: {overall:.4g} with all thresholds alike, {low:.4g} to {high:.4g} over all fits"
+            for name, overall, (low, high) in zip(
+                self.names, self.overall, self.ranges, strict=True
+            )
+        ]
+        notes += [
+            f"At {eta:.4g}: {note}"
+            for eta, note in zip(self.thresholds, self.notes, strict=True)
+            if note
+        ]
+        return Table(
+            {**columns, "status": self.status}, "The fit as the loss moves its focus", notes
+        )
+
+    def plot(self, ax: "Axes | None" = None, *, param: int | str = -1) -> "Axes":
+        """Draw one parameter, by position or name, against the threshold in focus."""
+        if param not in (*self.names, *range(-len(self.names), len(self.names))):
+            raise InputError(f"param must be one of {self.names} or a position, but is {param!r}.")
+        j = self.names.index(param) if isinstance(param, str) else param
+        band, mixed = (self.lower[:, j], self.upper[:, j]), self.mixture_params[:, j]
+        return draw_loss_path(
+            ax, self.thresholds, self.params[:, j], band, self.overall[j], mixed, self.names[j]
+        )
+
+
+def loss_path(
+    model: ModelLike,
+    X: ArrayLike,
+    y: ArrayLike,
+    functional: FunctionalLike,
+    *,
+    thresholds: ArrayLike | None = None,
+    width: ArrayLike | None = None,
+    mixtures: int = 10,
+    confidence: float = 0.95,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> LossPath:
+    """Fit the model under losses focused at one threshold after another, and random mixtures.
+
+    `width` is the length of each window, in the units of y. By default the thresholds are the
+    deciles of the predictions, and each window holds about two fifths of them.
+    """
+    confidence = as_number("confidence", confidence, 0, 1)
+    mixtures, generator = as_count("mixtures", mixtures, 0), as_generator(rng)
+    study = check_study(model, X, y, functional, weights, dependence)
+    overall = study.fit(generator).params
+    centres, windows = _windows(study, overall, thresholds, width)
+    shares = _random_shares(mixtures, len(windows), generator)
+
+    focused = [Uniform(a, b) for a, b in windows]
+    measures: list[tuple[Measure, float | None]] = [(each, confidence) for each in focused]
+    for row in shares:
+        terms = [(float(s / (u.b - u.a)), u) for s, u in zip(row, focused, strict=True) if s > 0]
+        measures.append((Mixture(tuple(terms)), None))
+    seeds = generator.integers(2**32, size=len(measures)).tolist()
+    tasks = [(*measure, seed) for measure, seed in zip(measures, seeds, strict=True)]
+    fits = list(run_tasks(partial(_fit, study, overall), tasks, executor, "Fitting the path"))
+    path, mixed = fits[: len(windows)], fits[len(windows) :]
+
+    intervals = np.array([each.intervals for each in path])
+    return LossPath(
+        centres,
+        windows,
+        np.array([each.params for each in path]),
+        np.array([each.errors for each in path]),
+        intervals[..., 0],
+        intervals[..., 1],
+        tuple(each.status for each in path),
+        tuple(each.note for each in path),
+        overall,
+        shares,
+        np.array([each.params for each in mixed]).reshape(mixtures, study.size),
+        tuple(each.status for each in mixed),
+        study.names,
+        confidence,
+    )
+
+
+@attrs.frozen(eq=False)
+class _Estimate:
+    """What a worker returns: a whole fit would carry the data back."""
+
+    params: Array
+    status: Status
+    errors: Array | None = None
+    intervals: Array | None = None
+    note: str | None = None
+
+
+def _fit(study: Study, start: Array, task: tuple[Measure, float | None, int]) -> _Estimate:
+    measure, confidence, seed = task
+    fit = fit_rows(study.model, study.rows, Loss(study.functional, measure), start=start, rng=seed)
+    if confidence is None:
+        return _Estimate(fit.params, fit.status)
+    intervals = fit.confidence_intervals(confidence)
+    return _Estimate(fit.params, fit.status, fit.standard_errors, intervals, fit.why_no_errors)
+
+
+def _windows(
+    study: Study, overall: Array, thresholds: ArrayLike | None, width: ArrayLike | None
+) -> tuple[Array, Array]:
+    """The thresholds in focus, and the two ends of the window around each."""
+    # A badly wrong model's predictions may span little of the truth, so their recalibration joins.
+    rows = SortedRows.of(study.rows, study.predict(overall))
+    values = np.concatenate([rows.z, rows.isotonic(study.functional)])
+    mass = np.tile(np.ones(len(rows.z)) if rows.weights is None else rows.weights, 2)
+    order = np.argsort(values)
+    order = order[np.isfinite(values[order])]
+    values, ranks = values[order], np.cumsum(mass[order]) / mass[order].sum()
+
+    def quantiles(shares: Array) -> Array:
+        return values[np.searchsorted(ranks, np.clip(shares, 0.02, 0.98) - 1e-12)]
+
+    if thresholds is None:
+        centres = np.unique(quantiles(_RANKS))
+    else:
+        centres = np.array(as_floats("thresholds", thresholds), ndmin=1)
+        if centres.ndim != 1 or not len(centres):
+            raise InputError(
+                f"thresholds must be a list of numbers, but has shape {centres.shape}."
+            )
+    if width is None:
+        places = np.interp(centres, values, ranks)
+        widths = quantiles(places + _RANKS_IN_FOCUS / 2) - quantiles(places - _RANKS_IN_FOCUS / 2)
+        widths = np.maximum(widths, _LEAST_WIDTH * study.spread)
+    else:
+        widths = as_floats("width", width)
+        if widths.shape not in ((), centres.shape) or not (widths > 0).all():
+            raise InputError(
+                f"width must be one positive number, or one for each of the {len(centres)} "
+                f"thresholds, but is {widths.tolist()}."
+            )
+    return centres, np.column_stack([centres - widths / 2, centres + widths / 2])
+
+
+def _random_shares(mixtures: int, windows: int, rng: "np.random.Generator") -> Array:
+    """Each mixture takes a few windows: one of them all would hardly differ from the overall fit."""
+    shares, mixed = np.zeros((mixtures, windows)), min(_WINDOWS_MIXED, windows)
+    for row in shares:
+        row[rng.choice(windows, mixed, replace=False)] = rng.dirichlet(np.ones(mixed))
+    return shares

@@ -1,0 +1,189 @@
+"""The Pareto region: the parameters that the data cannot show to be dominated."""
+
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike
+from tcal.core._input import as_count, as_floats, as_matrix, as_number
+from tcal.core._model import Bounds, Model, ModelLike, predictions
+from tcal.core._random import as_generator
+from tcal.core._table import Table, Tabular
+from tcal.core._types import Array, InputError, Mask, Seed
+from tcal.pareto._scanner import Scanner
+from tcal.pareto._search import Area, Found, Judge, cover, explore, on_open_side
+from tcal.pareto._study import Study, check_study
+from tcal.plotting._pareto import draw_candidates, draw_envelope
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from matplotlib.axes import Axes
+
+_GRID_POINTS = {1: 201, 2: 41**2}
+POINTS_PER_PARAMETER = 250
+_DRAWN_ROWS = 500
+
+
+@attrs.frozen(eq=False, repr=False)
+class ParetoRegion(Tabular):
+    """`retained` marks the `candidates` that `pareto_test` does not reject.
+
+    `box` holds each parameter's lowest and highest value searched. Where `touches_box`, the region
+    reaches the edge of the search and may go on, even without end. `estimate` is the fit that
+    the search began at, and None for given candidates.
+    """
+
+    candidates: Array
+    retained: Mask
+    names: tuple[str, ...]
+    confidence: float
+    box: Array
+    touches_box: bool
+    estimate: Array | None
+    _model: Model
+    _sample: Array
+
+    @property
+    def ranges(self) -> Array:
+        """Each parameter's lowest and highest retained value, which the region's own enclose."""
+        kept = self.candidates[self.retained]
+        if not len(kept):
+            return np.full((len(self.names), 2), np.nan)
+        return np.column_stack([kept.min(axis=0), kept.max(axis=0)])
+
+    def envelope(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The lowest and highest prediction of the retained candidates, for each row of X."""
+        rows = as_matrix("X", X)
+        width = self._sample.size // len(self._sample)
+        if (rows.shape[1] if rows.ndim == 2 else 1) != width:
+            raise InputError(f"X must have the data's {width} columns, but has shape {rows.shape}.")
+        rows = rows.reshape(len(rows), *self._sample.shape[1:])
+        return envelope_of(self._model, self.candidates[self.retained], rows)
+
+    def table(self) -> Table:
+        fitted = {} if self.estimate is None else {"fit": self.estimate}
+        ranges = dict(zip(("lowest", "highest"), self.ranges.T, strict=True))
+        box = dict(zip(("searched from", "searched to"), self.box.T, strict=True))
+        title = (
+            f"Pareto region at {100 * self.confidence:g}%: {self.retained.sum()} of "
+            f"{len(self.retained)} candidates are not shown to be dominated"
+        )
+        notes = ["The ranges are those of the retained candidates; the region's may be wider."]
+        if self.touches_box:
+            notes.append("The region touches the edge of the search, and may be unbounded.")
+        return Table({"parameter": self.names, **fitted, **ranges, **box}, title, notes)
+
+    def plot(self, ax: "Axes | None" = None, *, params: tuple[int, int] = (0, 1)) -> "Axes":
+        """Draw the region in the plane of two parameters."""
+        shown = np.ones(len(self.retained), dtype=bool)
+        if self.estimate is not None and len(self.names) > 2 and self.retained.any():
+            # The search's far probes would shrink the region to a dot.
+            low, high = self.ranges.T
+            shown = (np.abs(2 * self.candidates - low - high) <= 1.5 * (high - low)).all(axis=1)
+        points, kept = self.candidates[shown], self.retained[shown]
+        return draw_candidates(ax, points, kept, self.names, params, "retained", self.estimate)
+
+    def plot_envelope(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw `envelope` on some rows of the data, against X if that is one column."""
+        lower, upper = self.envelope(self._sample)
+        if self._sample.size == len(self._sample):
+            return draw_envelope(ax, self._sample.ravel(), lower, upper, "X", joined=True)
+        label = "middle of the envelope"
+        return draw_envelope(ax, (lower + upper) / 2, lower, upper, label, joined=False)
+
+
+def pareto_region(
+    model: ModelLike,
+    X: ArrayLike,
+    y: ArrayLike,
+    functional: FunctionalLike,
+    candidates: ArrayLike | None = None,
+    confidence: float = 0.95,
+    *,
+    box: ArrayLike | None = None,
+    points: int | None = None,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> ParetoRegion:
+    """Estimate the Pareto set. Each optimal parameter is retained with about this confidence.
+
+    Without `candidates`, the region is searched for: it ends as a grid of about `points`
+    parameters where there are one or two, and as a sample otherwise. `box`, with one row of
+    (lowest, highest) a parameter, replaces the limits of that search.
+
+    >>> x = np.linspace(0, 1, 500)
+    >>> y = x + np.random.default_rng(0).normal(0, 0.1, 500)
+    >>> pareto_region("linear", x, y, "mean", [[0, 1], [0.2, 1]]).retained
+    array([ True, False])
+    """
+    confidence = as_number("confidence", confidence, 0, 1)
+    study = check_study(model, X, y, functional, weights, dependence)
+    generator, judge = as_generator(rng), Judge(Scanner(study), confidence, executor)
+    estimate = None
+    if candidates is not None:
+        if box is not None or points is not None:
+            raise InputError("box and points steer the search, so leave them or candidates out.")
+        found = _among(judge, study.check_candidates(candidates))
+    else:
+        limits = None if box is None else _check_box(study, box)
+        count = None if points is None else as_count("points", points, 25)
+        estimate = study.fit(generator).params
+        found = _search(judge, Area.around(judge.scanner, estimate, limits), count, generator)
+    return ParetoRegion(
+        found.candidates,
+        found.retained,
+        study.names,
+        confidence,
+        found.box,
+        found.touches,
+        estimate,
+        study.model,
+        study.X[:: len(study.X) // _DRAWN_ROWS + 1].copy(),
+    )
+
+
+def envelope_of(model: Model, table: Array, X: Array) -> tuple[Array, Array]:
+    lower, upper = np.full((2, len(X)), np.nan)
+    for params in table:
+        z = predictions(model, params, X)
+        np.fmin(lower, z, out=lower)
+        np.fmax(upper, z, out=upper)
+    return lower, upper
+
+
+def _among(judge: Judge, table: Array) -> Found:
+    judge.scanner.prepare(table[0])
+    retained = judge.retains(table, "Testing candidates", given=True)
+    box = np.column_stack([table.min(axis=0), table.max(axis=0)])
+    touches = on_open_side(table[retained], box, judge.scanner.study.bounds).any()
+    return Found(table, retained, box, bool(touches))
+
+
+def _search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generator") -> Found:
+    size = len(area.centre)
+    judge.scanner.prepare(area.centre)
+    if size not in _GRID_POINTS:
+        return explore(judge, area, points or 2 * POINTS_PER_PARAMETER * size, rng)
+    explored = explore(judge, area, POINTS_PER_PARAMETER * size, rng)
+    return cover(judge, area, explored, points or _GRID_POINTS[size])
+
+
+def _check_box(study: Study, box: ArrayLike) -> Bounds:
+    ends = np.atleast_2d(as_floats("box", box))
+    if ends.shape == (study.size, 2):
+        lower, upper = (
+            np.maximum(ends[:, 0], study.bounds[0]),
+            np.minimum(ends[:, 1], study.bounds[1]),
+        )
+        if (lower <= upper).all():
+            return lower, upper
+    raise InputError(
+        f"box must hold a lowest and a highest value for each of the {study.size} parameters, "
+        f"one row each and within the model's bounds, but is {ends.tolist()}."
+    )

@@ -1,0 +1,233 @@
+"""The gradients of the window losses at one parameter after another.
+
+Window k has the gradient g_k = Σ w·V(m, y)·∇m over its rows, with covariance S_k. Where V jumps at
+a prediction, a row that moves up pays V(m+, y) and one that moves down V(m, y). The sum of those
+costs is at most dᵀg_k + √(dᵀQ_k d), with g_k taken at the middle of each jump.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from tcal.core._arrays import sort_with_order
+from tcal.core._dependence import IndependentRows, covariance_of_sum
+from tcal.core._functional import BoundV, bind
+from tcal.core._model import HasDesign, predictions
+from tcal.core._types import Array, Indices, Mask
+from tcal.pareto._cone import Cone
+from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, rescaled
+from tcal.pareto._study import Study
+from tcal.pareto._windows import Cuts, choose_windows, ladder, sums_between
+
+_BLEND = 0.003
+
+
+@attrs.frozen(eq=False)
+class Windows:
+    """The window problem, in the coordinates of `basis`, and each window's thresholds."""
+
+    cone: Cone
+    basis: Array
+    lower: Array
+    upper: Array
+    shares: Array
+
+    @property
+    def rank(self) -> int:
+        return int(self.basis.shape[1])
+
+
+@attrs.frozen(eq=False)
+class _Arranged:
+    """The rows in one order."""
+
+    order: Indices
+    X: Array
+    bound: BoundV
+    weights: Array | None
+    offsets: Array | None
+    slopes: Slopes | None
+
+
+@attrs.define(eq=False, slots=False)
+class Scanner:
+    """Keeps the rows sorted from one parameter to the next, so it serves one thread only.
+
+    `offsets` are added to V, row by row, to simulate other outcomes.
+    """
+
+    study: Study
+    offsets: Array | None = None
+    _arranged: _Arranged | None = None
+
+    def prepare(self, params: Array) -> None:
+        """Do now what copies of this scanner would each have to."""
+        self._arrange(params)
+        _ = self._fewest, self.study.spread
+
+    def windows(self, params: Array) -> Windows | None:
+        """None if the predictions are not finite or leave the functional's domain."""
+        rows, z, rising = self._arrange(params)
+        ordered = z if rising else z[::-1]
+        if not self.study.admits(ordered[0], ordered[-1]):
+            return None
+        tolerance = TIE * max(-ordered[0], ordered[-1], self.study.spread)
+        offer = ladder(len(z), self._fewest)
+        cuts = Cuts.of(ordered, offer.cells, tolerance)
+        starts = cuts.positions[:-1] if rising else len(z) - cuts.positions[:0:-1]
+
+        def by_segment(values: Array) -> Array:
+            return np.add.reduceat(values, starts, axis=-1)[..., :: 1 if rising else -1]
+
+        slopes = rows.slopes or Slopes.of(self.study, params, rows.X, rows.weights)
+        values, jumps = identify_across(self.study, rows.bound, z, tolerance)
+        if rows.offsets is not None:
+            values = values + rows.offsets
+        values, jumps = rescaled(values, jumps)
+        sums = _SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts)
+        first, last = choose_windows(offer, cuts, sums.mass, sums.signals, sums.noise)
+
+        def by_window(segments: Array) -> Array:
+            return np.moveaxis(sums_between(segments, first, last), -1, 0)
+
+        covariances = by_window(sums.covariances)
+        pivots = _may_stay_put(covariances) & (by_window(sums.energy) > 0)
+        begins, ends = cuts.positions[first], cuts.positions[last]
+        if not isinstance(self.study.rows.dependence, IndependentRows):
+            spans = (begins, ends) if rising else (len(z) - ends, len(z) - begins)
+            covariances += self._cross_terms(rows, (slopes.values * sums.terms).T, *spans)
+        ties = None if sums.ties is None else by_window(sums.ties)
+        if ties is not None and sums.tied_mass is not None:
+            ties *= by_window(sums.tied_mass)[:, None, None]
+
+        # Dominance lets a loss stay as it is. A trace of the overall loss turns that into a gain.
+        shares = pivots * _BLEND / np.sqrt(len(z)) * (ends - begins) / len(z)
+        shares[-1] = 0
+        cone = Cone(
+            _blended(by_window(sums.gradients), shares),
+            _blended(covariances, shares**2),
+            None if ties is None else _blended(ties, shares**2),
+            self._walls(params, slopes.basis),
+        )
+        lower, upper = _between(ordered, begins), _between(ordered, ends)
+        return Windows(cone, slopes.basis, lower, upper, shares)
+
+    def _arrange(self, params: Array) -> tuple[_Arranged, Array, bool]:
+        """Rows in which the predictions rise or fall, those predictions, and which it is."""
+        study, last = self.study, self._arranged
+        if last is not None:
+            z = predictions(study.model, params, last.X)
+            if (rising := bool((z[1:] >= z[:-1]).all())) or (z[1:] <= z[:-1]).all():
+                return last, z, rising
+        z = study.predict(params)
+        z, order = sort_with_order(np.where(np.isnan(z), np.inf, z))
+        weights, slopes = study.rows.weights, self._constant_slopes
+        self._arranged = _Arranged(
+            order,
+            study.X.take(order, axis=0),
+            bind(study.functional, study.rows.y.take(order)),
+            None if weights is None else weights.take(order),
+            None if self.offsets is None else self.offsets.take(order),
+            slopes and attrs.evolve(slopes, values=slopes.values.take(order, axis=1)),
+        )
+        return self._arranged, z, True
+
+    @cached_property
+    def _constant_slopes(self) -> Slopes | None:
+        study = self.study
+        if isinstance(study.model, HasDesign) and study.model.inverse_link is None:
+            return Slopes.of(study, np.zeros(study.size), study.X, study.rows.weights)
+        return None
+
+    @cached_property
+    def _fewest(self) -> int:
+        return fewest_rows(self.study)
+
+    def _cross_terms(self, rows: _Arranged, scores: Array, begins: Indices, ends: Indices) -> Array:
+        """What dependence adds to each window's covariance."""
+        dependence = self.study.rows.dependence
+        added = np.empty((len(begins), scores.shape[1], scores.shape[1]))
+        for window, part in enumerate(map(slice, begins, ends)):
+            masked = np.zeros(scores.shape, order="F")
+            masked[rows.order[part]] = scores[part]
+            added[window] = covariance_of_sum(masked, dependence) - scores[part].T @ scores[part]
+        return added
+
+    def _walls(self, params: Array, basis: Array) -> Array:
+        lower, upper = self.study.bounds
+        walls = np.vstack([-basis[params <= lower], basis[params >= upper]])
+        return walls[walls.any(axis=1)]
+
+
+@attrs.frozen(eq=False)
+class _SegmentSums:
+    """Sums with one entry a segment, along the last axis. `terms` is w·V, row by row."""
+
+    terms: Array
+    mass: Array
+    signals: Array
+    noise: Array
+    energy: Array
+    gradients: Array
+    covariances: Array
+    ties: Array | None
+    tied_mass: Array | None
+
+    @classmethod
+    def of(
+        cls,
+        values: Array,
+        jumps: Array | None,
+        weights: Array | None,
+        slopes: Array,
+        total: Callable[[Array], Array],
+        cuts: Cuts,
+    ) -> "_SegmentSums":
+        counts = np.diff(cuts.positions).astype(float)
+        terms = values if weights is None else weights * values
+        level, squares = total(terms), terms * terms
+        energy = total(squares)
+        if weights is None:
+            mass, centres = counts, total(slopes)
+            noise = energy - level**2 / mass
+        else:
+            mass, centres = total(weights), total(slopes * weights)
+            mean = level / mass
+            noise = energy - mean * (2 * total(terms * weights) - mean * total(weights**2))
+        noise *= counts / np.maximum(counts - 1, 1)
+        gradients = total(slopes * terms)
+        signals = np.vstack([level, gradients - centres * (level / mass)])
+        ties = tied_mass = None
+        if jumps is not None:
+            halves = jumps / 2 if weights is None else weights * jumps / 2
+            ties, tied_mass = _outer_sums(slopes, halves, total), total(halves)
+            squares, energy = (np.abs(terms) + halves) ** 2, energy + tied_mass
+        covariances = _outer_sums(slopes, squares, total)
+        return cls(terms, mass, signals, noise, energy, gradients, covariances, ties, tied_mass)
+
+
+def _outer_sums(slopes: Array, factors: Array, total: Callable[[Array], Array]) -> Array:
+    """Σ factor·∇m∇mᵀ, one row of the matrix at a time to keep memory linear."""
+    sums = np.empty((len(slopes), len(slopes), len(total(factors))))
+    for row, slope in enumerate(slopes):
+        sums[row, row:] = sums[row:, row] = total(slopes[row:] * (slope * factors))
+    return sums
+
+
+def _may_stay_put(covariances: Array) -> Mask:
+    """The windows whose predictions some direction leaves unchanged."""
+    spectra = np.linalg.eigvalsh(covariances)
+    singular: Mask = (spectra <= 1e-13 * spectra.sum(axis=1, keepdims=True)).any(axis=1)
+    return singular
+
+
+def _blended(sums: Array, shares: Array) -> Array:
+    return sums + np.multiply.outer(shares, sums[-1])
+
+
+def _between(ordered: Array, positions: Indices) -> Array:
+    """The threshold halfway across each cut; the outer ones are infinite."""
+    middle = (ordered.take(positions - 1) + ordered.take(positions, mode="clip")) / 2
+    return np.where(positions == 0, -np.inf, np.where(positions == len(ordered), np.inf, middle))

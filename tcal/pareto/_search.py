@@ -1,0 +1,211 @@
+"""Finding the parameters that the test retains, with no candidates to go by.
+
+The search starts at a fit and works in coordinates in which a unit step moves the predictions by
+one unit of y. Each round pushes outwards from the most extreme points retained so far, with steps
+shaped like the retained cloud, so it follows thin and bent regions at any scale.
+"""
+
+import copy
+from functools import partial
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from tcal.core._model import Bounds
+from tcal.core._parallel import run_tasks
+from tcal.core._types import Array, InputError, Mask
+from tcal.pareto._scanner import Scanner
+from tcal.pareto._scores import Slopes
+from tcal.pareto._study import batches
+from tcal.pareto._test import is_rejected
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_ROUNDS = 20
+_REACH = 10
+_PADDING = 0.12
+_REGRIDS = 3
+_STEEP_SHEAR = 0.9
+
+
+@attrs.frozen(eq=False)
+class Judge:
+    """The test at one level, for many parameters."""
+
+    scanner: Scanner
+    confidence: float
+    executor: "Executor | None"
+
+    def retains(self, table: Array, label: str | None = None, *, given: bool = False) -> Mask:
+        """A parameter at which the model fails is an error if the user gave it, else left out."""
+        shares = [table[share] for share in batches(len(table), 16)]
+        task = partial(_retains, self.scanner, self.confidence, given)
+        return np.concatenate(list(run_tasks(task, shares, self.executor, label)))
+
+
+def _retains(scanner: Scanner, confidence: float, given: bool, table: Array) -> Mask:
+    scanner, retained = copy.copy(scanner), np.zeros(len(table), dtype=bool)
+    for row, params in enumerate(table):
+        try:
+            windows = scanner.windows(params)
+        except InputError:
+            if given:
+                raise
+            continue
+        if windows is not None:
+            retained[row] = not is_rejected(windows, confidence)
+        elif given:
+            scanner.study.require_admitted("A candidate", params)
+    return retained
+
+
+@attrs.frozen(eq=False)
+class Found:
+    """Tested parameters, the box around the area searched, and whether retained ones touch it."""
+
+    candidates: Array
+    retained: Mask
+    box: Array
+    touches: bool
+
+
+@attrs.frozen(eq=False)
+class Area:
+    """The parameters centre + frame @ u with every |u| ≤ reach, cut to `limits`."""
+
+    centre: Array
+    frame: Array
+    reach: float
+    limits: Bounds
+    finest: float
+
+    @classmethod
+    def around(cls, scanner: Scanner, centre: Array, box: Bounds | None) -> "Area":
+        study = scanner.study
+        slopes = Slopes.of(study, centre, study.X, study.rows.weights)
+        z = study.predict(centre)
+        scale = max(study.spread, float(np.abs(z - study.level).mean()))
+        frame = np.hstack([slopes.basis, slopes.flat]) * scale
+        # A triangular frame of the same shape does not turn on which axes a decomposition picked.
+        if frame.shape[1]:
+            triangle = np.linalg.qr(frame[::-1].T, mode="r")
+            frame = (triangle * np.where(np.diag(triangle) < 0, -1, 1)[:, None]).T[::-1, ::-1]
+        finest = 1 / np.sqrt(len(z))
+        if box is None:
+            return cls(centre, frame, _REACH, study.bounds, finest)
+        return cls(np.clip(centre, *box), frame, np.inf, box, finest)
+
+    def params(self, coordinates: Array) -> Array:
+        inside = np.clip(coordinates, -self.reach, self.reach)
+        return np.clip(self.centre + inside @ self.frame.T, *self.limits)
+
+    def coordinates(self, table: Array) -> Array:
+        sizes = np.abs(self.frame).max(axis=1, initial=0)
+        sizes[sizes == 0] = 1
+        inverse = np.linalg.pinv(self.frame / sizes[:, None], rcond=1e-15)
+        coordinates: Array = ((table - self.centre) / sizes) @ inverse.T
+        return coordinates
+
+    @property
+    def box(self) -> Array:
+        if np.isinf(self.reach):
+            return np.column_stack(self.limits)
+        half = self.reach * np.abs(self.frame).sum(axis=1)
+        return np.clip([self.centre - half, self.centre + half], *self.limits).T
+
+    def on_edge(self, table: Array, bounds: Bounds) -> Mask:
+        """Whether each parameter lies on a side of the area that is not a bound of the model."""
+        far: Mask = (np.abs(self.coordinates(table)) > 0.999 * self.reach).any(axis=1)
+        return far | on_open_side(table, np.column_stack(self.limits), bounds)
+
+
+def on_open_side(table: Array, box: Array, bounds: Bounds) -> Mask:
+    low = (table <= box[:, 0]) & (table > bounds[0])
+    high = (table >= box[:, 1]) & (table < bounds[1])
+    touching: Mask = (low | high).any(axis=1)
+    return touching
+
+
+def explore(judge: Judge, area: Area, points: int, rng: "np.random.Generator") -> Found:
+    """Test about so many parameters, the centre first."""
+    tested = area.centre[None]
+    retained = judge.retains(tested)
+
+    def one_round(_: int) -> None:
+        nonlocal tested, retained
+        parents = area.coordinates(np.vstack([area.centre, tested[retained]]))
+        proposals = area.params(_propose(area, parents, -(-points // _ROUNDS), rng))
+        tested = np.vstack([tested, proposals])
+        retained = np.append(retained, judge.retains(proposals))
+
+    rounds = range(_ROUNDS if area.frame.shape[1] else 0)
+    list(run_tasks(one_round, rounds, None, "Searching for the region"))
+    touches = area.on_edge(tested[retained], judge.scanner.study.bounds).any()
+    return Found(tested, retained, area.box, bool(touches))
+
+
+def _propose(area: Area, parents: Array, count: int, rng: "np.random.Generator") -> Array:
+    size = parents.shape[1]
+    centred = parents - parents.mean(axis=0)
+    floor = area.finest**2 / len(parents) ** 2
+    shape = np.linalg.cholesky(centred.T @ centred / len(parents) + floor * np.eye(size))
+
+    # Half of the aims are single coefficients, whose ranges the result reports.
+    aims = rng.standard_normal((count, size))
+    free = area.frame[area.frame.any(axis=1)]
+    aims[::2] = aims[::2, :1] * free[rng.integers(len(free), size=len(aims[::2]))]
+    starts = parents[np.argmax(parents @ aims.T, axis=0)]
+    pushes = aims @ shape
+    pushes /= np.linalg.norm(pushes, axis=1, keepdims=True)
+    noise = rng.standard_normal((count, size)) / np.sqrt(size)
+    lengths = 10 ** rng.uniform(-1, 0.6, (count, 1))
+    proposals: Array = starts + lengths * (pushes + noise) @ shape.T
+
+    # A few go anywhere, to find parts that do not hang together with the fit.
+    radii = np.exp(rng.uniform(np.log(area.finest), np.log(2 * _REACH), (len(noise[7::8]), 1)))
+    proposals[7::8] = radii * noise[7::8]
+    return proposals
+
+
+def cover(judge: Judge, area: Area, explored: Found, points: int) -> Found:
+    """A grid over the region of one or two parameters, through the centre of the search."""
+    bounds, cloud = judge.scanner.study.bounds, explored.candidates[explored.retained]
+    side = max(round(points ** (1 / len(area.centre))), 5)
+    for attempt in range(_REGRIDS):
+        grid, border = _grid(area, np.vstack([area.centre, cloud]), side, _PADDING * 2**attempt)
+        retained = judge.retains(grid, "Testing the grid")
+        reached = bool((retained & border & ~_on_bound(grid, bounds)).any())
+        if explored.touches or not reached:
+            break
+        cloud = np.vstack([cloud, grid[retained]])
+    box = np.column_stack([grid.min(axis=0), grid.max(axis=0)])
+    return Found(grid, retained, box, explored.touches or reached)
+
+
+def _grid(area: Area, cloud: Array, side: int, padding: float) -> tuple[Array, Mask]:
+    """A grid around the cloud, and its border. It leans along a cloud that is a thin diagonal."""
+    offsets, lean = cloud - area.centre, np.eye(len(area.centre))
+    least = 0.1 * area.finest * np.linalg.norm(area.frame, axis=1)
+    if area.frame.shape == (2, 2) and abs(area.frame[0, 1]) > _STEEP_SHEAR * np.hypot(
+        *area.frame[0]
+    ):
+        lean[0, 1] = area.frame[0, 1] / area.frame[1, 1]
+        offsets[:, 0] -= lean[0, 1] * offsets[:, 1]
+        least = 0.1 * area.finest * np.diag(area.frame)
+    lowest, highest = offsets.min(axis=0), offsets.max(axis=0)
+    margin = np.where(highest > lowest, padding * (highest - lowest), least)
+    steps = (highest - lowest + 2 * margin) / (side - 1)
+    firsts = np.round((lowest - margin) / np.where(steps > 0, steps, 1))
+    places = np.indices((side,) * len(steps)).reshape(len(steps), -1).T
+    grid = np.clip(area.centre + ((places + firsts) * steps) @ lean.T, *area.limits)
+    border = ((places == 0) | (places == side - 1))[:, steps > 0].any(axis=1)
+    distinct = np.sort(np.unique(grid, axis=0, return_index=True)[1])
+    return grid[distinct], border[distinct]
+
+
+def _on_bound(table: Array, bounds: Bounds) -> Mask:
+    free = bounds[0] < bounds[1]
+    held: Mask = ((table <= bounds[0]) | (table >= bounds[1]))[:, free].any(axis=1)
+    return held

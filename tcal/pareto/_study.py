@@ -1,0 +1,147 @@
+"""A model, data and a functional, checked once for every function of this package."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._arrays import chunks, spread_sample
+from tcal.core._bisection import row_roots
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, domain_of
+from tcal.core._input import Rows, as_floats, check_rows, column_names
+from tcal.core._loss import Loss, check_functional
+from tcal.core._measure import Lebesgue
+from tcal.core._model import Bounds, HasBounds, Model, ModelLike, predictions
+from tcal.core._monotone import require_increasing
+from tcal.core._resolve import as_functional, as_model
+from tcal.core._types import Array, InputError
+from tcal.fitting._fit import Fit, fit_rows, parameter_names
+from tcal.losses._isotonic import functional_value
+
+_MOST_TASKS = 32
+
+
+@attrs.frozen(eq=False)
+class Study:
+    """`level` is the functional of all outcomes, and `columns` are the names in a frame X."""
+
+    model: Model
+    rows: Rows
+    functional: IdentificationFunction
+    level: float
+    bounds: Bounds
+    columns: tuple[str, ...] | None
+
+    @property
+    def X(self) -> Array:
+        return self.rows["X"]
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return len(self.bounds[0])
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(parameter_names(self.model, self.X, self.columns, self.size))
+
+    @cached_property
+    def spread(self) -> float:
+        """How far the rows' best predictions typically lie from `level`: the scale of things."""
+        sample = bind(self.functional, spread_sample(self.rows.y, 257))
+        roots = row_roots(sample, domain_of(self.functional))
+        distances = np.abs(roots[np.isfinite(roots)] - self.level)
+        return float(distances.sum() / max(len(distances), 1)) or abs(self.level) or 1.0
+
+    def predict(self, params: Array) -> Array:
+        return predictions(self.model, params, self.X)
+
+    def fit(self, rng: "np.random.Generator") -> Fit:
+        """The fit under the loss that counts all thresholds alike."""
+        loss = Loss(self.functional, Lebesgue())
+        fitted = fit_rows(self.model, self.rows, loss, rng=rng, columns=self.columns)
+        if fitted.status == "failed":
+            raise InputError(f"The model could not be fitted: {fitted.message}")
+        return fitted
+
+    def admits(self, lowest: float, highest: float) -> bool:
+        """Whether predictions with these extremes are finite and in the functional's domain."""
+        extremes = np.array([lowest, highest])
+        outside = domain_of(self.functional).excludes(extremes)
+        return bool(np.isfinite(extremes).all() and not outside.any())
+
+    def require_admitted(self, name: str, params: Array) -> Array:
+        """The predictions of parameters that the user gave."""
+        z = self.predict(params)
+        if not self.admits(z.min(), z.max()):
+            domain = domain_of(self.functional)
+            bad = ~np.isfinite(z) | domain.excludes(z)
+            raise InputError(
+                f"{name}, {params.tolist()}, predicts {z[bad][0]:g} in row "
+                f"{self.rows.position(bad)}. Predictions must be finite and lie in the "
+                f"functional's domain {domain}. Choose other parameters."
+            )
+        return z
+
+    def check_params(self, name: str, params: ArrayLike) -> Array:
+        """One parameter vector."""
+        values = np.atleast_1d(as_floats(name, params))
+        if values.shape != (self.size,):
+            raise InputError(
+                f"{name} must hold the model's {self.size} parameters, "
+                f"but has shape {values.shape}."
+            )
+        return self._check_table(name, values[None])[0]
+
+    def check_candidates(self, candidates: ArrayLike) -> Array:
+        """One parameter vector a row. With a single parameter, a flat list will do."""
+        values = as_floats("candidates", candidates)
+        if values.ndim == 1 and self.size == 1:
+            values = values[:, None]
+        if values.ndim != 2 or values.shape[1] != self.size or not len(values):
+            raise InputError(
+                f"candidates must have at least one row and {self.size} columns, one for each of "
+                f"the model's parameters, but has shape {values.shape}."
+            )
+        return self._check_table("candidates", values)
+
+    def _check_table(self, name: str, values: Array) -> Array:
+        lower, upper = self.bounds
+        if (outside := ((values < lower) | (values > upper)).any(axis=1)).any():
+            row = int(np.argmax(outside))
+            raise InputError(
+                f"{name} holds {values[row].tolist()} in row {row}, outside the model's bounds "
+                f"{lower.tolist()} to {upper.tolist()}. Leave it out."
+            )
+        ends = (
+            self.require_admitted(f"Row {r} of {name}", values[r]) for r in {0, len(values) - 1}
+        )
+        require_increasing(self.functional, self.rows.y, *ends)
+        return values.copy()
+
+
+def check_study(
+    model: ModelLike,
+    X: ArrayLike,
+    y: ArrayLike,
+    functional: FunctionalLike,
+    weights: ArrayLike | None,
+    dependence: Dependence | None = None,
+) -> Study:
+    model, functional = as_model(model), as_functional(functional)
+    rows = check_rows(y, matrices={"X": X}, weights=weights, dependence=dependence)
+    check_functional(functional, rows)
+    level = functional_value(bind(functional, rows.y), rows.weights, domain_of(functional))
+    level = level if np.isfinite(level) else float(np.median(rows.y))
+    size = np.size(model.initial(rows["X"], level))
+    ends = model.bounds(rows["X"]) if isinstance(model, HasBounds) else (-np.inf, np.inf)
+    lower, upper = (np.full(size, end, dtype=float) for end in ends)
+    return Study(model, rows, functional, level, (lower, upper), column_names(X))
+
+
+def batches(count: int, least: int = 8) -> Iterator[slice]:
+    """Shares of the candidates: few, since each task carries the data to its worker."""
+    return chunks(count, max(-(-count // _MOST_TASKS), least))
