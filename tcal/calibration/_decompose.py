@@ -4,16 +4,19 @@ With S the mean loss, ẑ the recalibrated predictions and r the functional of a
 MCB = S(z) − S(ẑ), DSC = S(r) − S(ẑ) and UNC = S(r).
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tcal.calibration._partitioned_parts import partitioned_scores
 from tcal.calibration._recalibrate import SortedRows
 from tcal.core._functional import bind, domain_of
 from tcal.core._input import Rows, check_rows
 from tcal.core._loss import BoundLoss, Loss, LossLike, check_loss
+from tcal.core._partitions import Partitions, resolution_for
 from tcal.core._resolve import as_loss
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, InputError, Interval
@@ -22,20 +25,42 @@ from tcal.losses._isotonic import functional_value
 
 @attrs.frozen(eq=False, repr=False)
 class Decomposition(Tabular):
-    """The parts of a score. None is negative."""
+    """The parts of a score, none negative. `resolution` is None unless z was put in bins."""
 
     score: float
     miscalibration: float
     discrimination: float
     uncertainty: float
     loss: Loss
-    _sorted: SortedRows
+    resolution: int | None
+    _sorted: SortedRows | None
     _recalibrated_score: float
+
+    @classmethod
+    def _of(
+        cls, scores: Iterable[float], loss: Loss, resolution: int | None, rows: SortedRows | None
+    ) -> "Decomposition":
+        score, recalibrated, uncertainty = map(float, scores)
+        if not np.isfinite(uncertainty):
+            raise InputError(
+                "Even the best constant has an infinite loss on these outcomes, so the score has "
+                "no decomposition. Rescale y if it overflows, or choose a measure with less mass."
+            )
+        # The best fit is no worse than these two, so only rounding or bins can put it above them.
+        recalibrated = min(recalibrated, score, uncertainty)
+        parts = (score, score - recalibrated, uncertainty - recalibrated, uncertainty)
+        return cls(*parts, loss, resolution, rows, recalibrated)
+
+    @property
+    def _rows(self) -> SortedRows:
+        if self._sorted is None:
+            raise _refusal("the shift needs all rows in memory, and these are partitioned")
+        return self._sorted
 
     @cached_property
     def shift(self) -> float:
         """The smallest constant that, added to the predictions, makes mean V cross zero."""
-        rows = self._sorted
+        rows = self._rows
         allowed = domain_of(self.loss.functional)
         room = Interval(allowed.lower - rows.z[0], allowed.upper - rows.z[-1])
         bound = bind(self.loss.functional, rows.y).shifted(rows.z)
@@ -59,7 +84,7 @@ class Decomposition(Tabular):
 
     @cached_property
     def _shifted_score(self) -> float:
-        rows, domain = self._sorted, self.loss.domain
+        rows, domain = self._rows, self.loss.domain
         shifted = rows.z + self.shift
         if domain.excludes(shifted[[0, -1]]).any():
             raise _refusal(
@@ -76,18 +101,30 @@ class Decomposition(Tabular):
 
     def table(self) -> Table:
         parts = ("score", "miscalibration", "discrimination", "uncertainty")
-        return Table({part: [getattr(self, part)] for part in parts})
+        binned = [f"Recalibrated at a resolution of {self.resolution} bins of the predictions."]
+        columns = {part: [getattr(self, part)] for part in parts}
+        return Table(columns, notes=binned if self.resolution else ())
 
 
 def decompose(
-    y: ArrayLike, z: ArrayLike, loss: LossLike, *, weights: ArrayLike | None = None
+    y: ArrayLike,
+    z: ArrayLike,
+    loss: LossLike,
+    *,
+    weights: ArrayLike | None = None,
+    resolution: int | None = None,
 ) -> Decomposition:
     """Split the mean loss (Gneiting and Resin, "Regression diagnostics meets forecast evaluation").
+
+    Dask collections are recalibrated on `resolution` bins of z, 512 by default.
 
     >>> decompose([0, 0], [1, 2], "poisson").miscalibration
     3.0
     """
     loss = as_loss(loss)
+    if bins := resolution_for(resolution, y, z, weights):
+        scores = partitioned_scores(loss, Partitions.of(y, z, weights), bins)
+        return Decomposition._of(scores, loss, bins, None)
     rows = check_rows(y, {"z": z}, weights=weights)
     check_loss(loss, rows, "z")
     return decompose_of(loss, rows, rows["z"])
@@ -98,23 +135,9 @@ def decompose_of(loss: Loss, rows: Rows, z: Array) -> Decomposition:
     ordered = SortedRows.of(rows, z)
     bound = BoundLoss(loss, ordered.y)
     level = functional_value(bound.bound, ordered.weights, domain_of(loss.functional))
-    score, recalibrated, uncertainty = (
-        bound.mean(predictions, ordered.weights)
-        for predictions in (
-            ordered.z,
-            ordered.isotonic(loss.functional),
-            np.broadcast_to(level, len(z)),
-        )
-    )
-    if not np.isfinite(uncertainty):
-        raise InputError(
-            "Even the best constant has an infinite loss on these outcomes, so the score has no "
-            "decomposition. Rescale y if it overflows, or choose a measure with less mass."
-        )
-    # The fit is optimal, so only rounding can put it above its two rivals.
-    recalibrated = min(recalibrated, score, uncertainty)
-    parts = (score, score - recalibrated, uncertainty - recalibrated, uncertainty)
-    return Decomposition(*parts, loss, ordered, recalibrated)
+    rivals = (ordered.z, ordered.isotonic(loss.functional), np.broadcast_to(level, len(z)))
+    scores = (bound.mean(predictions, ordered.weights) for predictions in rivals)
+    return Decomposition._of(scores, loss, None, ordered)
 
 
 def _refusal(reason: str) -> InputError:

@@ -5,23 +5,21 @@ ends. So segments are summed in a table by that pair of gaps, and each threshold
 that span it. Nothing is subtracted, so one huge row cannot spoil the rest.
 """
 
-import attrs
 import numpy as np
 
 from tcal.core._arrays import chunks, rough_median
+from tcal.core._bins import Bins
 from tcal.core._pieces import Pieces, is_zero
 from tcal.core._types import Array, Indices, PerRow
 
 MOST_THRESHOLDS = 512
-_CELLS = 4096
-_MOST_A_CELL = 8
 
 
 def curve_at(
     pieces: Pieces, z: Array, roots: Array, weights: Array | None, thresholds: Array
 ) -> Array:
     """Σ w·S_η(z, y) at sorted, distinct thresholds."""
-    gap_of, gaps = _Gaps.between(thresholds), len(thresholds) + 1
+    gap_of, gaps = Bins.between(thresholds), len(thresholds) + 1
     centre = rough_median(z)
     intercepts, slopes = np.zeros((2, gaps * gaps))
     for rows in chunks(len(z)):
@@ -59,38 +57,3 @@ def _spanning(cells: Array, gaps: int) -> Array:
     started = np.cumsum(table - table.T, axis=0)
     sums: Array = np.triu(started, 1).sum(axis=1)[:-1]
     return sums
-
-
-@attrs.frozen(eq=False)
-class _Gaps:
-    """Counts the thresholds at or below a value, ten times faster than a binary search.
-
-    An even grid gives the count at the start of the value's cell, and a few steps finish it.
-    """
-
-    thresholds: Array
-    scale: float
-    below_cell: Indices
-    steps: int
-
-    @classmethod
-    def between(cls, thresholds: Array) -> "_Gaps":
-        scale = _CELLS / max(thresholds[-1] - thresholds[0], 1e-300)
-        counts = np.bincount(_cell(thresholds, thresholds, scale), minlength=_CELLS + 1)
-        return cls(thresholds, scale, np.cumsum(counts) - counts, int(counts.max()))
-
-    def __call__(self, values: Array) -> Indices:
-        if self.steps > _MOST_A_CELL:
-            return np.searchsorted(self.thresholds, values, side="right")
-        count = self.below_cell.take(_cell(values, self.thresholds, self.scale))
-        following = np.append(self.thresholds, np.nan)
-        for _ in range(self.steps):
-            count += following.take(count) <= values
-        return count
-
-
-def _cell(values: Array, thresholds: Array, scale: float) -> Indices:
-    position = np.clip(values, thresholds[0], thresholds[-1])
-    position -= thresholds[0]
-    position *= scale
-    return position.astype(np.intp)

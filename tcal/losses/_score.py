@@ -1,10 +1,15 @@
 """The mean loss."""
 
+from functools import partial
+
+import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._input import check_rows
-from tcal.core._loss import LossLike, check_loss
+from tcal.core._input import Rows, check_rows
+from tcal.core._loss import Loss, LossLike, check_loss
+from tcal.core._partitions import Partitions, is_partitioned
 from tcal.core._resolve import as_loss
+from tcal.core._types import Array
 
 
 def score(y: ArrayLike, z: ArrayLike, loss: LossLike, *, weights: ArrayLike | None = None) -> float:
@@ -14,5 +19,14 @@ def score(y: ArrayLike, z: ArrayLike, loss: LossLike, *, weights: ArrayLike | No
     1.8
     """
     loss = as_loss(loss)
-    rows = check_rows(y, {"z": z}, weights=weights)
+    if is_partitioned(y, z, weights):
+        return float(Partitions.of(y, z, weights).mean(partial(_loss_sum, loss))[0])
+    return _mean_loss(loss, check_rows(y, {"z": z}, weights=weights))
+
+
+def _mean_loss(loss: Loss, rows: Rows) -> float:
     return check_loss(loss, rows, "z").mean(rows["z"], rows.weights)
+
+
+def _loss_sum(loss: Loss, rows: Rows) -> Array:
+    return np.array([_mean_loss(loss, rows) * rows.total_weight])

@@ -1,0 +1,104 @@
+"""The decomposition of Dask collections, in three passes over the partitions.
+
+The first finds bins of z and of y. The second condenses each pair of bins to two weighted
+outcomes, on which the in-memory engine finds the recalibration. The third scores that on all rows,
+so the score is exact and the parts are true differences of losses.
+"""
+
+from functools import partial
+
+import attrs
+import numpy as np
+
+from tcal.core._arrays import ends_of_ties
+from tcal.core._bins import Bins, Sketch
+from tcal.core._functional import bind, domain_of
+from tcal.core._input import Rows
+from tcal.core._loss import BoundLoss, Loss, check_loss
+from tcal.core._partitions import Partitions
+from tcal.core._types import Array, Indices
+from tcal.losses._isotonic import functional_value, isotonic
+
+_OUTCOME_BINS = 512
+
+
+def partitioned_scores(loss: Loss, partitions: Partitions, resolution: int) -> Array:
+    """The mean loss of the predictions, of their recalibration and of the best constant."""
+    sketches = partitions.reduce(partial(_sketch, loss))
+    z_bins = Bins.between(sketches.z.edges(resolution))
+    y_bins = Bins.between(sketches.y.edges(_OUTCOME_BINS))
+    z_bin, y, weights = partitions.reduce(partial(_Cells.of, z_bins, y_bins)).as_rows(len(y_bins))
+
+    bound, domain = bind(loss.functional, y), domain_of(loss.functional)
+    levels = np.zeros(len(z_bins))
+    levels[z_bin] = isotonic(bound, weights, ends_of_ties(z_bin), domain)
+    constant = functional_value(bound, weights, domain)
+    return partitions.mean(partial(_loss_sums, loss, z_bins, levels, constant))
+
+
+@attrs.frozen(eq=False)
+class _Sketches:
+    y: Sketch
+    z: Sketch
+
+    def __add__(self, other: "_Sketches") -> "_Sketches":
+        return _Sketches(self.y + other.y, self.z + other.z)
+
+    def __mul__(self, factor: float) -> "_Sketches":
+        return self
+
+
+def _sketch(loss: Loss, rows: Rows) -> _Sketches:
+    check_loss(loss, rows, "z")
+    return _Sketches(Sketch.of(rows.y), Sketch.of(rows["z"]))
+
+
+@attrs.frozen(eq=False)
+class _Cells:
+    """For each occupied pair of bins: its number, Σ w, Σ w·y and the range of y."""
+
+    numbers: Indices
+    weights: Array
+    sums: Array
+    lowest: Array
+    highest: Array
+
+    @classmethod
+    def of(cls, z_bins: Bins, y_bins: Bins, rows: Rows) -> "_Cells":
+        numbers = z_bins(rows["z"]) * len(y_bins) + y_bins(rows.y)
+        weights = rows.weighted(np.ones(len(rows)))
+        return cls(numbers, weights, weights * rows.y, rows.y, rows.y)._pooled()
+
+    def __add__(self, other: "_Cells") -> "_Cells":
+        pairs = zip(attrs.astuple(self), attrs.astuple(other), strict=True)
+        return _Cells(*(np.append(first, second) for first, second in pairs))._pooled()
+
+    def __mul__(self, factor: float) -> "_Cells":
+        return attrs.evolve(self, weights=self.weights * factor, sums=self.sums * factor)
+
+    def _pooled(self) -> "_Cells":
+        occupied = np.bincount(self.numbers) > 0
+        places = (np.cumsum(occupied) - 1)[self.numbers]
+        weights, sums = (np.bincount(places, v).astype(float) for v in (self.weights, self.sums))
+        lowest, highest = np.full(len(sums), np.inf), np.full(len(sums), -np.inf)
+        np.minimum.at(lowest, places, self.lowest)
+        np.maximum.at(highest, places, self.highest)
+        return _Cells(np.flatnonzero(occupied), weights, sums, lowest, highest)
+
+    def as_rows(self, y_bins: int) -> tuple[Indices, Array, Array]:
+        """Each cell's two extreme outcomes, weighted to keep its mean.
+
+        The extremes keep a rare event from vanishing, which would make a deviance infinite.
+        """
+        span = self.highest - self.lowest
+        upper = (self.sums - self.lowest * self.weights) / np.where(span > 0, span, np.inf)
+        upper = np.clip(upper, 1e-12 * self.weights, (1 - 1e-12) * self.weights)
+        outcomes = np.column_stack([self.lowest, self.highest]).ravel()
+        weights = np.column_stack([self.weights - upper, upper]).ravel()
+        return np.repeat(self.numbers // y_bins, 2), outcomes, np.maximum(weights, 1e-300)
+
+
+def _loss_sums(loss: Loss, z_bins: Bins, levels: Array, constant: float, rows: Rows) -> Array:
+    bound, z = BoundLoss(loss, rows.y), rows["z"]
+    rivals = (z, levels[z_bins(z)], np.broadcast_to(constant, len(z)))
+    return np.array([bound.mean(each, rows.weights) * rows.total_weight for each in rivals])
