@@ -39,5 +39,5 @@ def tcal_models() -> Mapping[str, Callable[..., tcal.Model]]:
 
 @tcal.hookimpl
 def tcal_optimizers() -> Mapping[str, Callable[..., tcal.Optimizer]]:
-    # "auto" takes the first that supports a problem, and the search supports all.
-    return {"simplex": simplex.Simplex, "search": search.Search, "newton": newton.Newton}
+    # "auto" takes the first that suits a problem, and the search suits all.
+    return {"simplex": simplex.Simplex, "newton": newton.Newton, "search": search.Search}

@@ -14,6 +14,7 @@ from tcal import Array, Problem, Solution
 _EPSILON = 2.0**-52
 _PILOT_ROWS = 20_000
 _PRECISION = 1e-10
+_PATIENCE = 300
 
 
 @attrs.frozen
@@ -21,6 +22,7 @@ class Newton:
     """A local method for any loss whose measure has no atoms; global where the loss is convex."""
 
     standard_units = True
+    local = True
 
     def supports(self, problem: Problem, /) -> bool:
         return problem.gradient is not None and (problem.hessian or problem.smoothed) is not None
@@ -58,7 +60,7 @@ def descend(problem: Problem, start: Array, finest: float = _PRECISION) -> Desce
     """A local minimum. Kinks are smoothed ever less, down to the share `finest` of the spread."""
     first = Descent(start, converged=False)
     if problem.hessian is not None:
-        first = _iterate(problem, start, _PRECISION, 60 if problem.convex else 300)
+        first = _iterate(problem, start, _PRECISION, 60 if problem.convex else _PATIENCE)
         if first.converged or first.running or _suffices(problem, first.params):
             return first
     if problem.smoothed is None:
@@ -120,49 +122,47 @@ def _follow_smoothing(
 
 
 def _iterate(problem: Problem, params: Array, precision: float, limit: int) -> Descent:
+    """Newton steps, until one moves the predictions by less than `precision` of their spread."""
     assert problem.gradient is not None and problem.hessian is not None
-    gradient, sizes, trail = problem.gradient(params), [np.inf], [params]
-    hessian, wary, fall = None, not problem.convex, np.inf
+    gradient, trail, previous, hessian = problem.gradient(params), [params], np.inf, None
+    # Far from a minimum of a non-convex loss, the metric is a safer guide than the Hessian.
+    far, stale = not problem.convex, True
     for iteration in range(limit):
-        if not np.isfinite(gradient).all() or _suffices(problem, params):
+        if stale and not far:
+            hessian = problem.hessian(params)
+        broken = hessian is not None and problem.convex and np.isnan(hessian).any()
+        if broken or not np.isfinite(gradient).all() or _suffices(problem, params):
             return Descent(params, converged=False)
-        reused = problem.convex and 1e-3 * sizes[-2] > 0.02 * sizes[-1] ** 2 if iteration else False
-        reused = reused and sizes[-1] < min(1e3 * precision**0.7, 0.05 * sizes[-2])
-        if not reused:
-            hessian = None if wary else problem.hessian(params)
         step, exact = _step(problem, params, gradient, hessian)
-        fall = -float(gradient @ step)
-        scale = scale_of(problem, params)
-        sizes.append(
-            float((np.maximum(np.abs(step) - 8 * _EPSILON * np.abs(params), 0) / scale).max())
-        )
-        size = sizes[-1]
-        quadratic = (
-            exact
-            and iteration > 0
-            and size < 1e3 * precision
-            and size**2 < 1e-2 * precision * sizes[-2]
-        )
-        if size <= precision or quadratic:
+        fall = abs(float(gradient @ step))
+        beyond_rounding = np.maximum(np.abs(step) - 8 * _EPSILON * np.abs(params), 0)
+        size = float((beyond_rounding / scale_of(problem, params)).max())
+        next_size = size * max(size / previous, 1e-3) if exact and iteration else size
+        if size == 0 or (next_size <= precision and fall <= 0.1 * problem.negligible):
             final = np.clip(params + step, *problem.bounds)
-            inside = np.isfinite(problem.objective(final)) if precision <= _PRECISION else False
-            return Descent(final if inside else params, True, max(fall, 0.0))
-        slow = iteration >= 6 and size > 0.3 * sizes[-2]
-        if slow and fall <= 1e-13 * (value := problem.objective(params)):
-            return Descent(params, True, max(fall, 0.0))
-        if slow and iteration >= 25 and precision == _PRECISION and value <= problem.negligible:
-            return Descent(params, True, value)
-        moved = _line_search(problem, params, step, fall)
-        if moved is None:
-            stuck = fall <= 1e-11 * problem.objective(params) + 1e-3 * problem.negligible
-            return Descent(params, stuck, max(fall, 0.0))
-        # Far from a minimum of a non-convex loss, the metric is a safer guide than the Hessian.
-        wary = wary and iteration < 20 and fall > 0.1 * problem.objective(moved[0])
+            last = precision == _PRECISION and np.isfinite(problem.objective(final))
+            return Descent(final if last else params, True, fall)
+        if iteration >= 6 and size > 0.3 * previous:
+            value = problem.objective(params)
+            exhausted = iteration >= 25 and precision == _PRECISION and value <= problem.negligible
+            if exhausted or fall <= 1e-13 * value:
+                return Descent(params, True, value if exhausted else fall)
+        if (moved := _line_search(problem, params, step, fall)) is None:
+            level = fall <= 1e-11 * problem.objective(params) + 1e-3 * problem.negligible
+            return Descent(params, level, fall)
         params, gradient = moved
+        far = far and iteration < 20 and fall > 0.1 * problem.objective(params)
+        stale = not (
+            problem.convex and exact and size < min(1e6 * precision, 1e-3, 0.05 * previous)
+        )
+        previous = size
         trail.append(params)
-    growth = np.abs(np.array(trail[limit // 2 :]))
-    running = (np.diff(growth, axis=0) > 0).all(axis=0) & (growth[-1] > 1.1 * growth[0])
-    return Descent(params, False, running=bool(running.any()) and limit >= 300)
+    return Descent(params, False, running=limit == _PATIENCE and _keeps_growing(trail))
+
+
+def _keeps_growing(trail: list[Array]) -> bool:
+    sizes = np.abs(np.array(trail[len(trail) // 2 :]))
+    return bool(np.any((np.diff(sizes, axis=0) > 0).all(axis=0) & (sizes[-1] > 1.1 * sizes[0])))
 
 
 def _step(
@@ -172,28 +172,18 @@ def _step(
     lower, upper = problem.bounds
     at_lower, at_upper = params <= lower, params >= upper
     free = ~((at_lower & (gradient >= 0)) | (at_upper & (gradient <= 0)))
-    metric, exact = None, True
-    step = np.zeros(len(params))
     while free.any():
-        block = np.ix_(free, free)
-        solved = None if hessian is None else _solve(hessian[block], gradient[free], singular=False)
-        if exact := solved is not None:
-            pass
-        else:
-            if metric is None:
-                metric = (
-                    np.diag(scale_of(problem, params) ** -2)
-                    if problem.metric is None
-                    else problem.metric(params)
-                )
+        block, pull = np.ix_(free, free), gradient[free]
+        solved = None if hessian is None else _solve(hessian[block], pull, singular=False)
+        if not (exact := solved is not None):
+            plain = np.diag(scale_of(problem, params) ** -2)
+            metric = (plain if problem.metric is None else problem.metric(params))[block]
             if hessian is not None:
-                solved = _solve((hessian + 1e-4 * metric)[block], gradient[free], singular=False)
+                solved = _solve(hessian[block] + 1e-4 * metric, pull, singular=False)
             if solved is None:
-                solved = _solve(metric[block], gradient[free], singular=True)
-        step[:] = 0
-        step[free] = (
-            -gradient[free] * scale_of(problem, params)[free] ** 2 if solved is None else -solved
-        )
+                solved = _solve(metric, pull, singular=True)
+        step = np.zeros(len(params))
+        step[free] = -pull / plain.diagonal()[free] if solved is None else -solved
         blocked = (at_lower & (step < 0)) | (at_upper & (step > 0))
         if not blocked.any():
             return step, exact
@@ -286,6 +276,10 @@ def _off_saddle(problem: Problem, descent: Descent) -> Descent:
             hessian = np.nan_to_num(problem.hessian(params) * scale * scale[:, None])
             directions = np.linalg.eigh(hessian)[1].T[:1] * scale
         nearby = np.clip(params + 1e-2 * np.vstack([directions, -directions]), *problem.bounds)
+        if problem.linear is None:
+            # Far out, a model may be level to rounding although the way back leads downhill.
+            back = np.clip(np.outer([1e-2, 1e-4, 1e-6], params), *problem.bounds)
+            nearby = np.vstack([nearby, back])
         values = np.array([problem.objective(point) for point in nearby])
         if problem.plateaus and value > 0 and problem.metric and not problem.metric(params).any():
             return Descent(params, converged=False)

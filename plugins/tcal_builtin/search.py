@@ -52,12 +52,10 @@ class Search:
             centres.insert(0, descend(sample.relaxed(), problem.start, finest=1e-2).params)
         found = [_roughly(sample, centre) for centre in centres]
         if not 0 < problem.objective(found[0].params) <= problem.tolerance:
-            centre = min((each.params for each in found), key=sample.objective)
-            points = _scatter(sample, [centres[0], centre], self.starts * (10 + 5 * len(centre)))
-            if sample.plateaus or sample.gradient is None:
-                points = _evolve(sample, np.vstack([*(each.params for each in found), points]))
-                points = points[: max(self.starts // 3, 1)]
-            found += [_roughly(sample, point) for point in _spaced(sample, points, self.starts)]
+            reached = [each.params for each in found]
+            found += [
+                _roughly(sample, point) for point in self._starts(sample, centres[0], reached)
+            ]
         finalists = _distinct(sample, found)[
             : 2 if sample is not problem or problem.plateaus else 4
         ]
@@ -68,6 +66,19 @@ class Search:
         ):
             starts.append(problem.start)
         return _distinct(problem, [_finish(problem, start) for start in starts])
+
+    def _starts(self, problem: Problem, centre: Array, reached: list[Array]) -> list[Array]:
+        count = self.starts * (10 + 5 * len(centre))
+        points = _scatter(problem, [centre, min(reached, key=problem.objective)], count)
+        if problem.gradient is None or (problem.plateaus and problem.hessian is None):
+            survivors = _evolve(problem, np.vstack([*reached, points]))
+            return _spaced(problem, survivors, max(self.starts // 3, 1))
+        starts = _spaced(problem, points, self.starts)
+        if problem.linear is None:
+            # The lowest points may all lie on one long slope, so try some that look less good.
+            starts += [*points[len(points) // 3 :: len(points) // 3 + 1]]
+            starts.append(np.clip(np.zeros(len(centre)), *problem.bounds))
+        return [start for start in starts if np.isfinite(problem.objective(start))]
 
 
 def _roughly(problem: Problem, start: Array) -> Descent:
@@ -87,7 +98,7 @@ def _finish(problem: Problem, start: Array) -> Descent:
         descent = Descent(
             solution.params, solution.status == "local", running=solution.status == "diverging"
         )
-    settled = descent.converged and not problem.plateaus
+    settled = descent.converged and not (problem.plateaus and problem.hessian is None)
     if settled or descent.running or 0 < problem.objective(descent.params) <= problem.tolerance:
         return descent
     polished = _nelder_mead(problem, descent.params)
@@ -214,11 +225,13 @@ def _nelder_mead(problem: Problem, start: Array) -> Descent:
 
 
 def _distinct(problem: Problem, descents: list[Descent]) -> list[Descent]:
-    """The best first, with near ties left in order, less those in the valley of a better one."""
+    """The best first, the nearest to the start among ties, less those in the valley of a better one."""
     values = [problem.objective(each.params) for each in descents]
     tied = min(values) * (1 + 1e-12) + 1e-6 * problem.negligible
+    scale = scale_of(problem, problem.start)
+    distances = [np.abs((each.params - problem.start) / scale).max() for each in descents]
     kept: list[Descent] = []
-    for index in np.argsort(np.maximum(values, tied), kind="stable"):
+    for index in np.lexsort((np.round(distances, 4), np.maximum(values, tied))):
         params, ceiling = descents[index].params, values[index] * (1 + 1e-9) + problem.negligible
         if all(
             any(

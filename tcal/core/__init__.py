@@ -26,6 +26,7 @@ from tcal.core._model import (
 from tcal.core._pieces import Pieces, PiecewiseLinearFunctional
 from tcal.core._plugins import Entry, PluginFailure
 from tcal.core._problem import (
+    IsLocal,
     Kinks,
     LinearStructure,
     Optimizer,
@@ -61,6 +62,7 @@ __all__ = [
     "InputError",
     "Interval",
     "InverseLink",
+    "IsLocal",
     "Kinks",
     "Lebesgue",
     "LinearStructure",

@@ -1,10 +1,11 @@
 """The model m(x; β), its optional capabilities, and their fallbacks."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
 
+from tcal.core._capability import has
 from tcal.core._types import EPSILON, Array, InputError, Interval
 
 Bounds: TypeAlias = tuple[Array, Array]
@@ -68,6 +69,10 @@ class HasDesign(Protocol):
         """None stands for the identity."""
 
 
+def declares_design(model: object) -> TypeGuard[HasDesign]:
+    return hasattr(model, "design") and hasattr(model, "inverse_link")
+
+
 def predictions(model: Model, params: Array, X: Array) -> Array:
     """m(X; β) as a vector. It holds NaN or ±∞ where the model does."""
     with np.errstate(all="ignore"):
@@ -82,7 +87,7 @@ def predictions(model: Model, params: Array, X: Array) -> Array:
 
 def jacobian(model: Model, params: Array, X: Array, bounds: Bounds | None = None) -> Array:
     """∂m/∂β, of shape (rows, parameters): the declared one, or else central differences."""
-    if not isinstance(model, HasJacobian):
+    if not has(model, HasJacobian):
         return differences(lambda moved: predictions(model, moved, X), params, bounds)
     with np.errstate(all="ignore"):
         values = np.asarray(model.jacobian(params.copy(), X), dtype=np.float64)
@@ -99,10 +104,10 @@ def closed_under_shifts(model: Model, X: Array) -> bool:
 
     That is so for an identity link with a constant in the span of the unbounded columns.
     """
-    if not isinstance(model, HasDesign) or model.inverse_link is not None:
+    if not declares_design(model) or model.inverse_link is not None:
         return False
     design = model.design(X)
-    if isinstance(model, HasBounds):
+    if has(model, HasBounds):
         lower, upper = model.bounds(X)
         design = design[:, np.isinf(lower) & np.isinf(upper)]
     sizes = np.abs(design).max(axis=0)

@@ -118,3 +118,11 @@ class PrefersStandardUnits(Protocol):
 
     @property
     def standard_units(self) -> bool: ...
+
+
+@runtime_checkable
+class IsLocal(Protocol):
+    """An optimizer that only descends from the start, which "auto" keeps to convex problems."""
+
+    @property
+    def local(self) -> bool: ...

@@ -2,5 +2,6 @@
 
 from tcal.fitting._fit import fit
 from tcal.fitting._result import Fit
+from tcal.fitting._select import Selection, select
 
-__all__ = ["Fit", "fit"]
+__all__ = ["Fit", "Selection", "fit", "select"]

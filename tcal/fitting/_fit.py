@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from tcal.core._dependence import Dependence
 from tcal.core._input import Rows, check_rows, column_names
 from tcal.core._loss import Loss, LossLike
-from tcal.core._model import HasDesign, Model, ModelLike
+from tcal.core._model import Model, ModelLike
 from tcal.core._problem import Optimizer, OptimizerLike, Solution
 from tcal.core._random import as_generator
 from tcal.core._resolve import as_loss, as_model, as_optimizer
@@ -18,7 +18,7 @@ from tcal.core._types import Array, InputError, Seed
 from tcal.fitting._predictor import as_given
 from tcal.fitting._result import Fit
 from tcal.fitting._risk import Risk, pose
-from tcal.fitting._setup import BoundsLike, parameter_names, set_up
+from tcal.fitting._setup import BoundsLike, design_of, parameter_names, set_up
 from tcal.fitting._solve import is_own, judged, minimize_automatically, minimize_with, refereed
 
 __all__ = ["check_tolerance", "fit", "fit_rows", "parameter_names"]
@@ -90,10 +90,13 @@ def fit_rows(
         solution = Solution(problem.start, "optimal", 0.0, "No parameter moves a prediction.")
     elif chosen is None:
         chosen, solution = minimize_automatically(problem)
-    elif getattr(chosen, "standard_units", False) or not isinstance(model, HasDesign):
+    elif (
+        getattr(chosen, "standard_units", False)
+        or (design := design_of(model, rows["X"], box)) is None
+    ):
         solution = minimize_with(chosen, problem)
     else:
-        plain = as_given(np.asarray(model.design(rows["X"]), dtype=float), predictor.link, box)
+        plain = as_given(design, predictor.link, box)
         plain_problem = pose(Risk(plain, risk.terms, risk.shares), first, tolerance, generator)
         solution = minimize_with(chosen, plain_problem)
         params, solution = solution.params, attrs.evolve(solution, params=to_theta(solution.params))
@@ -115,7 +118,11 @@ def fit_rows(
         loss=loss,
         risk=risk.afresh(),
         solution=solution,
-        rows=attrs.evolve(rows, y=risk.terms.loss.y, columns={}),
+        rows=attrs.evolve(
+            rows,
+            y=risk.terms.loss.y,
+            columns={"x": rows["X"].flatten()} if rows["X"].size == len(rows) else {},
+        ),
         columns=None if columns is None else tuple(columns),
         row_shape=rows["X"].shape[1:],
     )

@@ -8,20 +8,27 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._dependence import covariance_of_sum
+from tcal.calibration._test import CalibrationTest, calibration_test_of
+from tcal.core._dependence import ClusteredRows, covariance_of_sum
 from tcal.core._functional import name_of
 from tcal.core._input import Rows, as_matrix, as_number, column_names
 from tcal.core._loss import Loss
+from tcal.core._measure import constant_density
 from tcal.core._model import Model, predictions
 from tcal.core._problem import Solution, Status
 from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, InputError, Mask
+from tcal.core._types import Array, InputError, Mask, Seed
 from tcal.fitting._risk import Risk
 from tcal.fitting._sandwich import NotNormalError, influence
 from tcal.fitting._uniqueness import Ties, find_ties
+from tcal.plotting._fit import draw_fit
 
 if TYPE_CHECKING:
     pass
+
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
@@ -110,7 +117,30 @@ class Fit(Tabular):
         """A lower and an upper limit for each parameter of the population's minimiser."""
         tail = (1 + as_number("confidence", confidence, 0, 1)) / 2
         reach = NormalDist().inv_cdf(tail)
+        if isinstance(self._rows.dependence, ClusteredRows):
+            from scipy.special import stdtrit
+
+            reach = float(stdtrit(self._rows.dependence.degrees_of_freedom, tail))
         return self.params[:, None] + np.outer(self.standard_errors, [-reach, reach])
+
+    def calibration_test(self, *, rng: Seed = None) -> CalibrationTest:
+        """Test calibration on the fitted rows, allowing for the fit's having seen them."""
+        risk, theta = self._risk.afresh(), self._solution.params
+        terms, predicted = risk.terms, risk.predictions(theta)
+        density = None
+        if constant_density(terms.measure) is None and not terms.measure.atoms:
+            density = np.nan_to_num(terms.measure.density(predicted), posinf=0)
+        jacobian = np.nan_to_num(risk.rates(theta) * terms.link_slope(predicted)).T
+        return calibration_test_of(
+            self.loss.functional, self._rows, predicted, jacobian=jacobian, density=density, rng=rng
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The outcomes and the fit, against X if that is one column and else against the fit."""
+        x, name = self.fitted, "prediction"
+        if "x" in self._rows.columns:
+            x, name = self._rows["x"], (self._columns or ("x",))[0]
+        return draw_fit(ax, x, self._rows.y, self.fitted, name, name_of(self.loss.functional))
 
     def table(self, confidence: float = 0.95) -> Table:
         columns: dict[str, Any] = {"parameter": list(self.names), "estimate": self.params}

@@ -59,7 +59,7 @@ class Risk:
         def compute() -> float:
             if not self.terms.admits(predicted := self.predictions(theta)):
                 return np.inf
-            value = float(self.weighted(self.terms.loss.per_row(predicted)).sum())
+            value = self.terms.loss.mean(predicted, self.shares)
             return np.inf if np.isnan(value) else value
 
         return self._cached("objective", theta, compute)
@@ -84,9 +84,20 @@ class Risk:
 
     def hessian(self, theta: Array) -> Array:
         theta = np.asarray(theta, dtype=float)
+        if not self.terms.rounding and self.touches_wall(theta):
+            return np.full((len(theta), len(theta)), np.nan)
         with np.errstate(all="ignore"):
             curvatures = self.terms.curvatures(self.predictors(theta), self.predictions(theta))
             return gram(self.rates(theta), self.weighted(curvatures)) + self.bending(theta)
+
+    def touches_wall(self, theta: Array) -> bool:
+        """Whether a prediction that the parameters can move is on the edge of the domain."""
+        if (walls := self.terms.walls) == REAL_LINE:
+            return False
+        predicted, roots = self.predictions(theta), self.terms.loss.roots
+        room, wanted = (np.minimum(v - walls.lower, walls.upper - v) for v in (predicted, roots))
+        pressed = room <= 1e-7 * np.where(wanted > 0, wanted, self.terms.spread)
+        return bool(self.rates(theta)[:, pressed].any())
 
     def bending(self, theta: Array) -> PerRow:
         """The part of the Hessian that the model's own curvature adds."""
@@ -138,7 +149,7 @@ class Risk:
 def pose(risk: Risk, start: Array, tolerance: float, rng: "np.random.Generator") -> Problem:
     terms = risk.terms
     continuous = not terms.measure.atoms
-    smooth = continuous and bool(terms.rounding or not (terms.shape.jumps or terms.edges))
+    smooth = continuous and bool(terms.rounding or not (terms.shape.jumps or terms.density_jumps))
 
     def variant(other: Risk) -> Problem:
         return pose(other, start, tolerance, rng)

@@ -10,11 +10,12 @@ import numpy as np
 
 from tcal.core._types import EPSILON, Array
 from tcal.fitting._predictor import LinearPredictor, gram
-from tcal.fitting._probes import has_jump
 from tcal.fitting._risk import Risk
 
 _NORMAL = NormalDist()
 _LEAST_A_SIDE = 3
+_TIED_SHARE = 0.25
+_BOXES = np.array([0.5, 1.0, 1.5])
 
 
 class NotNormalError(Exception):
@@ -58,8 +59,7 @@ def _require_interior(risk: Risk, theta: Array) -> None:
     lower, upper = risk.predictor.bounds
     if np.any(np.minimum(theta - lower, upper - theta) <= 1e-8 * risk.scale(theta)):
         raise NotNormalError("A bound is active, so the estimate is not normal.")
-    room = np.minimum(predicted - terms.walls.lower, terms.walls.upper - predicted)
-    if risk.rates(theta)[:, room <= 1e-7 * terms.spread].any():
+    if risk.touches_wall(theta):
         raise NotNormalError(
             "A prediction lies on the edge of the loss's domain, which acts as an active bound."
         )
@@ -92,7 +92,7 @@ def _rests_on_few(rises: Array, rank: int) -> bool:
 
 
 def _across_window(risk: Risk, predicted: Array, shares: Array, rank: int) -> tuple[Array, Array]:
-    """V's slope across a box of Hall–Sheather width, and V with its jump split at a tie."""
+    """V's slope across boxes of about Hall–Sheather width, and V with its jump split at a tie."""
     terms = risk.terms
     residuals = predicted - terms.loss.roots
     rounding = 1e-9 * terms.spread + 64 * EPSILON * np.abs(predicted)
@@ -110,36 +110,36 @@ def _across_window(risk: Risk, predicted: Array, shares: Array, rank: int) -> tu
             f"Too few rows: {above} lie below the fit and {below} above it, and the slope of E[V] "
             f"needs at least {_LEAST_A_SIDE} on each side."
         )
-    half_width = _half_width(
-        np.abs(residuals[counted & ~tied]), shares[counted & ~tied], share, rows
+    apart = counted & ~tied
+    widths = _half_widths(np.abs(residuals[apart]), shares[apart], share, rows)
+    rises = np.asarray(sum(width * terms.rise_over(predicted, width) for width in widths)) / sum(
+        widths
     )
-    rises = terms.rise_over(predicted, half_width)
-    # The fit is drawn to the rows that it passes through, so they overstate the density.
-    rises = np.where(tied, rises * _TIED, rises)
+    # The fit is drawn to the rows that it passes through, so in full they overstate the density.
+    rises[tied] *= _TIED_SHARE
     left, right = (terms.loss.bound.at(predicted + side * rounding) for side in (-1, 1))
     return rises, np.where(tied, np.sqrt(np.abs(left * right)), terms.loss.bound.at(predicted))
 
 
-_TIED = 1.0
+def _half_widths(distances: Array, shares: Array, level: float, rows: float) -> list[float]:
+    """Distances from the fit that hold multiples of Hall and Sheather's share of the rows.
 
-
-def _half_width(distances: Array, shares: Array, level: float, rows: float) -> float:
-    """The distance from the fit within which Hall and Sheather's share of the rows lies."""
+    With one box alone, the estimate would leap as a row of high leverage crossed its edge.
+    """
     normal = _NORMAL.inv_cdf(min(max(level, 1e-12), 1 - 1e-12))
     shape = 1.5 * _NORMAL.pdf(normal) ** 2 / (2 * normal**2 + 1)
     share = 2 * min((1.96**2 * shape / rows) ** (1 / 3), level, 1 - level)
     order = np.argsort(distances)
-    last = min(int(np.searchsorted(np.cumsum(shares[order]), share)), len(order) - 2)
-    return float(distances[order[last : last + 2]].mean())
+    lasts = np.searchsorted(np.cumsum(shares[order]), np.minimum(share * _BOXES, 0.95))
+    return [
+        float(distances[order[last : last + 2]].mean()) for last in lasts.clip(max=len(order) - 2)
+    ]
 
 
 def _rate_step(risk: Risk, t: Array) -> Array:
     terms = risk.terms
     predicted = terms.predict(t)
-    cells = np.linspace(predicted.min(), predicted.max(), 33)[None]
-    if not terms.edges and not has_jump(
-        lambda z: terms.measure.density(z.ravel()).reshape(z.shape), cells
-    ):
+    if not terms.density_jumps:
         return terms.rate_step(t)
     width = min(float(predicted.std()) * len(t) ** -0.2, terms.reach / 2)
     return np.maximum(

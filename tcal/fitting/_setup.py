@@ -6,14 +6,23 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tcal.core._capability import has
 from tcal.core._input import Rows, as_floats
 from tcal.core._loss import Loss, check_loss
-from tcal.core._model import Bounds, HasBounds, HasDesign, HasParameterNames, Model
+from tcal.core._model import (
+    Bounds,
+    HasBounds,
+    HasParameterNames,
+    Model,
+    declares_design,
+    predictions,
+)
 from tcal.core._types import REAL_LINE, Array, InputError
 from tcal.fitting._predictor import GeneralPredictor, Predictor, standardised
 from tcal.fitting._risk import Risk, predictor_at
 from tcal.fitting._terms import Terms
 
+_PROBE_SIZES = np.array([1, -1, 1e-9, -1e-9, 1e30, -1e30, 1e3, -1e3])
 _Range: TypeAlias = tuple[float | None, float | None]
 BoundsLike: TypeAlias = (
     tuple[ArrayLike | None, ArrayLike | None] | list[_Range] | Mapping[str, _Range]
@@ -31,7 +40,7 @@ def set_up(
 ) -> tuple[Risk, Array, Bounds, tuple[str, ...]]:
     """The risk, and in the model's own terms the start, the bounds and the names."""
     X = rows["X"]
-    link = model.inverse_link if isinstance(model, HasDesign) else None
+    link = model.inverse_link if declares_design(model) else None
     own_rows = Rows(rows.y.copy(), {}, rows.weights, rows.dependence, rows.kept, rows.given)
     terms = Terms.of(check_loss(loss, own_rows), rows.weights, link)
     shares = None if rows.weights is None else rows.weights / rows.weights.sum()
@@ -41,7 +50,7 @@ def set_up(
         first = _as_params("start", start, len(first))
     names = parameter_names(model, X, columns, len(first))
     box = _as_bounds(bounds, names)
-    if isinstance(model, HasBounds):
+    if has(model, HasBounds):
         own = _as_bounds(tuple(model.bounds(X)), names)  # type: ignore[arg-type]
         box = np.maximum(box[0], own[0]), np.minimum(box[1], own[1])
     if (empty := ~(box[0] <= box[1]) | (box[0] == np.inf) | (box[1] == -np.inf)).any():
@@ -52,13 +61,7 @@ def set_up(
         )
 
     predictor: Predictor
-    if isinstance(model, HasDesign):
-        design = np.asarray(model.design(X), dtype=float)
-        if design.shape != (len(X), len(first)) or not np.isfinite(design.sum()):
-            raise InputError(
-                f"The model's design must be finite and of shape {(len(X), len(first))}, but has "
-                f"shape {design.shape}."
-            )
+    if (design := design_of(model, X, box)) is not None:
         predictor = standardised(design, link, box, shares, terms.unit)
     else:
         predictor = GeneralPredictor(model, np.array(X), box)
@@ -66,10 +69,40 @@ def set_up(
     return risk, _inside_domain(risk, np.clip(first, *box)), box, names
 
 
+def design_of(model: Model, X: Array, box: Bounds) -> Array | None:
+    """The declared design, or that of an unbounded model which proves linear when probed."""
+    shape = len(X), len(box[0])
+    if declares_design(model):
+        design = np.asarray(model.design(X), dtype=float)
+        if design.shape != shape:
+            raise InputError(f"The model's design must have shape {shape}, not {design.shape}.")
+        return design
+    if np.isfinite(box).any():
+        return None
+    generic = np.random.default_rng(0).uniform(0.5, 1, (len(_PROBE_SIZES), shape[1]))
+    with np.errstate(all="ignore"):
+        if not np.array_equal(
+            2 * predictions(model, generic[0], X), predictions(model, 2 * generic[0], X)
+        ):
+            return None
+        design = np.array([predictions(model, unit, X) for unit in np.eye(shape[1])]).T
+        sizes = np.abs(design)
+        for index, params in enumerate(generic * _PROBE_SIZES[:, None]):
+            params = (
+                params
+                / np.maximum(sizes.max(axis=0), 1e-100)
+                * (-1.0) ** (np.arange(shape[1]) * (index // 2))
+            )
+            error = np.abs(predictions(model, params, X) - design @ params)
+            if not np.all(error <= 1e-13 * (sizes @ np.abs(params))):
+                return None
+    return design
+
+
 def parameter_names(
     model: Model, X: Array, columns: Sequence[str] | None, count: int
 ) -> tuple[str, ...]:
-    if not isinstance(model, HasParameterNames):
+    if not has(model, HasParameterNames):
         return tuple(f"b{index}" for index in range(count))
     if columns is None:
         columns = ["x"] if X.ndim == 1 else [f"x{index}" for index in range(X.shape[1])]

@@ -7,7 +7,8 @@ from tcal.core._functional import domain_of
 from tcal.core._problem import Optimizer, Problem, Solution
 from tcal.core._registry import registry
 from tcal.core._types import Array, InputError
-from tcal.fitting._predictor import LinearPredictor, null_space
+from tcal.fitting._divergence import runs_off
+from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
 from tcal.losses._isotonic import functional_value
 
@@ -20,10 +21,12 @@ _RUNS_OFF = (
 
 
 def minimize_automatically(problem: Problem) -> tuple[Optimizer, Solution]:
-    """The answer of the first of tcal's optimizers that supports the problem and does not fail."""
+    """The answer of the first of tcal's optimizers that suits the problem and does not fail."""
     answers = []
     for optimizer in registry().automatic_optimizers():
-        if optimizer.supports(problem):
+        if (problem.convex or not getattr(optimizer, "local", False)) and optimizer.supports(
+            problem
+        ):
             answers.append((optimizer, optimizer.minimize(problem)))
             if answers[-1][1].status != "failed":
                 return answers[-1]
@@ -46,7 +49,8 @@ def minimize_with(optimizer: Optimizer, problem: Problem) -> Solution:
         }
         traits = ", ".join(trait for trait, holds in lacks.items() if holds)
         raise InputError(
-            f'The optimizer {name} does not support this problem, which has {traits}. Use optimizer="auto".'
+            f"The optimizer {name} does not support this problem"
+            f'{traits and ", which has "}{traits}. Use optimizer="auto".'
         )
     solution = optimizer.minimize(problem)
     if not isinstance(solution, Solution) or np.shape(solution.params) != start.shape:
@@ -103,7 +107,7 @@ def judged(risk: Risk, solution: Solution, start: Array, tolerance: float) -> So
         gap = min(max(value - floor, 0.0), np.inf if gap is None else gap)
     if gap is None and value <= max(tolerance, risk.noise(theta), 1e-20 * risk.terms.loss_unit):
         gap = value
-    if solution.status == "diverging" or _runs_off(risk, theta, start):
+    if solution.status == "diverging" or runs_off(risk, theta, start):
         return Solution(theta, "diverging", gap, _RUNS_OFF)
     if solution.status != "optimal" and gap is not None:
         if gap <= max(risk.noise(theta), 1e-20 * risk.terms.loss_unit):
@@ -137,63 +141,3 @@ def _floor(risk: Risk, theta: Array) -> float | None:
     if not risk.terms.admits(best):
         return None
     return float(risk.weighted(loss.per_row(best)).sum())
-
-
-def _runs_off(risk: Risk, theta: Array, start: Array) -> bool:
-    """Whether the loss still slopes downwards along a ray on which it never rises again."""
-    if risk.terms.measure.atoms or (risk.terms.link is None and risk.convex):
-        return False
-    lower, upper = risk.predictor.bounds
-    for direction in _escapes(risk, theta, start):
-        direction = np.where(np.isfinite(np.where(direction > 0, upper, lower)), 0, direction)
-        if not direction.any():
-            continue
-        value, noise = risk.objective(theta), risk.noise(theta)
-        ahead = (risk.objective(theta + length * direction) for length in (0.1, 1, 4, 30))
-        if all(each <= value + noise for each in ahead) and _still_falls(risk, theta, direction):
-            return True
-    return False
-
-
-def _escapes(risk: Risk, theta: Array, start: Array) -> list[Array]:
-    """Directions in which the parameters may have been running."""
-    link, travelled = risk.terms.link, theta - start
-    if link is None:
-        linear = isinstance(risk.predictor, LinearPredictor)
-        return [] if linear else [travelled, *np.diag(theta)]
-    # Only rows whose predictions have all but reached the end of the link's range can move on.
-    predicted, escapes = risk.predictions(theta), []
-    room = np.minimum(predicted - link.range.lower, link.range.upper - predicted)
-    usual = float(risk.weighted(room).sum())
-    if np.isfinite(link.range.upper - link.range.lower) or not usual > 1e-4 * risk.terms.spread:
-        usual = min(risk.terms.spread, link.range.upper - link.range.lower)
-    for share in (1e-3, 1e-6, 1e-9):
-        settled = room > share * usual
-        if settled.all():
-            break
-        rates = risk.rates(theta)
-        sizes = np.abs(rates[:, :: len(risk) // 4096 + 1]).max() or 1.0
-        if _spans(rates[:, :: len(risk) // 4096 + 1][:, settled[:: len(risk) // 4096 + 1]], sizes):
-            break
-        free = null_space(np.where(np.abs(rates) > 1e-10 * sizes, rates, 0)[:, settled], 1e-8)
-        if len(free):
-            escapes += [free.T @ np.linalg.lstsq(free.T, way)[0] for way in (travelled, theta)]
-    return escapes
-
-
-def _spans(columns: Array, size: float) -> bool:
-    return bool(np.linalg.eigvalsh(columns @ columns.T)[0] > 1e-8 * size**2)
-
-
-def _still_falls(risk: Risk, theta: Array, direction: Array) -> bool:
-    """Tell an asymptote from a flat stretch, on which the infimum is attained."""
-    if risk.terms.link is None:
-        behind, here, ahead = (risk.objective(theta + t * direction) for t in (-0.9, 0, 30))
-        moved = risk.predictions(theta + 30 * direction) != risk.predictions(theta)
-        sloping = (moved & (risk.slopes(theta) != 0)).any()
-        return bool(ahead < here and sloping and behind > here + risk.noise(theta)) or bool(
-            ahead < here - risk.noise(theta) and behind > here
-        )
-    moves = direction @ risk.rates(theta)
-    moving = np.abs(moves) > 1e-6 * np.abs(moves).max()
-    return bool(np.abs(moves).max() > 1e-3 and risk.slopes(theta)[moving] @ moves[moving] < 0)

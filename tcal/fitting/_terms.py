@@ -9,13 +9,14 @@ import attrs
 import numpy as np
 
 from tcal.core._arrays import spread_sample
+from tcal.core._capability import has
 from tcal.core._functional import BoundV, HasSlope, call_unchecked, domain_of
 from tcal.core._loss import BoundLoss, Loss
 from tcal.core._measure import HasIntegrals, Measure, constant_density, support_of, terms_of
 from tcal.core._model import InverseLink
 from tcal.core._pieces import Pieces
 from tcal.core._types import EPSILON, REAL_LINE, Array, Indices, Interval, PerRow
-from tcal.fitting._probes import Shape, shape_of_bare, shape_of_pieces, single_steps
+from tcal.fitting._probes import Shape, has_jump, shape_of_bare, shape_of_pieces, single_steps
 from tcal.losses._isotonic import functional_value
 
 _SAMPLE = 1024
@@ -108,6 +109,20 @@ class Terms:
         return sorted({end for s in supports for end in (s.lower, s.upper) if np.isfinite(end)})
 
     @cached_property
+    def density_jumps(self) -> bool:
+        if self.edges or all(has(term, HasIntegrals) for _, term in terms_of(self.measure)):
+            return bool(self.edges)
+        cells = self.predict(self.grid)[None, 1:-1]
+        cells = cells[:, np.diff(cells[0], prepend=-np.inf) > 1e-4 * self.spread]
+        cells = cells[
+            :,
+            np.minimum(cells - self.walls.lower, self.walls.upper - cells)[0] > 1e-3 * self.spread,
+        ]
+        return cells.size > 1 and has_jump(
+            lambda z: self.measure.density(z.ravel()).reshape(z.shape), cells
+        )
+
+    @cached_property
     def grid(self) -> Array:
         """Predictors at which to probe the loss: dense among the data, and far beyond them."""
         if self.link is not None:
@@ -154,10 +169,10 @@ class Terms:
     def loss_unit(self) -> float:
         """The rough size of one row's loss."""
         rows = slice(None, None, len(self.loss.y) // _SAMPLE + 1)
-        density = constant_density(self.measure) or typical(
-            self.measure.density(self.loss.roots[rows])
-        )
-        near = min(self.level + self.spread, domain_of(self.loss.loss.functional).upper)
+        probes = np.append(self.loss.roots[rows], self.level + self.spread * np.array([-0.5, 0.5]))
+        probes = probes[~self.loss.loss.domain.excludes(probes)]
+        density = constant_density(self.measure) or typical(self.measure.density(probes)) or 1.0
+        near = min(self.level + self.spread / 2, domain_of(self.loss.loss.functional).upper)
         return density * typical(self.loss.bound.take(rows).at(near)) * self.reach
 
     @cached_property
@@ -211,7 +226,7 @@ class Terms:
             reach = np.minimum(
                 reach, np.minimum(inside - self.walls.lower, self.walls.upper - inside)
             )
-        share = min(1e-5, self.rounding / 100) if self.rounding and self.edges else 1e-5
+        share = min(1e-5, self.rounding / 100) if self.rounding and self.density_jumps else 1e-5
         return np.maximum(share * reach, 64 * EPSILON * np.abs(t))
 
     def rate_slope(self, t: Array, step: PerRow) -> Array:
@@ -231,7 +246,7 @@ class Terms:
             return np.broadcast_to(bound.line_at(predicted)[1], predicted.shape)
         step = np.abs(np.nan_to_num(predicted - self.loss.roots, posinf=0, neginf=0))
         step = 1e-5 * np.maximum(step, 1e-3 * self.spread) + 1024 * EPSILON * np.abs(predicted)
-        if not isinstance(functional, HasSlope):
+        if not has(functional, HasSlope):
             return self.rise_over(predicted, step)
         slopes = call_unchecked(functional.slope, predicted, self.loss.y)
         steep = ~np.isfinite(slopes)
@@ -274,14 +289,19 @@ class Terms:
         return max(self.rounding * self.reach, 64 * EPSILON * abs(self.level))
 
     def _rate(self, predicted: Array) -> Array:
-        density = np.zeros(predicted.shape)
-        for scale, term in terms_of(self.measure):
-            if self.rounding and isinstance(term, HasIntegrals) and support_of(term) != REAL_LINE:
-                low, high = predicted - self._width / 2, predicted + self._width / 2
-                density += scale * term.mass(low, high) / (high - low)
-            else:
-                density += scale * term.density(predicted)
+        first, *others = (s * self._density(term, predicted) for s, term in terms_of(self.measure))
+        density = sum(others, first)
         return density if self.link is None else density * self.link.slope(predicted)
+
+    def _density(self, term: Measure, predicted: Array) -> Array:
+        if not (self.rounding and self.density_jumps) or domain_of(term) != REAL_LINE:
+            return term.density(predicted)
+        if has(term, HasIntegrals):
+            low, high = predicted - self._width / 2, predicted + self._width / 2
+            return term.mass(low, high) / (high - low)
+        share = (predicted - self.level) / self._width % 1
+        low = predicted - share * self._width
+        return (1 - share) * term.density(low) + share * term.density(low + self._width)
 
     def _inside(self, predicted: Array) -> Array:
         """Predictions on a wall moved just off it, where h·V has its limit instead of ∞·0."""
