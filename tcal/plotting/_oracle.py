@@ -40,7 +40,7 @@ def draw_gap(
     ax = axes(ax)
     _draw_band(ax, thresholds, values, lower, upper, None if label is None else plain(label))
     ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.set(xlabel="threshold η", ylabel="mean elementary loss above the oracle's")
+    ax.set(xlabel="threshold η", ylabel="loss above the oracle's")
     if label is not None:
         ax.legend(frameon=False)
     return ax

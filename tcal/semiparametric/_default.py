@@ -21,7 +21,7 @@ _KNOTS = np.linspace(-2.5, 2.5, 11)
 _MOST_DUMMIES = 100
 _MOST_CATEGORIES = 255
 _MOST_FEATURES = 600
-_MOST_ENTRIES = 10**7
+_MOST_ENTRIES = 6 * 10**6
 _LEAST_ROWS_TO_BOOST = 200
 _MOST_TRIAL_ROWS = 20_000
 
@@ -72,8 +72,8 @@ class Covariates:
 
         features = np.empty((len(self.order), len(self._columns)))
         for place, column in enumerate(self._columns):
-            if column.ordered and column.levels:
-                features[:, place] = np.where(column.codes < 0, np.nan, column.codes)
+            if column.ordered:
+                features[:, place] = column.codes
             else:
                 features[:, place] = column.frequency_ranks(_MOST_CATEGORIES)
         boosting = HistGradientBoostingClassifier if chance else HistGradientBoostingRegressor
@@ -136,7 +136,7 @@ def _smooth_basis(columns: list[Column], seed: int) -> Array:
         scores = column.normal_scores()[:, None]
         lines.append(scores)
         if column.codes.min() < 0:
-            lines.append((column.codes[:, None] < 0) * 1.0)
+            lines.append((column.codes[:, None] < 0).astype(float))
         if _has_dummies(column):
             curves.append(_dummies(column))
         if _has_splines(column):

@@ -78,7 +78,10 @@ def _arrow_like(table: Any) -> Iterator[Any]:
 
 
 def _encode_column(values: Any) -> Column:
-    codes, labels = group_codes("X", values)
+    try:
+        codes, labels = group_codes("X", values)
+    except TypeError as error:
+        raise InputError(f"X must be a table of numbers, labels or dates: {error}.") from None
     dtype = getattr(values, "dtype", None)
     if str(dtype) == "category":
         return Column(codes, len(labels), ordered=False)

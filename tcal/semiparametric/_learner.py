@@ -6,7 +6,6 @@ from typing import Any, Protocol
 import attrs
 import numpy as np
 
-from tcal.core._input import as_vector
 from tcal.core._types import Array, Indices, InputError
 
 
@@ -60,18 +59,19 @@ class Regression:
         return low + (high - low) * fitted
 
     def _checked(self, predictions: Any, test: Indices) -> Array:
-        try:
-            values = as_vector("its prediction", predictions)
-        except InputError as error:
+        values = np.asarray(predictions, dtype=float)
+        if values.shape not in ((len(test),), (len(test), 1)):
             raise InputError(
-                f"The learner {self.name} must predict one finite number a row, but "
-                f"{str(error).partition('. ')[0].partition(' in row')[0].rstrip('.')}."
-            ) from None
-        if len(values) != len(test):
-            raise InputError(
-                f"The learner {self.name} gave {len(values)} predictions for {len(test)} rows."
+                f"The learner {self.name} must predict one number a row, but gave shape "
+                f"{values.shape} for {len(test)} rows."
             )
-        return values
+        if not (finite := np.isfinite(values)).all():
+            raise InputError(
+                f"The learner {self.name} predicts {values[~finite][0]} for row "
+                f"{test[np.argmin(finite)]}. It must give a finite number for any row, "
+                "even one unlike those it was fitted on."
+            )
+        return values.reshape(-1)
 
 
 def users_regression(argument: str, learner: Any, X: Any, seed: int) -> Regression:

@@ -70,7 +70,7 @@ class OracleGap(Tabular):
     @property
     def learner_beaten(self) -> Mask:
         """The thresholds at which the model is clearly better than the estimated oracle."""
-        return self.values + critical_value(self.confidence) * self.standard_errors < 0
+        return self.upper < 0
 
     def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
         """Draw the gap and its intervals. Pass the same axes to compare several models."""
@@ -131,14 +131,17 @@ class OracleCurve(Tabular):
         rows = check_rows(self._y, {"z": z})
         check_functional(self.functional, rows, "z")
         y, predictions = rows.y[self._held_out], rows["z"][self._held_out]
-        gaps, errors = np.empty((2, len(self.thresholds)))
+        critical = critical_value(self.confidence)
+        gaps, errors, below, above = np.empty((4, len(self.thresholds)))
         for place, (threshold, rule) in enumerate(zip(self.thresholds, self._rules, strict=True)):
             change = np.unpackbits(rule.bits, count=len(y)) - (threshold <= predictions) * 1.0
-            scores = change * _gains(self.functional, threshold, y)
+            gains = _gains(self.functional, threshold, y)
+            scores = change * gains
             gaps[place] = rule.weighting.mean(scores)
             errors[place] = rule.weighting.standard_error(scores)
-        margins = critical_value(self.confidence) * errors
-        lower, upper = gaps - margins, gaps + margins + self.allowances
+            below[place] = _margin(-scores, errors[place], critical, gains)
+            above[place] = _margin(scores, errors[place], critical, gains)
+        lower, upper = gaps - below, gaps + above + self.allowances
         model = np.maximum(self.values + gaps, 0)
         return OracleGap(
             self.thresholds, gaps, lower, upper, errors, model, self.values, self.confidence
@@ -205,7 +208,7 @@ def oracle_curve(
         losses = _elementary_losses(held.rule, held.outcome)
         values[place] = held.weighting.mean(losses)
         errors[place] = held.weighting.standard_error(losses)
-        upper[place] = _upper_end(values[place], errors[place], critical, held.outcome)
+        upper[place] = values[place] + _margin(losses, errors[place], critical, held.outcome)
         constant[place] = min(_elementary_losses(rule, gains).mean() for rule in (False, True))
         rules.append(_Rule(np.packbits(held.rule), held.weighting, held.regret))
     allowances = np.array([rule.regret for rule in rules])
@@ -302,11 +305,13 @@ def _elementary_losses(rule: Mask | bool, gains: Array) -> Array:
     return np.maximum(gains, 0) - rule * gains
 
 
-def _upper_end(value: float, error: float, critical: float, gains: Array) -> float:
-    """The score bound for a mean whose variance grows with it, as for a count.
+def _margin(scores: Array, error: float, critical: float, gains: Array) -> float:
+    """How far the true mean score may lie above the sample's: a score bound, as for a count.
 
-    In the tails few rows have any loss, and a sample with too few also understates the variance.
+    In the tails few rows score at all, and a sample with too few also understates the variance.
     """
-    one_row = np.abs(gains).max() / len(gains)
-    shift = critical**2 / 2 * (min(error**2 / value, one_row) if value else one_row)
-    return float(value + shift + np.hypot(critical * error, shift))
+    positive = np.maximum(scores, 0)
+    total = positive.sum()
+    one_row = (positive @ positive / total if total else np.abs(gains).max()) / len(scores)
+    shift = critical**2 / 2 * one_row
+    return float(shift + np.hypot(critical * error, shift))

@@ -57,6 +57,8 @@ def shuffled(X: Any, y: Array, rng: Seed) -> Covariates:
         raise InputError("X is a Dask collection, and a learner needs its rows. Call .compute().")
     if len(y) < LEAST_ROWS:
         raise InputError(f"Learning needs at least {LEAST_ROWS} rows, but y has {len(y)}.")
+    if (size := np.abs(y).max()) and not 1e-140 < size < 1e140:
+        raise InputError(f"y is of size {size:.0e}, whose variance no float holds. Rescale it.")
     # The irrational factor keeps round numbers from the boundaries of the rounding.
     pattern = np.rint((y - y.min()) / (np.ptp(y) or 1) * (np.pi * 1000))
     seeds = [each.integers(2**63) for each in (as_generator(rng), as_generator(None, pattern))]

@@ -205,8 +205,7 @@ def _prepare(
     else:
         clip = as_number("clip", clip, 0, 0.5)
     covariates = shuffled(X, rows.y, rng)
-    splits = make_splits(method, covariates.order, folds, y)
-    _require_both_arms(treated, splits)
+    splits = _with_both_arms(make_splits(method, covariates.order, folds, y), treated, method)
 
     chance: Regression | Array
     if learned:
@@ -255,10 +254,12 @@ def _require_all(demand: str, values: Array, good: Mask) -> None:
         raise InputError(f"{demand}, but is {values[row]:g} in row {row}.")
 
 
-def _require_both_arms(treated: Mask, splits: list[Split]) -> None:
-    for split in splits:
-        if np.count_nonzero(treated[split.train]) in (0, len(split.train)):
-            raise InputError(
-                f"Every fit needs treated and untreated rows, but one on {len(split.train)} rows "
-                f"would see a single arm. Of all {len(treated)} rows, {treated.sum()} are treated."
-            )
+def _with_both_arms(splits: list[Split], treated: Mask, method: Method) -> list[Split]:
+    """The online method can wait until it has seen both arms; the others need every split."""
+    usable = [split for split in splits if 0 < treated[split.train].sum() < len(split.train)]
+    if len(usable) < (2 if method == "online" else len(splits)):
+        raise InputError(
+            "Every fit needs treated and untreated rows, but one would see a single arm. "
+            f"Of all {len(treated)} rows, {treated.sum()} are treated."
+        )
+    return usable

@@ -49,6 +49,7 @@ def test_the_default_learns_many_strata(label):
 def test_the_default_learns_more_columns_than_its_ridge_can_hold():
     rng = np.random.default_rng(2)
     X = pd.DataFrame(rng.normal(size=(400, 40))).assign(kind=rng.choice(["a", "b"], 400), none=None)
+    X["rare"] = [1, 2] + [np.nan] * 398
     truth = np.where(X["kind"] == "a", 1.0, -1.0)
     result = mean_relu(X, truth + rng.normal(size=400), "one-step", folds=2)
     assert result.learner == "boosted trees"
@@ -149,9 +150,9 @@ class Predicts(laws.IgnoresX):
         (LinearRegression, "Call it"),
         ("forest", "fit and predict"),
         (LogisticRegression(), "Pass a regressor"),
-        (Predicts(lambda X: np.full(len(X), np.nan)), "one finite number a row.*missing"),
-        (Predicts(lambda X: np.zeros((len(X), 2))), "one finite number a row.*shape"),
-        (Predicts(lambda X: np.zeros(1)), "gave 1 predictions"),
+        (Predicts(lambda X: np.full(len(X), np.nan)), "predicts nan for row"),
+        (Predicts(lambda X: np.zeros((len(X), 2))), "one number a row"),
+        (Predicts(lambda X: np.zeros(1)), r"shape \(1,\)"),
     ],
 )
 def test_a_bad_learner_is_named(learner, message):

@@ -15,7 +15,7 @@ GRID = np.linspace(-2, 2, 5)
 
 @pytest.mark.parametrize("level", [None, 0.9], ids=["mean", "quantile"])
 def test_the_curve_and_the_gap_match_the_gaussian_closed_form(level):
-    x, y = draw_gaussian(np.random.default_rng(0), 20_000)
+    x, y = draw_gaussian(np.random.default_rng(0), 12_000)
     spec, shift = ("mean", 0) if level is None else (f"quantile:{level}", ndtri(level))
     oracle, shrunk = (
         np.array([gaussian_loss(eta, level, slope) for eta in GRID + shift]) for slope in (1, 0.5)
@@ -65,6 +65,23 @@ def test_intervals_cover_where_most_strata_sit_on_the_threshold():
         hits.append([curve.lower <= truth, truth <= curve.upper])
         hits[-1] += [gap.lower <= 0.125, gap.upper >= 0.125]
     assert np.mean(hits, axis=0).min() >= 0.95
+
+
+def test_the_gap_is_covered_where_few_rows_make_it():
+    # One stratum in a hundred exceeds 0.5 with chance 0.2, which a 0.9-quantile of 0 ignores.
+    rng, hits = np.random.default_rng(8), []
+
+    class FindsTheStratum(laws.IgnoresX):
+        def predict(self, X):
+            return X - 0.5
+
+    for _ in range(400):
+        x = (rng.random(1000) < 0.01) * 1.0
+        y = rng.random(1000) < 0.2 * x + 0.05 * (1 - x)
+        curve = oracle_curve(x, y, "quantile:0.9", 0.5, learner=FindsTheStratum())
+        gap = curve.gap(np.zeros(1000))
+        hits.append(gap.lower <= 0.01 * (0.2 - 0.1) <= gap.upper)
+    assert np.mean(hits) >= 0.93
 
 
 def test_no_loss_in_the_sample_still_leaves_an_interval():

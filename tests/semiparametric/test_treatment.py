@@ -91,6 +91,15 @@ def test_poor_overlap_is_reported(function):
     assert "Poor overlap" in repr(result)
 
 
+def test_the_online_method_waits_for_a_rare_arm():
+    rng = np.random.default_rng(8)
+    y, treated = rng.normal(size=200), np.arange(200) < 6
+    options = {"learner": IgnoresX(), "propensity": 0.03}
+    results = [positive_effect(y, y, treated, rng=seed, **options) for seed in range(20)]
+    assert np.isfinite([result.interval for result in results]).all()
+    assert max(np.isnan(result.regression).sum() for result in results) > 30
+
+
 def test_a_stratum_without_treated_rows_is_poor_overlap():
     x, y, treated = draw_trial(np.random.default_rng(6), EFFECTS)
     assert average_effect(x, y, treated & (x > 0)).overlap.poor
