@@ -85,7 +85,8 @@ Residuals: TypeAlias = NormalResiduals | AtomResiduals
 
 def _expected_kernel(first: Array, second: Array, variance: PerRow) -> Array:
     values = first - second
-    np.square(values, out=values)
+    with np.errstate(over="ignore"):
+        np.square(values, out=values)
     values *= -0.5 / (1 + variance)
     # An exponential that underflows takes many times as long.
     np.maximum(values, -100, out=values)

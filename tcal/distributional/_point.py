@@ -32,8 +32,8 @@ from tcal.distributional._scipy import Distributions, from_scipy, is_scipy
 
 _REACH = 7.9
 """Integrals cover the quantiles within this many normal scores: all but 3e-15 of the mass."""
-_GUESS_SCORES = np.linspace(-_REACH, _REACH, 41)
-_BREAKS = np.array([-5.0, -3, -1.5, 0, 1.5, 3, 5])
+_GRID = np.linspace(-_REACH, _REACH, 41)
+_BREAKS = np.array([-5.5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5.5])
 _ATOMS_AT_ONCE = 2**17
 _MOST_ATOMS = 2**23
 
@@ -60,7 +60,9 @@ def point_forecast(distribution: DistributionLike, functional: FunctionalLike) -
     elif forecast.is_discrete:
         values = _of_discrete(functional, forecast, n)
     else:
-        values = _by_chunk(n, 64, lambda r: _of_continuous(functional, forecast, r))
+        values = _by_chunk(
+            n, 64, lambda r: _of_continuous(functional, forecast.take(r), r.stop - r.start)
+        )
     if not (finite := np.isfinite(values)).all():
         raise InputError(
             f"distribution has no finite {name_of(functional)} in row {np.argmax(~finite)}, or "
@@ -99,9 +101,8 @@ def _of_sample(functional: IdentificationFunction, members: Array) -> Array:
 
 
 def _of_discrete(functional: IdentificationFunction, forecast: Distributions, n: int) -> Array:
-    first, last = (
-        np.broadcast_to(require_numbers(forecast.call(end, 1e-15)), n) for end in ("ppf", "isf")
-    )
+    ends = require_numbers(forecast.at_score(np.array([[-_REACH], [_REACH]])))
+    first, last = np.broadcast_to(ends, (2, n))
     listed = forecast.listed_atoms
     counts = last - first + 1 if listed is None else np.full(n, len(listed))
     if counts.max(initial=0) > _MOST_ATOMS:
@@ -154,53 +155,72 @@ def _of_atoms(
     return _converge(blocks, lower, upper, float(np.ptp(atoms) or abs(atoms[0]) or 1.0))[starts]
 
 
-def _of_continuous(
-    functional: IdentificationFunction, everything: Distributions, rows: slice
-) -> Array:
+def _of_continuous(functional: IdentificationFunction, forecast: Distributions, n: int) -> Array:
     """Solve on a coarse grid of quantiles, then refine with adaptive integrals. NaN if infinite."""
     from scipy.optimize.elementwise import bracket_root, find_root
-    from scipy.special import ndtri
 
-    forecast, n = everything.take(rows), rows.stop - rows.start
-    scores, domain = _GUESS_SCORES, domain_of(functional)
-    atoms = np.broadcast_to(require_numbers(forecast.at_score(scores[:, None])), (len(scores), n)).T
-    masses = _density(scores)
-    guess = _of_atoms(functional, atoms.ravel(), np.tile(masses, n), np.full(n, len(scores)))
+    nodes, domain = len(_GRID), domain_of(functional)
+    atoms = np.broadcast_to(require_numbers(forecast.at_score(_GRID[:, None])), (nodes, n)).T
+
+    def on_grid(shift: float) -> Array:
+        masses = np.tile(_density(_GRID - shift), n)
+        return _of_atoms(functional, atoms.ravel(), masses, np.full(n, nodes))
+
+    guess = on_grid(0)
     if not np.isfinite(guess).all():
         return guess
-    sizes = np.abs(identify(functional, guess[:, None], atoms)) * masses
-    diverges = sizes[:, 0] + sizes[:, -1] > 1e-4 * sizes.sum(axis=1)
-    if diverges.any():
+    sizes = np.abs(identify(functional, guess[:, None], atoms)) * _density(_GRID)
+    if (diverges := sizes[:, 0] + sizes[:, -1] > 1e-4 * sizes.sum(axis=1)).any():
         return np.where(diverges, np.nan, guess)
 
-    def mean_v(z: Array, which: Array) -> Array:
-        z, part = np.ravel(z), forecast.take(np.ravel(which).astype(np.intp))
-        # Most functionals bend at y = z, so the integral is split there.
-        split = np.tile(np.clip(ndtri(part.call("cdf", z)), -_REACH, _REACH), 2)
-        ends = np.repeat([-_REACH, _REACH], len(z))
+    # The unknown is the distance from the guess, in units of what moving by one cell does to it.
+    cell = _GRID[1] - _GRID[0]
+    reach = np.maximum(np.abs(on_grid(cell) - guess), np.abs(on_grid(-cell) - guess))
+    reach = np.where(reach > 0, reach, np.where(guess == 0, 1, np.abs(guess)))
+    if isinstance(pieces := bind(functional, atoms[:, 0]), Pieces) and not pieces.knots:
+        # V is linear in z, so two values fix the root.
+        reach = np.maximum(reach, np.abs(guess))
+        at, beside = (_mean_v(functional, forecast, atoms, z) for z in (guess, guess + reach))
+        return guess - reach * at / (beside - at)
 
-        def signed_part(sign: float) -> Array:
-            def integrand(score: Array, halves: Indices) -> Array:
-                row = halves % len(z)
-                values = identify(functional, z[row], part.take(row).at_score(score))
-                return np.maximum(sign * values, 0) * _density(score)
+    def mean_v(distance: Array, which: Array) -> Array:
+        rows = which.ravel().astype(np.intp)
+        z = np.clip(guess[rows] + reach[rows] * distance.ravel(), domain.lower, domain.upper)
+        return _mean_v(functional, forecast.take(rows), atoms[rows], z).reshape(distance.shape)
 
-            return integrate(integrand, np.minimum(ends, split), np.maximum(ends, split), _BREAKS)
+    rows, tolerances = np.arange(n, dtype=float), {"xatol": 1e-11}
+    found = find_root(mean_v, (-1.0, 1.0), args=(rows,), tolerances=tolerances)
+    distance = np.array(found.x)
+    if len(rows := rows[~found.success]):
+        bracket = bracket_root(mean_v, -2.0, 2.0, args=(rows,), maxiter=60).bracket
+        again = find_root(mean_v, bracket, args=(rows,), tolerances=tolerances)
+        distance[~found.success] = np.where(again.success, again.x, 0)
+    return guess + reach * distance
 
-        return (
-            (signed_part(1) - signed_part(-1)).reshape(2, -1).sum(axis=0).reshape(np.shape(which))
-        )
 
-    middle = len(scores) // 2
-    reach = np.maximum(0.02 * np.abs(guess - atoms[:, middle]), 1e-12 * np.abs(guess))
-    reach += 0.02 * (atoms[:, middle + 1] - atoms[:, middle - 1])
-    start = np.maximum(guess - reach, domain.lower), np.minimum(guess + reach, domain.upper)
-    which = (np.arange(n, dtype=float),)
-    found = bracket_root(
-        mean_v, *start, xmin=domain.lower, xmax=domain.upper, args=which, maxiter=60
-    )
-    root = find_root(mean_v, found.bracket, args=which, tolerances={"xrtol": 1e-13})
-    return np.where(found.success, root.x, guess)
+def _mean_v(
+    functional: IdentificationFunction, forecast: Distributions, atoms: Array, z: Array
+) -> Array:
+    """E V(z, Y) up to a constant factor: its positive and negative parts, below and above y = z."""
+    from scipy.special import ndtri
+
+    n = len(z)
+    split = np.clip(ndtri(forecast.call("cdf", z)), -_REACH, _REACH)
+    lower = np.tile(np.append(np.full(n, -_REACH), split), 2)
+    upper = np.tile(np.append(split, np.full(n, _REACH)), 2)
+    signs = np.repeat([1.0, -1.0], 2 * n)
+    # For a location functional, V ≥ 0 below z and V ≤ 0 above, so two of the parts vanish.
+    agrees = np.sign(identify(functional, z[:, None], atoms)) == np.sign(z[:, None] - atoms)
+    located = agrees.all(axis=1) & (atoms[:, 0] < z) & (z < atoms[:, -1])
+    upper[n : 3 * n] = np.where(np.tile(located, 2), lower[n : 3 * n], upper[n : 3 * n])
+
+    def integrand(scores: Array, parts: Indices) -> Array:
+        rows = parts % n
+        values = identify(functional, z[rows], forecast.take(rows).at_score(scores))
+        return np.maximum(signs[parts] * values, 0) * _density(scores)
+
+    totals: Array = (signs * integrate(integrand, lower, upper, _BREAKS)).reshape(4, n).sum(axis=0)
+    return totals
 
 
 def _density(scores: Array) -> Array:

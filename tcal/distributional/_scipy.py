@@ -114,9 +114,15 @@ class _RandomVariable(Distributions):
         return any(base.__name__ == "DiscreteDistribution" for base in type(self.variable).__mro__)
 
     def call(self, method: str, *arguments: PerRow) -> Array:
-        name = {"ppf": "icdf", "isf": "iccdf"}.get(method, method)
+        function = getattr(self.variable, {"ppf": "icdf", "isf": "iccdf"}.get(method, method))
         with np.errstate(all="ignore"):
-            return np.asarray(getattr(self.variable, name)(*arguments), dtype=float)
+            try:
+                return np.asarray(function(*arguments), dtype=float)
+            except TypeError:
+                if method not in ("ppf", "isf"):
+                    raise
+                # The method that SciPy 1.17 picks for a far tail without a formula is broken.
+                return np.asarray(function(*arguments, method="complement"), dtype=float)
 
     def take(self, rows: Indices | slice) -> "_RandomVariable":
         parameters = _parameters_of(self.variable)

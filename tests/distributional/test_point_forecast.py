@@ -79,3 +79,18 @@ def test_listed_atoms_need_not_be_whole_numbers():
 def test_a_functional_that_does_not_exist_is_refused(functional):
     with pytest.raises(tcal.InputError, match=r"no finite .* row 1"):
         point_forecast(stats.t([5, 1]), functional)
+
+
+def test_a_family_without_a_formula_for_its_upper_tail():
+    forecast = 2 * stats.make_distribution(stats.rice)(b=SHAPE[:2])
+    second_moment = point_forecast(forecast, "moment:2")
+    np.testing.assert_allclose(second_moment, 4 * (2 + SHAPE[:2] ** 2), rtol=1e-8)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+@pytest.mark.parametrize(("low", "high"), [(1, np.inf), (0.1, 0.3)])
+def test_a_bare_functional_may_have_units_of_its_own(unit, low, high):
+    chance = point_forecast(
+        stats.norm(0, unit), lambda z, y: z - (y > low * unit) * (y < high * unit)
+    )
+    np.testing.assert_allclose(chance, stats.norm.cdf(high) - stats.norm.cdf(low), rtol=1e-8)
