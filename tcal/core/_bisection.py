@@ -9,7 +9,7 @@ from itertools import count
 import attrs
 import numpy as np
 
-from tcal.core._arrays import ranges
+from tcal.core._arrays import CACHE_ROWS, chunks, ends_of_ties, ranges
 from tcal.core._blocks import Blocks, Cut
 from tcal.core._functional import BoundV
 from tcal.core._pieces import Pieces
@@ -18,49 +18,66 @@ from tcal.core._types import EPSILON, Array, Indices, Interval, Mask
 
 def bisect(blocks: Blocks, domain: Interval) -> Array:
     """Each row's solution. `blocks` starts as one block, and is used up."""
-    bound = blocks.bound
-    grid = _grid(bound, domain)
-    edges = np.concatenate([[domain.lower], grid, [domain.upper]])
+    edges = np.concatenate([[domain.lower], _grid(blocks, domain), [domain.upper]])
     low, high = np.array([0]), np.array([len(edges) - 1])
-    while len(grid) and (high - low > 1).any():
-        middle = np.clip((low + high) // 2, 1, len(grid))
-        cut = blocks.cut(edges[middle])
-        low, high, middle = low[cut.parent], high[cut.parent], middle[cut.parent]
-        still_open = high - low > 1
-        low = np.where(cut.above & still_open, middle, low)
-        high = np.where(~cut.above & still_open, middle, high)
-    if isinstance(bound, Pieces) and bound.is_step and len(grid):
-        # V is constant up to the next knot. Only the last stretch can lack a crossing.
-        cut = blocks.cut(np.nextafter(edges[low], np.inf))
-        return np.repeat(
-            edges[np.where(cut.above, high[cut.parent], low[cut.parent])], blocks.sizes
-        )
-    return _converge(blocks, edges[low], edges[high], _scale(bound.anchor))
+    return _narrow(blocks, edges, low, high, _scale(blocks.bound.anchor))
 
 
 def row_roots(bound: BoundV, domain: Interval) -> Array:
     """For each row, a point with V ≤ 0 up to it and V ≥ 0 beyond."""
     if isinstance(bound, Pieces):
         return bound.roots()
-    roots = np.clip(bound.anchor, domain.lower, domain.upper)
-    too_high = bound.at(roots) > 0
-    rows = np.flatnonzero(too_high | (bound.at(roots, right=True) < 0))
-    if len(rows):
-        blocks = Blocks(bound.take(rows), None, None, np.ones(len(rows), np.intp), upper=False)
-        low = np.where(too_high[rows], domain.lower, roots[rows])
-        high = np.where(too_high[rows], roots[rows], domain.upper)
-        roots[rows] = _converge(blocks, low, high, _scale(roots))
-    return roots
+    guesses = np.clip(bound.anchor, domain.lower, domain.upper)
+    scale = _scale(guesses)
+    for part in chunks(len(bound)):
+        some, roots = bound.take(part), guesses[part]
+        too_high = some.at(roots) > 0
+        rows = np.flatnonzero(too_high | (some.at(roots, right=True) < 0))
+        if len(rows):
+            blocks = Blocks(some.take(rows), None, None, np.ones(len(rows), np.intp), upper=False)
+            low = np.where(too_high[rows], domain.lower, roots[rows])
+            high = np.where(too_high[rows], roots[rows], domain.upper)
+            roots[rows] = _converge(blocks, low, high, scale)
+    return guesses
 
 
-def _grid(bound: BoundV, domain: Interval) -> Array:
+def _narrow(blocks: Blocks, edges: Array, low: Indices, high: Indices, scale: float) -> Array:
+    """Halve each block's bracket, given as positions in `edges`, and then finish it."""
+    while len(blocks.bound) <= 2 * CACHE_ROWS or len(low) == 1:
+        if not (high - low > 1).any():
+            return _finish(blocks, edges[low], edges[high], scale)
+        middle = np.clip((low + high) // 2, 1, len(edges) - 2)
+        cut = blocks.cut(edges[middle])
+        low, high, middle = low[cut.parent], high[cut.parent], middle[cut.parent]
+        still_open = high - low > 1
+        low = np.where(cut.above & still_open, middle, low)
+        high = np.where(~cut.above & still_open, middle, high)
+    # Blocks are independent, and a few at a time fit the cache.
+    return np.concatenate(
+        [_narrow(half, edges, low[which], high[which], scale) for which, half in blocks.halves()]
+    )
+
+
+def _finish(blocks: Blocks, low: Array, high: Array, scale: float) -> Array:
+    if not (isinstance(blocks.bound, Pieces) and blocks.bound.is_step):
+        return _converge(blocks, low, high, scale)
+    # V is constant up to the next knot. Only the last stretch can lack a crossing.
+    cut = blocks.cut(np.nextafter(low, np.inf))
+    return np.repeat(np.where(cut.above, high[cut.parent], low[cut.parent]), blocks.sizes)
+
+
+def _grid(blocks: Blocks, domain: Interval) -> Array:
+    bound = blocks.bound
+    if isinstance(bound, Pieces) and not bound.is_step and blocks.may_cut is None:
+        # One sum of many sloped pieces is nearly smooth, so secant steps soon do better.
+        bound = bound.take(slice(None, None, 1 if len(bound) < 4096 else len(bound) // 16))
     knots = bound.knots if isinstance(bound, Pieces) and bound.knots else [bound.anchor]
-    grid = np.unique(np.concatenate([np.atleast_1d(knot) for knot in knots]))
-    grid = grid[(grid > domain.lower) & (grid < domain.upper)]
     # Floats crowd around zero, so halving a bracket would take a thousand rounds to end there.
-    if len(grid) and grid[0] < 0 < grid[-1] and 0 not in grid:
-        return np.insert(grid, np.searchsorted(grid, 0.0), 0.0)
-    return grid
+    grid = np.concatenate([[0.0], *map(np.atleast_1d, knots)])
+    if not grid[1:].min() < 0 < grid[1:].max():
+        grid = grid[1:]
+    grid.sort()
+    return np.compress(ends_of_ties(grid) & (grid > domain.lower) & (grid < domain.upper), grid)
 
 
 def _scale(values: Array) -> float:
@@ -173,7 +190,8 @@ def _converge(blocks: Blocks, low: Array, high: Array, scale: float) -> Array:
                 solutions[solved] = np.repeat(brackets.solutions()[closed], sizes)
                 if closed.all():
                     break
-                rows, brackets = rows[blocks.keep(~closed)], brackets.take(np.flatnonzero(~closed))
+                left, blocks = blocks.only(~closed)
+                rows, brackets = rows[left], brackets.take(np.flatnonzero(~closed))
             probes, interpolated = brackets.propose(round_, scale)
             brackets = brackets.narrowed(probes, interpolated, blocks.cut(probes))
     return solutions

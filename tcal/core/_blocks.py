@@ -5,12 +5,14 @@ Mühlemann and Ziegel, "Optimal solutions to the isotonic regression problem"). 
 minimisers, the smallest gives the lower solution and the largest the upper one.
 """
 
+from collections.abc import Iterator
+
 import attrs
 import numpy as np
 
-from tcal.core._arrays import ranges
+from tcal.core._arrays import chunks, ranges
 from tcal.core._functional import BoundV
-from tcal.core._types import EPSILON, Array, Indices, Mask
+from tcal.core._types import EPSILON, Array, Indices, Mask, PerRow
 
 ROUNDING = 4 * EPSILON
 """A sum within this share of the sum of its terms' sizes counts as zero."""
@@ -45,39 +47,62 @@ class Blocks:
     def starts(self) -> Indices:
         return np.cumsum(self.sizes) - self.sizes
 
+    @np.errstate(over="ignore", invalid="ignore")
     def cut(self, thresholds: Array) -> Cut:
         """Cut every block at its own threshold."""
-        starts = self.starts
-        single = len(starts) == len(self.bound)
-        values = self.bound.at(thresholds if single else self._per_row(thresholds))
-        if self.weights is not None:
-            values = values * self.weights
-        positive, negative = np.maximum(values, 0), np.minimum(values, 0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            if not single:
-                positive, negative = (np.add.reduceat(v, starts) for v in (positive, negative))
-            total = positive + negative
-            noise = np.nan_to_num(ROUNDING * (positive - negative), posinf=0)
-        if single or self.may_cut is None:
-            above = total <= noise if self.upper else total < -noise
-            return Cut(np.arange(len(starts)), above, total, noise)
+        if self.may_cut is None and len(self.sizes) == 1:
+            parts = (self._values(thresholds[0], rows) for rows in chunks(len(self.bound)))
+            sums = np.array([(np.maximum(v, 0).sum(), np.minimum(v, 0).sum()) for v in parts])
+            return self._whole(*(column.sum(keepdims=True) for column in sums.T))
+        if len(self.sizes) == len(self.bound):
+            values = self._values(thresholds)
+            return self._whole(np.maximum(values, 0), np.minimum(values, 0))
 
+        starts, values = self.starts, self._values(self._per_row(thresholds))
+        positive = np.add.reduceat(np.maximum(values, 0), starts)
+        negative = np.add.reduceat(np.minimum(values, 0), starts)
+        uncut = self._whole(positive, negative)
+        if self.may_cut is None:
+            return uncut
         below = self._rows_below(self._tamed(values, positive, -negative), starts)
         sizes = np.column_stack([below, self.sizes - below]).ravel()
         halves = np.flatnonzero(sizes)
         parent = halves >> 1
         whole = sizes[halves] == self.sizes[parent]
-        noise = noise * (1 + self.sizes / (_FULL_SCALE * ROUNDING))
+        noise = uncut.noise * (1 + self.sizes / (_FULL_SCALE * ROUNDING))
         self.sizes = sizes[halves]
-        return Cut(parent, halves & 1 == 1, np.where(whole, total[parent], np.nan), noise[parent])
+        return Cut(
+            parent, halves & 1 == 1, np.where(whole, uncut.total[parent], np.nan), noise[parent]
+        )
 
-    def keep(self, blocks: Mask) -> Indices:
-        """Drop the other blocks, and return the positions of the rows that stay."""
+    def only(self, blocks: Mask) -> tuple[Indices, "Blocks"]:
+        """The positions of these blocks' rows, and the blocks on their own."""
         rows = ranges(self.starts[blocks], self.sizes[blocks])
-        self.bound, self.sizes = self.bound.take(rows), self.sizes[blocks]
-        self.weights = None if self.weights is None else self.weights[rows]
-        self.may_cut = None if self.may_cut is None else self.may_cut[rows]
-        return rows
+        return rows, self._part(rows, self.sizes[blocks])
+
+    def halves(self) -> Iterator[tuple[slice, "Blocks"]]:
+        """Two runs of blocks, split near the middle row."""
+        starts = self.starts
+        block = 1 + int(np.argmin(np.abs(2 * starts[1:] - len(self.bound))))
+        row = int(starts[block])
+        yield slice(block), self._part(slice(row), self.sizes[:block])
+        yield slice(block, None), self._part(slice(row, None), self.sizes[block:])
+
+    def _part(self, rows: Indices | slice, sizes: Indices) -> "Blocks":
+        weights = None if self.weights is None else self.weights[rows]
+        may_cut = None if self.may_cut is None else self.may_cut[rows]
+        return Blocks(self.bound.take(rows), weights, may_cut, sizes, self.upper)
+
+    def _values(self, thresholds: PerRow, rows: slice = slice(None)) -> Array:
+        values = self.bound.take(rows).at(thresholds)
+        return values if self.weights is None else values * self.weights[rows]
+
+    def _whole(self, positive: Array, negative: Array) -> Cut:
+        """Where each block goes as a whole, from the sums of its positive and negative values."""
+        total, noise = positive + negative, ROUNDING * (positive - negative)
+        noise[np.isinf(noise)] = 0
+        above = total <= noise if self.upper else total < -noise
+        return Cut(np.arange(len(total)), above, total, noise)
 
     def _per_row(self, values: Array) -> Array:
         return np.repeat(values, self.sizes)

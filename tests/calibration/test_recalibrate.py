@@ -31,6 +31,14 @@ def test_a_bare_function_agrees_on_many_rows(twin, noise):
     assert_allclose(*fits, rtol=1e-10, atol=1e-11)
 
 
+def test_rows_beyond_the_cache_are_solved_in_parts():
+    rng = np.random.default_rng(4)
+    z = np.sort(rng.normal(size=150_000))
+    y, w = z + rng.normal(size=len(z)), rng.random(len(z))
+    fitted = tcal.recalibrate(y, z, lambda z, y: z - y, weights=w).fitted
+    assert_allclose(fitted, isotonic_regression(y, weights=w).x, atol=1e-10)
+
+
 def test_a_bare_step_function_lands_exactly_on_outcomes():
     rng = np.random.default_rng(2)
     z = rng.normal(size=500)

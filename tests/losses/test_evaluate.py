@@ -44,6 +44,13 @@ def test_against_scipy():
     assert ends(y, "logcosh:2") == pytest.approx([log_cosh] * 2)
 
 
+def test_huber_on_many_rows():
+    y = np.random.default_rng(1).standard_cauchy(70_000)
+    expected = optimize.brentq(lambda z: np.clip(z - y, -1, 2).sum(), -9, 9, xtol=1e-15)
+    assert ends(y, "huber:1,2") == pytest.approx([expected] * 2, rel=1e-12)
+    assert ends(np.repeat([0, 10], 35_000), "huber:1") == pytest.approx([1, 9], rel=1e-12)
+
+
 def test_a_value_far_from_the_outcomes():
     assert ends([1, 3], lambda z, y: z - 1e9 * y) == pytest.approx([2e9, 2e9], rel=1e-14)
     assert ends([1, 3], lambda z, y: (y - 7.25 < z) - 0.5) == pytest.approx(
