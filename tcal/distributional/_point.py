@@ -34,6 +34,7 @@ _REACH = 7.9
 """Integrals cover the quantiles within this many normal scores: all but 3e-15 of the mass."""
 _GRID = np.linspace(-_REACH, _REACH, 41)
 _BREAKS = np.array([-5.5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5.5])
+_TOLERANCE = 1e-11
 _ATOMS_AT_ONCE = 2**17
 _MOST_ATOMS = 2**23
 
@@ -188,12 +189,12 @@ def _of_continuous(functional: IdentificationFunction, forecast: Distributions, 
         z = np.clip(guess[rows] + reach[rows] * distance.ravel(), domain.lower, domain.upper)
         return _mean_v(functional, forecast.take(rows), atoms[rows], z).reshape(distance.shape)
 
-    rows, tolerances = np.arange(n, dtype=float), {"xatol": 1e-11}
-    found = find_root(mean_v, (-1.0, 1.0), args=(rows,), tolerances=tolerances)
-    distance = np.array(found.x)
+    rows = np.arange(n, dtype=float)
+    found = find_root(mean_v, (-1.0, 1.0), args=(rows,), tolerances={"xatol": _TOLERANCE})
+    distance: Array = np.array(found.x)
     if len(rows := rows[~found.success]):
         bracket = bracket_root(mean_v, -2.0, 2.0, args=(rows,), maxiter=60).bracket
-        again = find_root(mean_v, bracket, args=(rows,), tolerances=tolerances)
+        again = find_root(mean_v, bracket, args=(rows,), tolerances={"xatol": _TOLERANCE})
         distance[~found.success] = np.where(again.success, again.x, 0)
     return guess + reach * distance
 
@@ -217,7 +218,7 @@ def _mean_v(
     def integrand(scores: Array, parts: Indices) -> Array:
         rows = parts % n
         values = identify(functional, z[rows], forecast.take(rows).at_score(scores))
-        return np.maximum(signs[parts] * values, 0) * _density(scores)
+        return np.asarray(np.maximum(signs[parts] * values, 0) * _density(scores))
 
     totals: Array = (signs * integrate(integrand, lower, upper, _BREAKS)).reshape(4, n).sum(axis=0)
     return totals

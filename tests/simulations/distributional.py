@@ -127,6 +127,15 @@ def other_checks(samples):
         print(f"| {name} | {samples} | {rate(values)} |")
 
 
+def past_the_limit(samples):
+    print("\n| Default block estimator | Samples | Rejected |\n|---|--:|--:|")
+    rng = np.random.default_rng(200)
+    for name, n in [("true normal distribution", 2500), ("true, 10 members", 20_000)]:
+        pvalues = [kernel_test(*CASES[name](rng, n)).pvalue for _ in range(samples)]
+        print(f"| {name}, n = {n:,} | {samples} | {rate(pvalues)} |", flush=True)
+
+
 if __name__ == "__main__":
     distributions(CASES)
     other_checks(400)
+    past_the_limit(400)
