@@ -6,12 +6,11 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._cells import CELLS, Cells, even_edges, ordered_contrasts
-from tcal.calibration._estimate import critical_value, percent
+from tcal.calibration._cells import CELLS, Cells, even_edges, merged_edges, ordered_contrasts
+from tcal.calibration._estimate import critical_value, out_of_sample, percent
 from tcal.calibration._evidence import Evidence
 from tcal.calibration._features import Groups
 from tcal.calibration._scan import balanced, scan
-from tcal.calibration._score_test import out_of_sample
 from tcal.calibration._skew import ratio, reach
 from tcal.calibration._test import ORDERED_FLOOR
 from tcal.core._dependence import Dependence
@@ -166,7 +165,7 @@ def _stretches(order: Indices, values: Array) -> tuple[Cells, Array, Array]:
 def _categories(cells: Cells) -> tuple[Cells, Array, Array]:
     """All rows, and each category. Of very many, the small ones join their neighbours."""
     if len(cells) > 2 * _MOST_TESTED:
-        cells = Cells(cells.order, even_edges(cells.codes().astype(float), _MOST_TESTED))
+        cells = Cells(cells.order, merged_edges(cells.edges, _MOST_TESTED))
     return cells, np.vstack([np.ones(len(cells)), np.eye(len(cells))]), np.empty((0, len(cells)))
 
 

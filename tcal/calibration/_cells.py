@@ -28,6 +28,11 @@ class Cells:
     def sizes(self) -> Indices:
         return np.diff(self.edges)
 
+    @property
+    def middles(self) -> Indices:
+        """Each cell's middle row."""
+        return (self.edges[:-1] + self.edges[1:] - 1) // 2
+
     def sums(self, values: Array) -> Array:
         """Each cell's sum of values that are in sorted order."""
         return np.add.reduceat(values, self.edges[:-1], axis=0)
@@ -44,9 +49,22 @@ class Cells:
 
 def even_edges(ordered: Array, count: int) -> Indices:
     """Edges of about `count` equal cells that split no ties. A large tie group stands alone."""
-    marks = ordered[(np.arange(1, count + 1) * len(ordered) - 1) // count]
-    starts, stops = np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right")
-    large = (stops - starts) * count > len(ordered)
+    marks = ordered[_last_rows(len(ordered), count)]
+    return _edges(np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right"))
+
+
+def merged_edges(edges: Indices, count: int) -> Indices:
+    """`even_edges` for rows that are tied between each two of `edges`."""
+    groups = np.searchsorted(edges, _last_rows(int(edges[-1]), count), "right")
+    return _edges(edges[groups - 1], edges[groups])
+
+
+def _last_rows(length: int, count: int) -> Indices:
+    return (np.arange(1, count + 1) * length - 1) // count
+
+
+def _edges(starts: Indices, stops: Indices) -> Indices:
+    large = (stops - starts) * len(stops) > stops[-1]
     return np.unique(np.concatenate([[0], starts[large], stops]))
 
 

@@ -10,10 +10,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._estimate import critical_value, percent
+from tcal.calibration._estimate import critical_value, out_of_sample, percent
 from tcal.calibration._evidence import Evidence
 from tcal.calibration._maxima import maxima, maximum_pvalue, variances_of
-from tcal.calibration._score_test import out_of_sample
 from tcal.calibration._skew import ratio, reach
 from tcal.core._arrays import chunks, spread_sample
 from tcal.core._dependence import Dependence, IndependentRows
@@ -220,6 +219,8 @@ class _Sums:
     """The totals' covariance if their means are zero."""
     covariance: Array
     skew: float
+    term: float
+    """The size of the terms that carry the variance."""
     unit: float
 
     @classmethod
@@ -232,37 +233,42 @@ class _Sums:
         thresholds: ArrayLike | None,
     ) -> "_Sums":
         eta = _grid(first, second) if thresholds is None else _checked(thresholds)
-        skew, unit = 0.0, 0.0
+        skew = term = unit = 0.0
         for z in (first, second):
             evidence = Evidence.of(functional, rows.y, z, rows.weights)
             skew = max(skew, abs(evidence.skew_size(evidence.left)) * evidence.unit)
+            squares = evidence.left**2
+            typical = np.sqrt(squares @ squares / (squares.sum() or 1)) * evidence.unit
+            term = min(term or typical, typical)
             unit = max(unit, evidence.unit)
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         terms = _Terms(functional, eta, rows.y, first, second, weights, unit)
         totals, moments = terms.moments(rows)
         centring = np.column_stack([np.eye(len(eta)), -totals / rows.total_weight])
         covariance = centring @ moments @ centring.T
-        return cls(eta, totals, moments[:-1, :-1], covariance, skew / unit, unit)
+        return cls(eta, totals, moments[:-1, :-1], covariance, skew / unit, term / unit, unit)
 
     def bands(self, rows: Rows, confidence: float, rng: Seed) -> MurphyDifference:
         from scipy.special import ndtr
 
         freedom, factor = rows.dependence.degrees_of_freedom, self.unit / rows.total_weight
         variances = np.maximum(np.diag(self.covariance), 0)
-        difference = self.totals * factor
+        difference, errors = self.totals * factor, np.sqrt(variances)
         narrow = wide = np.full(len(variances), np.inf)
         if freedom > 0:
-            floored = _floored(variances)
+            # As with Student's t, a variance that rests on few rows calls for more.
+            variances = variances + self.term**2 / 2 * (variances > 0)
+            floored = _floored(variances) + self.term**2
             draws = maxima(np.diag(ratio(np.ones(1), np.sqrt(floored))), self.covariance, rng)
             each = min(2 * float(ndtr(np.quantile(draws, confidence))) - 1, 1 - 1e-15)
             critical = float(critical_value(confidence, freedom))
             narrow = reach(critical, variances, self.skew / 4) * factor
-            wide = reach(float(critical_value(each, freedom)), floored, self.skew / 8) * factor
+            wide = reach(float(critical_value(each, freedom)), floored, self.skew / 4) * factor
             wide = np.maximum(wide, narrow)
         return MurphyDifference(
             self.thresholds,
             difference,
-            np.sqrt(variances) * factor,
+            errors * factor,
             (difference - narrow, difference + narrow),
             (difference - wide, difference + wide),
             confidence,

@@ -11,6 +11,8 @@ from tcal.core._input import Rows
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, InputError
 
+OUT_OF_SAMPLE = "the predictions were made without these outcomes"
+
 
 @attrs.frozen(eq=False, repr=False)
 class Estimate(Tabular):
@@ -39,6 +41,10 @@ def table_of(estimates: Sequence[Estimate]) -> Table:
     }
     note = f"Approximate {percent(first.confidence)} limits, assuming that {first.assumptions}."
     return Table(columns, notes=[note])
+
+
+def out_of_sample(rows: Rows) -> str:
+    return f"{rows.dependence.description}, and {OUT_OF_SAMPLE}"
 
 
 def percent(confidence: float) -> str:

@@ -4,6 +4,8 @@
 when the sum looks most significant. So a test also needs the variance under the null.
 """
 
+from collections.abc import Hashable
+
 import attrs
 import numpy as np
 
@@ -28,6 +30,10 @@ class Evidence:
     """Each row's negative and positive value, where V can take no others."""
     null_variance: Array | None
     """Each row's variance under calibration, which the `pair` fixes."""
+    step: tuple[float, float] | None
+    """The two values of V itself, where all rows share them, as for a quantile."""
+    kind: Hashable
+    """Equal for sets of rows whose `pair` has the same grounds, and None without one."""
     unseen: float
     """Where all of w·V has one sign, the likely size and sign of the values that are missing."""
 
@@ -53,12 +59,14 @@ class Evidence:
                 f"The functional {name_of(functional)} is infinite at some of these predictions, "
                 "so its mean cannot be tested. Rescale y if it overflows."
             )
-        unit = max(-lowest, highest) or 1.0
+        unit = max(-lowest, highest, 1e-300)
         factor: PerRow = 1 / unit if weights is None else weights / unit
         null_variance, unseen = None, 0.0
         opposite = _opposite(functional, y, z, left) if lowest >= 0 or highest <= 0 else None
         pair: tuple[PerRow, PerRow] | None
-        pair = _two_outcomes(functional, y, z, left) or _two_values(left, right, opposite)
+        pair, kind = _two_outcomes(functional, y, z, left)
+        step = None if pair else _two_values(left, right, opposite)
+        pair, kind = pair or step, kind or step
         if pair is not None:
             pair = (pair[0] * factor, pair[1] * factor)
             null_variance = np.broadcast_to(-pair[0] * pair[1], len(y))
@@ -67,7 +75,7 @@ class Evidence:
             unseen = float(missing @ missing / missing.sum())
         scaled = left * factor
         other = scaled if right is left else right * factor
-        return cls(scaled, other, unit, weights, pair, null_variance, unseen)
+        return cls(scaled, other, unit, weights, pair, null_variance, step, kind, unseen)
 
     def skew_size(self, scores: Array) -> float:
         """The variance that rare values would bring with each unit they add to Σ scores."""
@@ -79,7 +87,7 @@ class Evidence:
 
 def _two_outcomes(
     functional: IdentificationFunction, y: Array, z: Array, values: Array
-) -> tuple[Array, Array] | None:
+) -> tuple[tuple[Array, Array] | None, Hashable]:
     """V's negative and positive value in each row, if the outcome is an event or its absence."""
 
     def is_probability_error(rows: slice) -> bool:
@@ -87,18 +95,18 @@ def _two_outcomes(
         return bool((((v == p) | (v == p - 1)) & (p >= 0) & (p <= 1)).all())
 
     if is_probability_error(slice(_GLANCE)) and is_probability_error(slice(None)):
-        return z - 1, z
+        return (z - 1, z), "probability"
     if len(np.unique(y[:_GLANCE])) > 2:
-        return None
+        return None, None
     low, high = y.min(), y.max()
     if low == high and low in (0, 1):
         low, high = 0.0, 1.0
     if low == high or not ((y == low) | (y == high)).all():
-        return None
+        return None, None
     first, second = (call_unchecked(functional, z, np.full(len(z), end)) for end in (low, high))
     negative, positive = np.minimum(first, second), np.maximum(first, second)
     straddles = (negative <= 0) & (positive >= 0) & np.isfinite(positive - negative)
-    return (negative, positive) if straddles.all() else None
+    return ((negative, positive), ("outcomes", low, high)) if straddles.all() else (None, None)
 
 
 def _two_values(left: Array, right: Array, opposite: Array | None) -> tuple[float, float] | None:

@@ -56,10 +56,13 @@ def _mixing(loadings: Array, covariance: Array) -> Array:
     if np.count_nonzero(covariance) == np.count_nonzero(sizes):
         return np.asarray(loadings * sizes)
     safe = np.where(sizes > 0, sizes, 1)
-    values, vectors = np.linalg.eigh(covariance / safe / safe[:, None])
-    # The symmetric root is continuous in the covariance, so rounding cannot change the draws.
-    root = (vectors * np.sqrt(np.where(values > 1e-12, values, 0))) @ vectors.T
-    return np.asarray((loadings * sizes) @ root)
+    return np.asarray((loadings * sizes) @ symmetric_root(covariance / safe / safe[:, None]))
+
+
+def symmetric_root(correlation: Array) -> Array:
+    """Of the positive part. This root is continuous, so rounding cannot change the draws."""
+    values, vectors = np.linalg.eigh(correlation)
+    return np.asarray((vectors * np.sqrt(np.where(values > 1e-12, values, 0))) @ vectors.T)
 
 
 def _noise(size: int, rng: Seed) -> Array:

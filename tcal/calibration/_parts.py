@@ -5,16 +5,24 @@ upwards and far from normal. Half as many rows multiply that bias by between 2^(
 curve) and 2 (a flat one, or few distinct predictions), so random halves of the sample bound it.
 """
 
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._estimate import Estimate, SampleMean, critical_value, finite_losses, table_of
+from tcal.calibration._estimate import (
+    Estimate,
+    SampleMean,
+    critical_value,
+    finite_losses,
+    out_of_sample,
+    table_of,
+)
 from tcal.calibration._recalibrate import SortedRows
-from tcal.calibration._score_test import constant_losses, out_of_sample
+from tcal.calibration._score_test import constant_losses
 from tcal.core._arrays import ends_of_ties
 from tcal.core._dependence import Dependence
 from tcal.core._functional import FunctionalLike, bind, domain_of, name_of
@@ -34,8 +42,11 @@ if TYPE_CHECKING:
 
     from matplotlib.axes import Axes
 
+_Limits: TypeAlias = Callable[[SampleMean, Array, float], tuple[float, float]]
+
 _TASKS = 8
-_MOST_BIAS = 1 / (2 ** (2 / 3) - 1)
+_MOST_BIAS = 2.0
+"""In units of the gap to the halves: 1/(2^(2/3) − 1), and a little more for small samples."""
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -114,17 +125,17 @@ def decomposition_intervals_of(
     tasks = np.array_split(seeds, min(_TASKS, resamples))
     halves = np.concatenate(list(run_tasks(work, tasks, executor, "Resampling")))
 
-    def estimate(name: str, losses: Array, halves: Array | None = None) -> Estimate:
+    def estimate(name: str, losses: Array, limits: _Limits, part: int) -> Estimate:
         mean = SampleMean.of(rows, losses)
-        low, high = mean.interval(confidence) if halves is None else _gain(mean, halves, confidence)
+        low, high = limits(mean, halves[:, :, part], confidence)
         interval = (max(low, 0.0), max(high, 0.0))
         return Estimate(name, max(mean.value, 0.0), interval, confidence, out_of_sample(rows))
 
     return DecompositionIntervals(
-        estimate("score", own),
-        estimate("miscalibration", own - recalibrated, halves[:, :, 0]),
-        estimate("discrimination", constant - recalibrated, halves[:, :, 1]),
-        estimate("uncertainty", constant),
+        estimate("score", own, _minimum, 0),
+        estimate("miscalibration", own - recalibrated, _gain, 1),
+        estimate("discrimination", constant - recalibrated, _gain, 2),
+        estimate("uncertainty", constant, _minimum, 3),
     )
 
 
@@ -136,8 +147,8 @@ def _losses(loss: Loss, rows: SortedRows) -> tuple[Array, Array, Array]:
 
 
 def _halves(loss: Loss, rows: SortedRows, blocks: Indices, seeds: Indices) -> Array:
-    """MCB and DSC as sums over a half, times two over the total weight: seed × half × part."""
-    parts = np.empty((len(seeds), 2, 2))
+    """The four parts of each half, in proportion to its weight: seed × half × part."""
+    parts = np.empty((len(seeds), 2, 4))
     total = len(rows.z) if rows.weights is None else rows.weights.sum()
     for split, seed in enumerate(seeds):
         first = np.random.default_rng(seed).permutation(np.arange(blocks.max() + 1) % 2 == 0)[
@@ -148,8 +159,17 @@ def _halves(loss: Loss, rows: SortedRows, blocks: Indices, seeds: Indices) -> Ar
             half = SortedRows(rows.y[chosen], z, weights, chosen, ends_of_ties(z))
             own, recalibrated, constant = map(half.mean, _losses(loss, half))
             share = (len(z) if weights is None else weights.sum()) / total
-            parts[split, side] = 2 * share * (np.array([own, constant]) - recalibrated)
+            parts[split, side] = own, own - recalibrated, constant - recalibrated, constant
+            parts[split, side] *= 2 * share
     return np.maximum(parts, 0)
+
+
+def _minimum(mean: SampleMean, halves: Array, confidence: float) -> tuple[float, float]:
+    """For a mean loss that a fitted constant lowers by bias·χ²₁. The score has no such bias."""
+    low, high = mean.interval(confidence)
+    bias = max(mean.value - float(halves.mean()), 0.0)
+    fitted = bias * float(critical_value(confidence, mean.freedom)) ** 2
+    return low, mean.value + float(np.hypot(high - mean.value, 1.5 * fitted))
 
 
 def _gain(mean: SampleMean, halves: Array, confidence: float) -> tuple[float, float]:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal.calibration._cells import Cells, even_edges
-from tcal.calibration._deviations import Linearised, smoothed
-from tcal.calibration._estimate import percent
+from tcal.calibration._deviations import deviations
+from tcal.calibration._estimate import out_of_sample, percent
 from tcal.calibration._recalibrate import SortedRows, corners
-from tcal.calibration._score_test import out_of_sample
+from tcal.calibration._skew import reach
 from tcal.core._arrays import spread_sample
 from tcal.core._bisection import row_roots
 from tcal.core._dependence import Dependence
@@ -138,22 +138,29 @@ def reliability_of(
     fit = ordered.isotonic(functional)
     knots, values = corners(ordered.z, fit)
     cells = _narrow_cells(ordered, len(knots))
-    middles = (cells.edges[:-1] + cells.edges[1:] - 1) // 2
     shown = np.unique(np.linspace(0, len(cells) - 1, _POINTS).round().astype(np.intp))
-    predictions, fitted = ordered.z[middles[shown]], fit[middles[shown]]
+    predictions, fitted = ordered.z[cells.middles[shown]], fit[cells.middles[shown]]
 
     lower = upper = None
     if band is not None:
-        estimate = smoothed(ordered, fit)
-        curve = ordered.z if band == "consistency" else estimate
-        model = Linearised.of(functional, ordered, cells, rows.dependence, curve, estimate)
-        deviations = model.deviations(shown, resamples, rng, executor)
+        draws, growth = deviations(
+            functional,
+            ordered,
+            fit,
+            cells,
+            shown,
+            rows.dependence,
+            calibrated=band == "consistency",
+            resamples=resamples,
+            rng=rng,
+            executor=executor,
+        )
         tails = [(1 - confidence) / 2, (1 + confidence) / 2]
-        low, high = np.quantile(deviations, tails, axis=0, method="weibull")
+        low, high = np.quantile(draws, tails, axis=0, method="weibull")
         if band == "consistency":
             lower, upper = predictions + low, predictions + high
         else:
-            lower, upper = fitted - high, fitted - low
+            lower, upper = fitted - _widened(high, -growth), fitted + _widened(-low, growth)
         lower, upper = np.clip([lower, upper], *_possible(functional, ordered, predictions))
     return Reliability(
         functional,
@@ -168,6 +175,12 @@ def reliability_of(
         _histogram(ordered),
         out_of_sample(rows),
     )
+
+
+def _widened(distance: Array, growth: Array) -> Array:
+    """A true curve at the limit would be noisier than the estimate if variance grows that way."""
+    distance = np.maximum(distance, 0)
+    return distance * reach(1.0, 1.0, growth * distance / 2)
 
 
 def _narrow_cells(rows: SortedRows, corners: int) -> Cells:

@@ -14,6 +14,7 @@ from tcal.calibration._estimation import Estimation
 from tcal.calibration._evidence import Evidence
 from tcal.calibration._maxima import maximum_pvalue, variances_of
 from tcal.calibration._skew import ratio, unit_skew_size
+from tcal.calibration._tally import Tally, jump_shares
 from tcal.core._dependence import IndependentRows, RowDependence
 from tcal.core._types import Array, Seed
 
@@ -38,34 +39,80 @@ def scan(
     rng: Seed = None,
 ) -> Scan:
     """Test that every cell's mean of V is zero. The first window must hold all cells."""
-    contrasts = np.concatenate([windows, shapes])
-    scores = balanced(evidence, cells)
-    covariance = _covariance(evidence, scores, cells, dependence, estimation)
-    left, right = cells.sums(evidence.left), cells.sums(evidence.right)
-    loadings = contrasts
+    tally, independent = Tally.of(evidence, cells), isinstance(dependence, IndependentRows)
+    if independent and estimation is None:
+        return conclude(tally, windows, shapes, least_floor=least_floor, rng=rng)
+    scores = spreads = balanced(evidence, cells)
+    if independent and evidence.null_variance is not None:
+        spreads = np.sqrt(evidence.null_variance)
+    extra, absorbed = np.empty((len(scores), 0)), np.empty((len(cells), 0))
+    unsolved = np.zeros(len(cells))
     if estimation is not None:
-        loadings = np.hstack([contrasts, -contrasts @ estimation.absorbed])
+        extra, absorbed = estimation.instruments * spreads[:, None], estimation.absorbed
         # Where predictions tie with outcomes, the fit's equation holds for some value of the jump.
         if not ((evidence.left < 0) & (evidence.right > 0)).any():
-            unsolved = estimation.absorbed @ (scores @ estimation.instruments)
-            left, right = left - unsolved, right - unsolved
+            unsolved = absorbed @ (scores @ estimation.instruments)
+    codes, unit_skew = cells.codes(), None
+    if not independent:
+        spreads, codes, extra = (
+            cells.unsorted(spreads),
+            cells.unsorted(codes),
+            cells.unsorted(extra),
+        )
+        unit_skew = unit_skew_size(spreads, dependence)
+    covariance = dependence.cell_covariance(spreads, codes, len(cells), extra)
+    joint = _Joint(covariance, absorbed, unsolved, unit_skew)
+    return conclude(tally, windows, shapes, least_floor=least_floor, joint=joint, rng=rng)
 
-    plain = variances_of(contrasts, covariance[: len(cells), : len(cells)])
-    excess = _excess_variance(evidence, scores, cells, contrasts**2, dependence)
-    share = min(max(100 / len(scores), least_floor), 0.25)
-    reference = np.r_[np.zeros(len(windows), int), np.arange(len(windows), len(contrasts))]
-    variance = variances_of(loadings, covariance) + share * plain[reference]
-    if estimation is not None:
-        excess = excess * np.minimum(ratio(variance, plain), 1)
-    scale = np.sqrt(np.maximum(variance + excess + share * excess[reference], 0) / (1 + share))
+
+@attrs.frozen(eq=False)
+class _Joint:
+    """How the cells' sums hang together, through dependent rows or estimated parameters."""
+
+    covariance: Array
+    """Of the cells' sums, followed by the sums in the fit's equations."""
+    absorbed: Array
+    unsolved: Array
+    """What the cells' sums would lose if the fit solved its equations exactly."""
+    unit_skew: float | None
+    """None for independent rows."""
+
+
+def conclude(
+    tally: Tally,
+    windows: Array,
+    shapes: Array,
+    *,
+    least_floor: float,
+    joint: _Joint | None = None,
+    rng: Seed = None,
+) -> Scan:
+    """The test from the cells' sums. Without `joint`, they are independent."""
+    count = len(tally.counts)
+    if joint is None:
+        own = tally.squares if tally.kind is None else tally.null_variances
+        joint = _Joint(np.diag(own), np.empty((count, 0)), np.zeros(count), None)
+    contrasts = np.concatenate([windows, shapes])
+    loadings = np.hstack([contrasts, -contrasts @ joint.absorbed])
+
+    plain = variances_of(contrasts, joint.covariance[:count, :count])
+    share = min(max(100 / tally.counts.sum(), least_floor), 0.25)
+    whole = np.r_[np.zeros(len(windows), int), np.arange(len(windows), len(contrasts))]
+    variance = variances_of(loadings, joint.covariance) + share * plain[whole]
+    excess = _excess_variance(tally, contrasts**2, joint.unit_skew)
+    if joint.absorbed.size:
+        excess *= np.minimum(ratio(variance, plain), 1)
+    scale = np.sqrt(np.maximum(variance + excess + share * excess[whole], 0) / (1 + share))
 
     signed = np.concatenate([contrasts, -contrasts])
+    left, right = tally.left - joint.unsolved, tally.right - joint.unsolved
     sums = np.maximum(signed, 0) @ left + np.minimum(signed, 0) @ right
     standardised = ratio(sums, np.tile(scale, 2))
-    best = int(np.argmax(standardised))
-    statistic = max(float(standardised[best]), 0.0)
+    best = int(np.argmax(standardised.round(9)))
+    statistic = float(standardised[best]) if standardised[best] > 1e-9 else 0.0
     loadings = ratio(loadings, np.sqrt(variance / (1 + share))[:, None])
-    return Scan(statistic, maximum_pvalue(statistic, loadings, covariance, rng), signed[best])
+    pvalue = maximum_pvalue(statistic, loadings, joint.covariance, rng)
+    return Scan(statistic, pvalue, signed[best] * (statistic > 0))
 
 
 def balanced(evidence: Evidence, cells: Cells) -> Array:
@@ -73,47 +120,19 @@ def balanced(evidence: Evidence, cells: Cells) -> Array:
     if evidence.right is evidence.left:
         return evidence.left
     jumps = evidence.right - evidence.left
-    part = np.clip(ratio(-cells.sums(evidence.left), cells.sums(jumps)), 0, 1)
-    jumps *= np.repeat(part, cells.sizes)
-    return np.add(jumps, evidence.left, out=jumps)
+    jumps *= np.repeat(jump_shares(cells.sums(evidence.left), cells.sums(jumps)), cells.sizes)
+    jumps += evidence.left
+    return jumps
 
 
-def _covariance(
-    evidence: Evidence,
-    scores: Array,
-    cells: Cells,
-    dependence: RowDependence,
-    estimation: Estimation | None,
-) -> Array:
-    """Of the cells' sums, followed by the sums in the fit's equations."""
-    independent = isinstance(dependence, IndependentRows)
-    if independent and evidence.null_variance is not None:
-        scores = np.sqrt(evidence.null_variance)
-    if independent and estimation is None:
-        return np.diag(cells.sums(scores * scores))
-    extra = np.empty((len(scores), 0))
-    if estimation is not None:
-        extra = estimation.instruments * scores[:, None]
-    codes = cells.codes()
-    if not independent:
-        scores, codes, extra = cells.unsorted(scores), cells.unsorted(codes), cells.unsorted(extra)
-    return dependence.cell_covariance(scores, codes, len(cells), extra)
-
-
-def _excess_variance(
-    evidence: Evidence, scores: Array, cells: Cells, squares: Array, dependence: RowDependence
-) -> Array:
+def _excess_variance(tally: Tally, squares: Array, unit_skew: float | None) -> Array:
     """What skew adds to each contrast's variance; `squares` holds its squared coefficients."""
-    independent = isinstance(dependence, IndependentRows)
-    sums = squares @ cells.sums(scores)
-    if evidence.null_variance is None:
-        excess = -evidence.skew_size(scores) * sums
+    sums = squares @ np.clip(0, tally.left, tally.right)
+    if tally.kind is None:
+        excess = -(tally.unseen or tally.powers.skew_size) * sums
     else:
-        surplus = squares @ (cells.sums(scores * scores) - cells.sums(evidence.null_variance))
-        if independent:
+        excess = squares @ (tally.null_variances - tally.squares)
+        if unit_skew is None:
             # Two parts of the null's variance to one of the sample's match the likelihood ratio.
-            return np.asarray(surplus / 3)
-        excess = -surplus
-    if not independent:
-        excess = np.maximum(excess, -unit_skew_size(cells.unsorted(scores), dependence) * sums)
-    return np.maximum(excess, 0)
+            return np.asarray(-excess / 3)
+    return np.asarray(np.maximum(np.maximum(excess, -(unit_skew or 0) * sums), 0))

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._estimate import Estimate, SampleMean, finite_losses, percent
+from tcal.calibration._estimate import Estimate, SampleMean, finite_losses, out_of_sample, percent
 from tcal.core._dependence import Dependence
 from tcal.core._functional import domain_of
 from tcal.core._input import Rows, as_number, check_rows
@@ -168,7 +168,3 @@ def constant_losses(bound: BoundLoss, weights: Array | None) -> Array:
     """Each row's loss under the best constant prediction."""
     level = functional_value(bound.bound, weights, domain_of(bound.loss.functional))
     return bound.per_row(np.broadcast_to(level, len(bound.y)))
-
-
-def out_of_sample(rows: Rows) -> str:
-    return f"{rows.dependence.description}, and the predictions were made without these outcomes"

@@ -6,20 +6,45 @@ with κ the third cumulant over the second. Two thirds of that remove the first 
 normal limit (as in Hall's transformation). Variances are only ever raised.
 """
 
+import attrs
 import numpy as np
 
+from tcal.core._arrays import chunks
 from tcal.core._dependence import IndependentRows, RowDependence
 from tcal.core._types import Array, PerRow
 
 
+@attrs.frozen(eq=False)
+class Powers:
+    """Sums of powers 0 to 4 of the scores w·v, of v and of w: one row each. They add up."""
+
+    sums: Array
+
+    @classmethod
+    def of(cls, scores: Array, weights: Array | None) -> "Powers":
+        own = _power_sums(scores)
+        if weights is None:
+            return cls(np.array([own, own, np.full(5, float(len(scores)))]))
+        return cls(np.array([own, _power_sums(scores / weights), _power_sums(weights)]))
+
+    def __add__(self, other: "Powers") -> "Powers":
+        return Powers(self.sums + other.sums)
+
+    def scaled(self, values: float, weights: float) -> "Powers":
+        factors = np.array([[values * weights], [values], [weights]])
+        return Powers(self.sums * factors ** np.arange(5))
+
+    @property
+    def skew_size(self) -> float:
+        """⅔·κ. The rare values may so far have missed the heavy rows, so v has a say too."""
+        scores, values, weights = self.sums
+        pooled = _cumulant_ratio(values) * float(weights[2] / weights[1])
+        return 2 / 3 * max(_cumulant_ratio(scores), pooled, key=abs)
+
+
 def skew_size(scores: Array, weights: Array | None = None) -> float:
     """⅔·κ for scores that already carry their weights."""
-    size = _cumulant_ratio(scores)
-    if weights is not None:
-        # The rare values may so far have missed the heavy rows.
-        typical = float(weights @ weights / weights.sum())
-        size = max(size, _cumulant_ratio(scores / weights) * typical, key=abs)
-    return 2 / 3 * size
+    return Powers.of(scores, weights).skew_size
 
 
 def unit_skew_size(scores: Array, dependence: RowDependence) -> float:
@@ -41,10 +66,22 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))
 
 
-def _cumulant_ratio(values: Array) -> float:
+def _power_sums(values: Array) -> Array:
+    sums = np.zeros(5)
+    for rows in chunks(len(values)):
+        part = values[rows]
+        squares = part * part
+        sums += len(part), part.sum(), squares.sum(), squares @ part, squares @ squares
+    return sums
+
+
+def _cumulant_ratio(sums: Array) -> float:
     """Enlarged where a few values carry it, as it is then most often too small."""
-    centred = values - values.mean()
-    squares = centred * centred
-    if not ((second := float(squares.sum())) ** 2):
+    count, *raw = sums.tolist()
+    mean, square, cube, fourth = (each / count for each in raw)
+    variance = square - mean**2
+    if variance <= 1e-6 * square or not (variance**2):
         return 0.0
-    return float(squares @ centred) / second * (1 + 2 * float(squares @ squares) / second**2)
+    third = cube - 3 * mean * square + 2 * mean**3
+    fourth += -4 * mean * cube + 6 * mean**2 * square - 3 * mean**4
+    return float(third / variance * (1 + 2 * min(fourth / variance**2 / count, 1)))

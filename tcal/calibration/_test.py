@@ -7,18 +7,22 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._cells import CELLS, Cells, even_edges, ordered_contrasts
+from tcal.calibration._cells import CELLS, Cells, even_edges, merged_edges, ordered_contrasts
+from tcal.calibration._estimate import OUT_OF_SAMPLE
 from tcal.calibration._estimation import Estimation
 from tcal.calibration._evidence import Evidence
+from tcal.calibration._partitioned_test import partitioned_tally
 from tcal.calibration._recalibrate import SortedRows
-from tcal.calibration._scan import scan
+from tcal.calibration._scan import Scan, conclude, scan
+from tcal.calibration._tally import Curve
 from tcal.calibration._witness import Witness, find_witness
-from tcal.core._dependence import Dependence
+from tcal.core._dependence import Dependence, IndependentRows
 from tcal.core._functional import FunctionalLike, IdentificationFunction, name_of
 from tcal.core._input import Rows, check_rows
 from tcal.core._loss import check_functional
+from tcal.core._partitions import Partitions, resolution_for
 from tcal.core._resolve import as_functional
-from tcal.core._types import EPSILON, Array, Indices, Seed
+from tcal.core._types import EPSILON, Array, Indices, InputError, Seed
 from tcal.plotting._calibration import draw_cumulative
 
 if TYPE_CHECKING:
@@ -45,6 +49,9 @@ class CalibrationTest:
     direction: Direction | None
     range: tuple[float, float] | None
     assumptions: str
+    rows: int
+    resolution: int | None
+    """The number of bins that a Dask collection's predictions were put in, and else None."""
     shares: Array
     """The share of rows, from zero to one, at each point of the curve that `.plot()` draws."""
     predictions: Array
@@ -52,13 +59,16 @@ class CalibrationTest:
     """Σ w·V(z, y) over the rows up to each of `predictions`, divided by the total weight."""
     cumulative_right: Array
     """The same for V(z+, y)."""
-    _sorted: SortedRows
+    _sorted: SortedRows | None
     _span: tuple[int, int]
 
     @cached_property
     def witness(self) -> Witness | None:
-        """A threshold in `range`, and a shift of all predictions that lowers its loss."""
-        if self.direction is None:
+        """A threshold in `range`, and a shift of all predictions that lowers its loss.
+
+        None if there is none, and for Dask collections, as the search needs the rows in memory.
+        """
+        if self.direction is None or self._sorted is None:
             return None
         too_high = self.direction == "too high"
         return find_witness(self.functional, self._sorted, *self._span, too_high)
@@ -67,7 +77,7 @@ class CalibrationTest:
         """Draw the cumulative sum of V. It stays near zero for a calibrated forecast."""
         marked = None
         if self.direction and self.pvalue <= _NOTABLE:
-            start, stop = (end / len(self._sorted.z) for end in self._span)
+            start, stop = (end / self.rows for end in self._span)
             marked = (start, stop, f"predictions {self.direction}")
         curves = (self.cumulative, self.cumulative_right)
         title = f"Calibration test: p = {self.pvalue:.2g}"
@@ -76,7 +86,7 @@ class CalibrationTest:
     def __repr__(self) -> str:
         lines = [
             f"Calibration test for {name_of(self.functional)}: p = {self.pvalue:.3g} "
-            f"(statistic {self.statistic:.3g}, {len(self._sorted.z)} rows)"
+            f"(statistic {self.statistic:.3g}, {self.rows} rows)"
         ]
         if self.range is None or self.pvalue > _NOTABLE:
             lines.append("No evidence of miscalibration at the 5% level.")
@@ -89,6 +99,8 @@ class CalibrationTest:
                     f"Shifting all by {witness.shift:+.4g} lowers the elementary loss at "
                     f"η = {witness.threshold:.5g} by {witness.drop:.3g} on these rows."
                 )
+        if self.resolution is not None:
+            lines.append(f"From at most {self.resolution} bins of z, which give no witness.")
         return "\n  ".join([*lines, f"Assumes that {self.assumptions}."])
 
 
@@ -100,11 +112,13 @@ def calibration_test(
     weights: ArrayLike | None = None,
     dependence: Dependence | None = None,
     rng: Seed = None,
+    resolution: int | None = None,
 ) -> CalibrationTest:
     """Test that z is the functional of Y given z, for predictions made without these outcomes.
 
     It allows for any heteroscedasticity, for skew and for discrete outcomes. For a model fitted
-    to the same rows, use `Fit.calibration_test()`.
+    to the same rows, use `Fit.calibration_test()`. Dask collections take two passes, which put the
+    predictions in `resolution` bins.
 
     >>> calibration_test([0] * 80 + [1] * 20, [0] * 100, "median").pvalue
     1.0
@@ -112,6 +126,17 @@ def calibration_test(
     'too high'
     """
     functional = as_functional(functional)
+    if bins := resolution_for(resolution, y, z, weights, default=_CURVE_POINTS):
+        if dependence is not None:
+            raise InputError("dependence= needs all rows in memory. Call .compute() on y and z.")
+        tally, curve = partitioned_tally(functional, Partitions.of(y, z, weights), bins)
+        edges = merged_edges(curve.edges, CELLS)
+        tally = tally.merged(np.searchsorted(curve.edges, edges[:-1]))
+        found = conclude(
+            tally, *ordered_contrasts(np.diff(edges)), least_floor=ORDERED_FLOOR, rng=rng
+        )
+        assumptions = f"{IndependentRows.description}, and {OUT_OF_SAMPLE}"
+        return _result(functional, found, edges, curve, assumptions, None, bins)
     rows = check_rows(y, {"z": z}, weights=weights, dependence=dependence)
     check_functional(functional, rows, "z")
     return calibration_test_of(functional, rows, rows["z"], rng=rng)
@@ -134,7 +159,7 @@ def calibration_test_of(
     ordered = SortedRows.of(rows, z)
     cells = Cells(ordered.order, even_edges(ordered.z, CELLS))
     estimation, slack = None, 0.0
-    origin = "the predictions were made without these outcomes"
+    origin = OUT_OF_SAMPLE
     if jacobian is not None:
         estimation = Estimation.of(functional, ordered, cells, jacobian, density)
         # A fit that passes through outcomes does so only to within rounding.
@@ -152,31 +177,51 @@ def calibration_test_of(
     )
 
     fine = Cells(ordered.order, np.union1d(even_edges(ordered.z, _CURVE_POINTS), cells.edges))
-    left, right = (
-        np.append(0, np.cumsum(fine.sums(values))) * (evidence.unit / rows.total_weight)
-        for values in (evidence.left, evidence.right)
+    factor = evidence.unit / rows.total_weight
+    curve = Curve(
+        fine.edges,
+        ordered.z[fine.edges[:-1]],
+        ordered.z[fine.edges[1:] - 1],
+        fine.sums(evidence.left) * factor,
+        fine.sums(evidence.right) * factor,
     )
-    direction, start, stop = _failure(found.contrast, cells.edges, fine.edges, left, right)
+    assumptions = f"{rows.dependence.description}, and {origin}"
+    return _result(functional, found, cells.edges, curve, assumptions, ordered)
+
+
+def _result(
+    functional: IdentificationFunction,
+    found: Scan,
+    tested: Indices,
+    curve: Curve,
+    assumptions: str,
+    ordered: SortedRows | None,
+    resolution: int | None = None,
+) -> CalibrationTest:
+    left, right = (np.append(0, np.cumsum(sums)) for sums in (curve.left, curve.right))
+    direction, start, stop = _failure(found.contrast, tested, curve.edges, left, right)
     return CalibrationTest(
         functional,
         found.statistic,
         found.pvalue,
         direction,
-        None if direction is None else (float(ordered.z[start]), float(ordered.z[stop - 1])),
-        f"{rows.dependence.description}, and {origin}",
-        fine.edges / len(z),
-        ordered.z[np.maximum(fine.edges - 1, 0)],
+        None if direction is None else (float(curve.lowest[start]), float(curve.highest[stop - 1])),
+        assumptions,
+        int(curve.edges[-1]),
+        resolution,
+        curve.edges / curve.edges[-1],
+        np.append(curve.lowest[0], curve.highest),
         left,
         right,
         ordered,
-        (start, stop),
+        (int(curve.edges[start]), int(curve.edges[stop])),
     )
 
 
 def _failure(
     contrast: Array, coarse: Indices, edges: Indices, left: Array, right: Array
 ) -> tuple[Direction | None, int, int]:
-    """The rows over which the cumulative sum moves furthest, near where the contrast points."""
+    """The bins over which the cumulative sum moves furthest, near where the contrast points."""
     best: tuple[Direction | None, int, int] = (None, 0, 0)
     furthest = 0.0
     sides: tuple[tuple[Direction, Array, Array], ...] = (
@@ -187,11 +232,11 @@ def _failure(
         if not len(cells := np.flatnonzero(coefficients > 0)):
             continue
         near = coarse[np.clip([cells[0] - 1, cells[-1] + 2], 0, len(coarse) - 1)]
-        first, last = np.searchsorted(edges, near)
+        first, last = np.searchsorted(edges, near).tolist()
         curve = curve[first : last + 1]
         rises = curve - np.minimum.accumulate(curve)
         stop = int(np.argmax(rises))
         if rises[stop] > furthest:
             start = stop - int(np.argmin(curve[stop::-1]))
-            furthest, best = rises[stop], (direction, edges[first + start], edges[first + stop])
+            furthest, best = rises[stop], (direction, first + start, first + stop)
     return best
