@@ -2,7 +2,8 @@
 
 A correct model has one Pareto-optimal parameter, so the spread of the region's predictions
 measures misspecification plus noise. The same search on simulated values of V, for which the fit
-is right by construction, gives the noise alone.
+is right by construction, gives the noise alone. Both leave out the outer tenth of the
+predictions, since parameters that meet the truth only among a few extreme rows can be anything.
 """
 
 from typing import TYPE_CHECKING
@@ -21,10 +22,10 @@ from tcal.core._random import as_generator
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, Indices, InputError, Interval, Mask, Seed
 from tcal.losses._isotonic import functional_value
-from tcal.pareto._region import POINTS_PER_PARAMETER, envelope_of
+from tcal.pareto._region import envelope_of
 from tcal.pareto._scanner import Scanner
 from tcal.pareto._scores import fewest_rows, identify_across, rescaled
-from tcal.pareto._search import Area, Judge, explore
+from tcal.pareto._search import POINTS_PER_PARAMETER, Area, Judge, explore
 from tcal.pareto._study import Study, check_study
 from tcal.pareto._universal import Residuals, fit_tolerance, universal_test_of
 from tcal.plotting._pareto import draw_errors
@@ -138,7 +139,7 @@ def misspecification(
     residuals = Residuals.at(study, study.fit(generator).params)
 
     def spread_with(offsets: Array | None) -> tuple[float, bool]:
-        judge = Judge(Scanner(study, offsets), confidence, executor)
+        judge = Judge(Scanner(study, offsets, central=True), confidence, executor)
         return _spread(judge, residuals, generator)
 
     spread, touches = spread_with(None)

@@ -77,7 +77,7 @@ class LossPath(Tabular):
         ):
             columns |= {name: values, f"s.e. {name}": errors}
         notes = [
-            f"{name}: {overall:.4g} with all thresholds alike, {low:.4g} to {high:.4g} over all fits"
+            f"{name}: {overall:.4g} with all thresholds alike, {low:.4g} to {high:.4g} in all fits"
             for name, overall, (low, high) in zip(
                 self.names, self.overall, self.ranges, strict=True
             )
@@ -216,7 +216,7 @@ def _windows(
 
 
 def _random_shares(mixtures: int, windows: int, rng: "np.random.Generator") -> Array:
-    """Each mixture takes a few windows: one of them all would hardly differ from the overall fit."""
+    """A few windows each: a mixture of them all would hardly differ from the overall fit."""
     shares, mixed = np.zeros((mixtures, windows)), min(_WINDOWS_MIXED, windows)
     for row in shares:
         row[rng.choice(windows, mixed, replace=False)] = rng.dirichlet(np.ones(mixed))

@@ -14,7 +14,7 @@ from tcal.core._random import as_generator
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, InputError, Mask, Seed
 from tcal.pareto._scanner import Scanner
-from tcal.pareto._search import Area, Found, Judge, cover, explore, on_open_side
+from tcal.pareto._search import Area, Found, Judge, on_open_side, search
 from tcal.pareto._study import Study, check_study
 from tcal.plotting._pareto import draw_candidates, draw_envelope
 
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
     from matplotlib.axes import Axes
 
-_GRID_POINTS = {1: 201, 2: 41**2}
-POINTS_PER_PARAMETER = 250
 _DRAWN_ROWS = 500
 
 
@@ -134,7 +132,7 @@ def pareto_region(
         limits = None if box is None else _check_box(study, box)
         count = None if points is None else as_count("points", points, 25)
         estimate = study.fit(generator).params
-        found = _search(judge, Area.around(judge.scanner, estimate, limits), count, generator)
+        found = search(judge, Area.around(judge.scanner, estimate, limits), count, generator)
     return ParetoRegion(
         found.candidates,
         found.retained,
@@ -163,15 +161,6 @@ def _among(judge: Judge, table: Array) -> Found:
     box = np.column_stack([table.min(axis=0), table.max(axis=0)])
     touches = on_open_side(table[retained], box, judge.scanner.study.bounds).any()
     return Found(table, retained, box, bool(touches))
-
-
-def _search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generator") -> Found:
-    size = len(area.centre)
-    judge.scanner.prepare(area.centre)
-    if size not in _GRID_POINTS:
-        return explore(judge, area, points or 2 * POINTS_PER_PARAMETER * size, rng)
-    explored = explore(judge, area, POINTS_PER_PARAMETER * size, rng)
-    return cover(judge, area, explored, points or _GRID_POINTS[size])
 
 
 def _check_box(study: Study, box: ArrayLike) -> Bounds:

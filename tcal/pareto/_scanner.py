@@ -21,7 +21,7 @@ from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, resca
 from tcal.pareto._study import Study
 from tcal.pareto._windows import Cuts, choose_windows, ladder, sums_between
 
-_BLEND = 0.003
+_TRACE = 0.25
 
 
 @attrs.frozen(eq=False)
@@ -50,16 +50,28 @@ class _Arranged:
     offsets: Array | None
     slopes: Slopes | None
 
+    def part(self, rows: slice) -> "_Arranged":
+        return _Arranged(
+            self.order[rows],
+            self.X[rows],
+            self.bound.take(rows),
+            None if self.weights is None else self.weights[rows],
+            None if self.offsets is None else self.offsets[rows],
+            self.slopes and attrs.evolve(self.slopes, values=self.slopes.values[:, rows]),
+        )
+
 
 @attrs.define(eq=False, slots=False)
 class Scanner:
     """Keeps the rows sorted from one parameter to the next, so it serves one thread only.
 
-    `offsets` are added to V, row by row, to simulate other outcomes.
+    `offsets` are added to V, row by row, to simulate other outcomes. If `central`, the lowest
+    and the highest twentieth of the predictions are left out.
     """
 
     study: Study
     offsets: Array | None = None
+    central: bool = False
     _arranged: _Arranged | None = None
 
     def prepare(self, params: Array) -> None:
@@ -73,6 +85,11 @@ class Scanner:
         ordered = z if rising else z[::-1]
         if not self.study.admits(ordered[0], ordered[-1]):
             return None
+        if self.central:
+            start = np.searchsorted(ordered, ordered[len(z) // 20])
+            stop = np.searchsorted(ordered, ordered[-1 - len(z) // 20], side="right")
+            part = slice(start, stop) if rising else slice(len(z) - stop, len(z) - start)
+            rows, z, ordered = rows.part(part), z[part], ordered[start:stop]
         tolerance = TIE * max(-ordered[0], ordered[-1], self.study.spread)
         offer = ladder(len(z), self._fewest)
         cuts = Cuts.of(ordered, offer.cells, tolerance)
@@ -87,13 +104,14 @@ class Scanner:
             values = values + rows.offsets
         values, jumps = rescaled(values, jumps)
         sums = _SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts)
-        first, last = choose_windows(offer, cuts, sums.mass, sums.signals, sums.noise)
+        first, last, steep = choose_windows(offer, cuts, sums.mass, sums.signals, sums.noise)
 
         def by_window(segments: Array) -> Array:
             return np.moveaxis(sums_between(segments, first, last), -1, 0)
 
         covariances = by_window(sums.covariances)
-        pivots = _may_stay_put(covariances) & (by_window(sums.energy) > 0)
+        gradients, energy = by_window(sums.gradients), by_window(sums.energy)
+        pivots = steep | _may_stay_put(covariances)
         begins, ends = cuts.positions[first], cuts.positions[last]
         if not isinstance(self.study.rows.dependence, IndependentRows):
             spans = (begins, ends) if rising else (len(z) - ends, len(z) - begins)
@@ -102,11 +120,9 @@ class Scanner:
         if ties is not None and sums.tied_mass is not None:
             ties *= by_window(sums.tied_mass)[:, None, None]
 
-        # Dominance lets a loss stay as it is. A trace of the overall loss turns that into a gain.
-        shares = pivots * _BLEND / np.sqrt(len(z)) * (ends - begins) / len(z)
-        shares[-1] = 0
+        shares = pivots * _trace_of_overall_loss(gradients, energy)
         cone = Cone(
-            _blended(by_window(sums.gradients), shares),
+            _blended(gradients, shares),
             _blended(covariances, shares**2),
             None if ties is None else _blended(ties, shares**2),
             self._walls(params, slopes.basis),
@@ -150,7 +166,7 @@ class Scanner:
         dependence = self.study.rows.dependence
         added = np.empty((len(begins), scores.shape[1], scores.shape[1]))
         for window, part in enumerate(map(slice, begins, ends)):
-            masked = np.zeros(scores.shape, order="F")
+            masked = np.zeros((len(self.study.rows), scores.shape[1]), order="F")
             masked[rows.order[part]] = scores[part]
             added[window] = covariance_of_sum(masked, dependence) - scores[part].T @ scores[part]
         return added
@@ -221,6 +237,20 @@ def _may_stay_put(covariances: Array) -> Mask:
     spectra = np.linalg.eigvalsh(covariances)
     singular: Mask = (spectra <= 1e-13 * spectra.sum(axis=1, keepdims=True)).any(axis=1)
     return singular
+
+
+def _trace_of_overall_loss(gradients: Array, energy: Array) -> Array:
+    """The share of the overall loss that moves each window's gradient by a fraction of its noise.
+
+    Dominance lets a loss stay as it is, which the ratio 0/0 cannot show; with this share added it
+    counts as a gain. That matters where a direction pivots on tied predictions, and at an end of
+    the data where the model crosses the truth: if V keeps its slope it crosses once at most, and
+    some pivot nearby improves on all thresholds, though the data cannot tell which.
+    """
+    overall = max(np.linalg.norm(gradients[-1]), 10 * np.sqrt(energy[-1]), 1e-100)
+    shares: Array = _TRACE * np.sqrt(energy) / overall
+    shares[-1] = 0
+    return shares
 
 
 def _blended(sums: Array, shares: Array) -> Array:

@@ -23,10 +23,14 @@ from tcal.pareto._test import is_rejected
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+POINTS_PER_PARAMETER = 250
+_GRID_POINTS = {1: 201, 2: 41**2}
 _ROUNDS = 20
+_SPIKE = 2.5
+_ROOM = 1.5
 _REACH = 10
 _PADDING = 0.12
-_REGRIDS = 3
+_REGRIDS = 2
 _STEEP_SHEAR = 0.9
 
 
@@ -169,19 +173,43 @@ def _propose(area: Area, parents: Array, count: int, rng: "np.random.Generator")
     return proposals
 
 
-def cover(judge: Judge, area: Area, explored: Found, points: int) -> Found:
-    """A grid over the region of one or two parameters, through the centre of the search."""
-    bounds, cloud = judge.scanner.study.bounds, explored.candidates[explored.retained]
-    side = max(round(points ** (1 / len(area.centre))), 5)
-    for attempt in range(_REGRIDS):
+def search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generator") -> Found:
+    """The region: a grid for one or two parameters, and a sample for more.
+
+    Parameters that meet the truth only among a few extreme predictions stay undecided however far
+    off they are elsewhere. Where such spikes dwarf the rest, the search closes in on the rest.
+    """
+    size = len(area.centre)
+    budget = POINTS_PER_PARAMETER * size
+    sampled = points or 2 * budget
+    judge.scanner.prepare(area.centre)
+    found = explore(judge, area, budget if size in _GRID_POINTS else sampled, rng)
+    cloud, cut_short = found.candidates[found.retained], found.touches
+    if np.isfinite(area.reach):
+        central = copy.copy(judge.scanner)
+        central.central = True
+        core = explore(attrs.evolve(judge, scanner=central), area, budget, rng)
+        body = np.vstack([area.centre, core.candidates[core.retained]])
+        extent, whole = (np.abs(area.coordinates(t)).max(initial=0) for t in (body, cloud))
+        if whole > _SPIKE * extent > 0 and not core.touches:
+            area, cloud, cut_short = attrs.evolve(area, reach=_ROOM * extent), body, True
+            if size not in _GRID_POINTS:
+                found = explore(judge, area, sampled, rng)
+    if size in _GRID_POINTS:
+        found = _cover(judge, area, cloud, points or _GRID_POINTS[size], may_grow=not cut_short)
+    return attrs.evolve(found, touches=found.touches or cut_short)
+
+
+def _cover(judge: Judge, area: Area, cloud: Array, points: int, *, may_grow: bool) -> Found:
+    """A grid over a cloud of retained points, through the centre of the search."""
+    bounds, side = judge.scanner.study.bounds, max(round(points ** (1 / len(area.centre))), 5)
+    for attempt in range(_REGRIDS if may_grow else 1):
         grid, border = _grid(area, np.vstack([area.centre, cloud]), side, _PADDING * 2**attempt)
         retained = judge.retains(grid, "Testing the grid")
-        reached = bool((retained & border & ~_on_bound(grid, bounds)).any())
-        if explored.touches or not reached:
+        if not (reached := bool((retained & border & ~_on_bound(grid, bounds)).any())):
             break
         cloud = np.vstack([cloud, grid[retained]])
-    box = np.column_stack([grid.min(axis=0), grid.max(axis=0)])
-    return Found(grid, retained, box, explored.touches or reached)
+    return Found(grid, retained, np.column_stack([grid.min(axis=0), grid.max(axis=0)]), reached)
 
 
 def _grid(area: Area, cloud: Array, side: int, padding: float) -> tuple[Array, Mask]:
