@@ -32,7 +32,8 @@ class _Logistic:
 
     def __call__(self, predictor: Array, /) -> Array:
         # Rounding must not turn a probability into a certainty, whose loss may be infinite.
-        return np.minimum(1 / (1 + np.exp(np.minimum(-predictor, 690))), 1 - 2.0**-53)
+        odds_against: Array = np.exp(np.minimum(-predictor, 690))
+        return np.minimum(1 / (1 + odds_against), 1 - 2.0**-53)
 
     def slope(self, prediction: Array, /) -> Array:
         return prediction * (1 - prediction)

@@ -117,7 +117,9 @@ def _follow_smoothing(
         if _suffices(problem, descent.params):
             return Descent(descent.params, converged=False)
         if rounding < 2 * finest or descent.running:
-            return attrs.evolve(descent, slack=descent.slack + stage.negligible)
+            # The error of smoothing falls tenfold a stage, so the last gain exceeds what is left.
+            gain = abs(problem.objective(path[-2]) - problem.objective(path[-1]))
+            return attrs.evolve(descent, slack=descent.slack + max(gain, stage.negligible))
         rounding /= 10
 
 

@@ -209,7 +209,7 @@ def _nelder_mead(problem: Problem, start: Array) -> Descent:
         return np.clip(start + change * scale, *problem.bounds)
 
     inwards = np.where(start >= problem.bounds[1], -0.02, 0.02)
-    result = minimize(
+    result = minimize(  # type: ignore[call-overload]
         lambda change: problem.objective(point(change)) / unit,
         np.zeros(size),
         method="Nelder-Mead",

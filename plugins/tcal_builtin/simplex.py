@@ -51,6 +51,7 @@ class Simplex:
             size,
         )
         with np.errstate(all="ignore"):
+            programme = _merge_repeats(programme)
             vertex = _solve(programme, _pilot(programme, problem.start, problem.rng))
         if vertex is None:
             return Solution(
@@ -92,7 +93,7 @@ class _Programme:
         return np.asarray(params @ self.columns - self.knots)
 
     def rounding(self, params: Array) -> float:
-        return 16 * _EPSILON * self.size * float(np.abs(params).sum())
+        return 16 * _EPSILON * self.size * (16 + float(np.abs(params).sum()))
 
     def gaps(self, vertex: _Vertex) -> Array:
         """Each row's share of the duality gap."""
@@ -109,6 +110,23 @@ class _Programme:
             self.bounds,
             self.size,
         )
+
+
+def _merge_repeats(programme: _Programme) -> _Programme:
+    """Equal rows as one, if a sample shows that there are many."""
+    if len(programme) <= programme.small:
+        return programme
+    mixture = 1 / np.sqrt(np.pi + np.arange(len(programme.tilt)))
+    some = slice(None, None, len(programme) // 4096 + 1)
+    sample = mixture @ programme.columns[:, some] + programme.knots[some]
+    if len(np.unique(sample)) > 0.9 * len(sample):
+        return programme
+    order = np.argsort(mixture @ programme.columns + programme.knots)
+    first = np.zeros(len(programme), dtype=bool)
+    for values in (programme.knots, *programme.columns):
+        first |= np.diff(values[order], prepend=np.nan) != 0
+    jumps = np.add.reduceat(programme.jumps[order], np.flatnonzero(first))
+    return attrs.evolve(programme.part(order[first], programme.tilt), jumps=jumps)
 
 
 def _pilot(programme: _Programme, start: Array, rng: np.random.Generator) -> Array:
@@ -133,8 +151,13 @@ def _solve(programme: _Programme, start: Array) -> _Vertex | None:
     if len(programme) <= programme.small:
         return _solve_directly(programme, start)
     wanted = max(len(programme) // _SHRINKAGE, programme.small * 3 // 4)
-    start, duals, distances = _smooth(programme, start, wanted / len(programme) / 2, steps=25)
+    for _ in range(4):
+        start, duals, distances = _smooth(programme, start, wanted / len(programme) / 2, steps=25)
+        if len(on_ramp := np.flatnonzero(distances < 0.5)) <= 0.9 * wanted:
+            break
     kept = np.zeros(len(programme), dtype=bool)
+    # Rows that tie at the fit may be too many to keep. A spread of them pins the fit for the rest.
+    kept[on_ramp[:: 2 * len(on_ramp) // wanted + 1]] = True
     kept[np.argpartition(distances, wanted)[:wanted]] = True
     while kept.mean() < 0.8:
         rows = np.flatnonzero(kept)
@@ -152,6 +175,8 @@ def _solve(programme: _Programme, start: Array) -> _Vertex | None:
             if wrong.sum() < len(rows):
                 kept |= wrong
                 continue
+        if len(programme) <= _SHRINKAGE * programme.small:
+            break
         wanted = min(2 * len(rows), len(programme) - 1)
         kept[np.argpartition(distances, wanted)[:wanted]] = True
     return _solve_directly(programme, start)

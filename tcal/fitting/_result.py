@@ -24,10 +24,6 @@ from tcal.fitting._uniqueness import Ties, find_ties
 from tcal.plotting._fit import draw_fit
 
 if TYPE_CHECKING:
-    pass
-
-
-if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 

@@ -1,7 +1,7 @@
 """The mean loss as a function of the coordinates θ, and the `Problem` that poses it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import attrs
 import numpy as np
@@ -88,7 +88,8 @@ class Risk:
             return np.full((len(theta), len(theta)), np.nan)
         with np.errstate(all="ignore"):
             curvatures = self.terms.curvatures(self.predictors(theta), self.predictions(theta))
-            return gram(self.rates(theta), self.weighted(curvatures)) + self.bending(theta)
+            own = gram(self.rates(theta), self.weighted(curvatures))
+            return own + self.bending(theta, self.slopes(theta))
 
     def touches_wall(self, theta: Array) -> bool:
         """Whether a prediction that the parameters can move is on the edge of the domain."""
@@ -99,20 +100,19 @@ class Risk:
         pressed = room <= 1e-7 * np.where(wanted > 0, wanted, self.terms.spread)
         return bool(self.rates(theta)[:, pressed].any())
 
-    def bending(self, theta: Array) -> PerRow:
+    def bending(self, theta: Array, slopes: Array) -> PerRow:
         """The part of the Hessian that the model's own curvature adds."""
         if isinstance(self.predictor, LinearPredictor):
             return 0.0
-        slopes, columns = self.slopes(theta), []
+        columns = []
         lower, upper = self.predictor.bounds
-        rates = self.rates(theta)
         # The inner derivative has lost digits, so the outer one takes a longer step.
         steps = 1e-4 * np.minimum(self.scale(theta), np.where(theta == 0, np.inf, 100 * abs(theta)))
         for step in np.diag(np.maximum(steps, 1e-12 * np.abs(theta))):
             ends = [np.clip(theta + side * step, lower, upper) for side in (-1, 1)]
             below, above = (self.predictor.rates(end) @ slopes for end in ends)
             columns.append((above - below) / ((ends[1] - ends[0]).sum() or 1.0))
-        bending = np.reshape(columns, (len(rates), len(rates)))
+        bending: Array = np.array(columns)
         return (bending + bending.T) / 2
 
     def metric(self, theta: Array) -> Array:
@@ -143,7 +143,7 @@ class Risk:
         if latest is None or latest[0] != key:
             with np.errstate(all="ignore"):
                 latest = self._latest[name] = key, compute()
-        return latest[1]  # type: ignore[no-any-return]
+        return cast("_Result", latest[1])
 
 
 def pose(risk: Risk, start: Array, tolerance: float, rng: "np.random.Generator") -> Problem:

@@ -11,6 +11,7 @@ import numpy as np
 from tcal.core._types import EPSILON, Array
 from tcal.fitting._predictor import LinearPredictor, gram
 from tcal.fitting._risk import Risk
+from tcal.fitting._terms import typical
 
 _NORMAL = NormalDist()
 _LEAST_A_SIDE = 3
@@ -31,10 +32,10 @@ def influence(risk: Risk, theta: Array, hidden: int) -> Array:
     rank = len(theta) - hidden
     rates, scale = risk.rates(theta), risk.scale(theta)
     with np.errstate(all="ignore"):
-        curvatures, slopes = _expected_derivatives(risk, theta, rank)
-        bread = gram(rates, risk.weighted(curvatures)) + risk.bending(theta)
+        curvatures, slopes, scores = _expected_derivatives(risk, theta, rank)
+        bread = gram(rates, risk.weighted(curvatures)) + risk.bending(theta, risk.weighted(slopes))
     bread = bread * scale * scale[:, None]
-    if not (np.isfinite(bread).all() and np.isfinite(slopes).all()):
+    if not (np.isfinite(bread).all() and np.isfinite(scores).all()):
         raise NotNormalError("The loss has no finite curvature at the estimate.")
     values, vectors = np.linalg.eigh(bread)
     values, vectors = values[hidden:], vectors[:, hidden:] * scale[:, None]
@@ -44,7 +45,7 @@ def influence(risk: Risk, theta: Array, hidden: int) -> Array:
             "The loss does not curve upwards in every direction at the estimate: too few rows "
             "bear on some parameter."
         )
-    return np.asarray(((vectors / -values) @ vectors.T @ rates * risk.weighted(slopes)).T)
+    return np.asarray(((vectors / -values) @ vectors.T @ rates * risk.weighted(scores)).T)
 
 
 def _require_interior(risk: Risk, theta: Array) -> None:
@@ -65,40 +66,48 @@ def _require_interior(risk: Risk, theta: Array) -> None:
         )
 
 
-def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, Array]:
-    """For each row, an estimate of its expected loss's curvature in t, and its loss's slope."""
+def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, ...]:
+    """For each row, in t: its expected loss's curvature, and its slope for the bread and meat."""
     terms, t, predicted = risk.terms, risk.predictors(theta), risk.predictions(theta)
     rate = np.broadcast_to(terms.rate(predicted), t.shape)
-    shares = risk.weighted(np.where(np.isfinite(rate), rate, 0) if terms.plateaus else rate > 0)
+    shares = risk.weighted(
+        np.where(np.isfinite(rate), rate, 0) if terms.plateaus else 1.0 * (rate > 0)
+    )
     if np.count_nonzero(shares) <= rank:
         raise NotNormalError(
             f"Too few rows: {np.count_nonzero(shares)} bear on {rank} parameters, which leaves "
             "none to measure the noise."
         )
     values, rises = terms.loss.bound.at(predicted), terms.rise(predicted)
-    if terms.shape.jumps or _rests_on_few(rises[shares > 0], rank):
-        rises, values = _across_window(risk, predicted, shares / shares.sum(), rank)
+    sizes = values
+    if terms.shape.jumps or _rests_on_few(rises[shares > 0]):
+        rises, values, sizes = _across_window(risk, predicted, shares / shares.sum(), rank)
     curvatures = rate * terms.link_slope(predicted) * rises
     if terms.constant_rate is None:
         curvatures = curvatures + values * terms.rate_slope(t, _rate_step(risk, t))
-    unmoved = ~np.isfinite(rate)
-    return np.where(unmoved, 0, curvatures), np.where(unmoved, 0, rate * values)
+    return tuple(
+        np.where(np.isfinite(rate), v, 0) for v in (curvatures, rate * values, rate * sizes)
+    )
 
 
-def _rests_on_few(rises: Array, rank: int) -> bool:
+def _rests_on_few(rises: Array) -> bool:
     """Whether V is so steep in places that a handful of rows would decide its mean slope."""
     effective = rises.sum() ** 2 / (rises @ rises) if rises.any() else 0.0
     return bool(effective < len(rises) ** (2 / 3) / 2)
 
 
-def _across_window(risk: Risk, predicted: Array, shares: Array, rank: int) -> tuple[Array, Array]:
-    """V's slope across boxes of about Hall–Sheather width, and V with its jump split at a tie."""
+def _across_window(risk: Risk, predicted: Array, shares: Array, rank: int) -> tuple[Array, ...]:
+    """V's slope across boxes of about Hall–Sheather width, then V twice.
+
+    Where the fit passes through a row, V could be anywhere in its jump. It takes the mean (zero)
+    and then the standard deviation of a calibrated choice between the two ends.
+    """
     terms = risk.terms
     residuals = predicted - terms.loss.roots
-    rounding = 1e-9 * terms.spread + 64 * EPSILON * np.abs(predicted)
+    rounding = 1e-6 * typical(residuals) + 1e-12 * terms.spread + 64 * EPSILON * np.abs(predicted)
     counted, tied = shares > 0, (np.abs(residuals) <= rounding) & (shares > 0)
     above, below = (np.count_nonzero(counted & ~tied & (s * residuals > 0)) for s in (1, -1))
-    rows = 1 / (shares @ shares)
+    rows = 1 / float(shares @ shares)
     share = float(shares[~tied & (residuals > 0)].sum() + shares[tied].sum() / 2)
     if terms.shape.jumps and tied.sum() - rank > max(2, np.sqrt(rows * share * (1 - share)) / 2):
         raise NotNormalError(
@@ -118,7 +127,8 @@ def _across_window(risk: Risk, predicted: Array, shares: Array, rank: int) -> tu
     # The fit is drawn to the rows that it passes through, so in full they overstate the density.
     rises[tied] *= _TIED_SHARE
     left, right = (terms.loss.bound.at(predicted + side * rounding) for side in (-1, 1))
-    return rises, np.where(tied, np.sqrt(np.abs(left * right)), terms.loss.bound.at(predicted))
+    values = terms.loss.bound.at(predicted)
+    return rises, np.where(tied, 0, values), np.where(tied, np.sqrt(np.abs(left * right)), values)
 
 
 def _half_widths(distances: Array, shares: Array, level: float, rows: float) -> list[float]:

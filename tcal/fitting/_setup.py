@@ -165,15 +165,16 @@ def _inside_domain(risk: Risk, params: Array) -> Array:
     moved = theta
     for _ in range(20):
         moved = np.clip(moved + _step_inwards(risk, moved), *predictor.bounds)
-        if terms.admits(risk.predictions(moved)):
+        if np.isfinite(risk.objective(moved)):
             return np.asarray(predictor.to_params @ moved)
-        if not np.isfinite(risk.predictions(moved)).all():
+        if terms.admits(after := risk.predictions(moved)) or not np.isfinite(after).all():
             break
-    if terms.admits(predicted):
+    if np.isfinite(risk.objective(theta)):
         return params
     raise InputError(
         f"No parameters were found that keep every prediction inside the loss's domain "
-        f"{terms.loss.loss.domain}. Use a link or an intercept, or pass a start= that does."
+        f"{terms.loss.loss.domain}, at a finite loss. Use a link or an intercept, or pass a "
+        "start= that does."
     )
 
 

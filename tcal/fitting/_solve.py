@@ -118,9 +118,11 @@ def judged(risk: Risk, solution: Solution, start: Array, tolerance: float) -> So
 
 
 def _is_local(risk: Risk, theta: Array) -> bool:
+    """Whether no step along an axis leads down. A plateau does not count."""
     value, steps = risk.objective(theta), np.diag(1e-3 * risk.scale(theta))
     nearby = np.clip(theta + np.vstack([steps, -steps]), *risk.predictor.bounds)
-    return all(risk.objective(point) >= value * (1 - 1e-9) for point in nearby)
+    values = [risk.objective(point) for point in nearby]
+    return min(values) >= value * (1 - 1e-9) and max(values) > value
 
 
 def _floor(risk: Risk, theta: Array) -> float | None:

@@ -257,7 +257,8 @@ class Terms:
         domain = domain_of(self.loss.loss.functional)
         low = np.maximum(predicted - step, domain.lower)
         high = np.minimum(predicted + step, domain.upper)
-        return np.nan_to_num((self._at(high) - self._at(low)) / (high - low), posinf=0)
+        rises: Array = (self._at(high) - self._at(low)) / (high - low)
+        return np.nan_to_num(rises, posinf=0)
 
     def _at(self, predicted: Array) -> Array:
         """V, or NaN where a bare one is undefined."""

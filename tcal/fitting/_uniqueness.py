@@ -32,7 +32,8 @@ def find_ties(risk: Risk, theta: Array, params: Array, others: Sequence[Array]) 
     predictor = risk.predictor
     ceiling = risk.objective(theta) + risk.noise(theta)
     hidden = _hidden_directions(risk, theta)
-    level, points = [], []
+    level: list[Array] = []
+    points: list[Array] = []
     with np.errstate(all="ignore"):
         for direction in _cone_directions(risk, theta, hidden):
             length = _flat_length(risk, theta, direction, ceiling)
@@ -127,7 +128,7 @@ def _explore_cone(tilt: Array, kinks: Array, jumps: Array, walls: Array) -> list
     limits = np.append(1e-8, np.zeros(count + walls.shape[1]))
     box = [(-1.0, 1.0)] * size + [(0.0, np.inf)] * count
     found = (
-        linprog(np.append(side * _generic(size), np.zeros(count)), matrix, limits, bounds=box).x
+        linprog(np.append(side * _generic(size), np.zeros(count)), matrix, limits, bounds=box).x  # type: ignore[call-overload]
         for side in (-1, 1)
     )
     return [x[:size] for x in found if x is not None and np.abs(x[:size]).max() > 0.5]
@@ -158,7 +159,7 @@ def _flat_length(risk: Risk, theta: Array, direction: Array, ceiling: float) -> 
 
 def _generic(size: int) -> Array:
     """A direction that no regular design is orthogonal to."""
-    return np.asarray(1 / np.sqrt(np.pi + np.arange(size) * np.e))
+    return np.asarray(1 / np.sqrt(np.pi + np.arange(size) * np.exp(1)))
 
 
 def _unit_length(directions: Array) -> Array:
