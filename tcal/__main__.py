@@ -1,0 +1,90 @@
+"""The command line. This file only parses, so that `tcal --help` need not import NumPy."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+_EXAMPLE = """\
+example:
+  tcal check forecasts.csv --observed y --predicted a b --functional quantile:0.9
+
+exit status: 0 done, 1 a p-value below --fail-below, 2 a mistake in the command or the file"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    from tcal.reporting._commands import run
+
+    return run(options)
+
+
+def _parser() -> argparse.ArgumentParser:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        prog="tcal",
+        description="Judge predictions of a mean, a quantile or any identifiable functional.",
+        epilog=_EXAMPLE,
+        formatter_class=layout,
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    about = "compare the predictions in a CSV or Parquet file"
+    _add_check(
+        commands.add_parser(
+            "check", help=about, description=about, epilog=_EXAMPLE, formatter_class=layout
+        )
+    )
+    commands.add_parser("plugins", help="list what is registered, by whom, and what failed to load")
+    demo = commands.add_parser("demo", help="write the full report on simulated data")
+    demo.add_argument(
+        "--html", metavar="PATH", default="tcal-demo.html", help="default: %(default)s"
+    )
+    return parser
+
+
+def _add_check(check: argparse.ArgumentParser) -> None:
+    add = check.add_argument
+    columns = partial(add, metavar="COLUMN", nargs="+", action="extend")
+    add("file", metavar="FILE", help="CSV or .parquet; - reads standard input")
+    add("--observed", metavar="COLUMN", required=True, help="the outcomes")
+    columns("--predicted", help="one column a model", required=True)
+    add(
+        "--functional",
+        "--loss",
+        metavar="SPEC",
+        required=True,
+        help="what was predicted, or a loss: mean, quantile:0.9, poisson, ... (see tcal plugins)",
+    )
+    add("--weights", metavar="COLUMN", help="case weights, such as exposure")
+    columns("--by", help="compare within each group")
+
+    add = check.add_argument_group("long tables and levels").add_argument
+    columns = partial(add, **columns.keywords)
+    add("--model", metavar="COLUMN", help="says whose prediction a row holds")
+    columns("--target", help="say what a row predicts, such as a date and a place")
+    add("--level", metavar="COLUMN", help="levels, for --functional quantile")
+
+    add = check.add_argument_group("dependent rows").add_mutually_exclusive_group().add_argument
+    add("--serial", metavar="LAGS", nargs="?", type=int, const=True, help="rows are in time order")
+    add("--cluster", metavar="COLUMN", help="rows that share a value depend on each other")
+
+    add = check.add_argument_group("reading the file").add_argument
+    add("--decimal", metavar="MARK", choices=(".", ","), default=".", help=". (default) or ,")
+    add("--thousands", metavar="MARK", help="the mark between thousands (default: none)")
+    add("--separator", metavar="MARK", help="between columns; 'tab' for a tab (default: found)")
+    add("--encoding", metavar="NAME", default="utf-8", help="default: utf-8")
+    add("--drop-missing", action="store_true", help="leave out and count rows that lack a number")
+
+    add = check.add_argument_group("output").add_argument
+    add("--html", metavar="PATH", help="also write the report")
+    add("--json", action="store_true", help="print JSON in place of the table")
+    add(
+        "--fail-below",
+        metavar="P",
+        type=float,
+        help="exit with 1 if a model's calibration p-value, over all its groups, is below P",
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

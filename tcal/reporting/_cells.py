@@ -1,0 +1,90 @@
+"""From a file's cells to numbers and labels. Nothing ambiguous is guessed."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from tcal.core._table import import_extra
+from tcal.core._types import Array, InputError
+from tcal.reporting._files import Sheet
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_MISSING = r"^(|na|n/a|#n/a|<na>|nan|null|none|\.|-)$"
+_SPELLINGS = {"^true$": "1", "^false$": "0", "−": "-"}
+
+
+def numbers(sheet: Sheet, name: str, *, decimal: str, thousands: str | None, gaps: bool) -> Array:
+    """With `gaps`, a missing value is NaN and no error."""
+    arrow = import_extra("pyarrow", "frames")
+    cells = sheet.columns[name]
+    if arrow.types.is_floating(cells.type) or arrow.types.is_integer(cells.type):
+        values = np.asarray(cells).astype(float)
+    else:
+        try:
+            text = cells.cast(arrow.string())
+        except arrow.ArrowException:
+            raise InputError(f"Column {name!r} holds {cells.type}, not numbers.") from None
+        values = _parse(sheet, name, text, decimal, thousands)
+    if (infinite := np.isinf(values)).any():
+        raise InputError(f"Column {name!r} is infinite in {sheet.place(int(infinite.argmax()))}.")
+    if not gaps and (missing := np.isnan(values)).any():
+        raise InputError(
+            f"Column {name!r} has no value in {sheet.place(int(missing.argmax()))} "
+            f"({missing.sum():,} missing in all). Fill them in, or pass --drop-missing to leave "
+            "such rows out for every model."
+        )
+    return values
+
+
+def labels(sheet: Sheet, name: str) -> Any:
+    """Text stays as written, so "01" and "NA" are labels. Whole numbers sort as numbers."""
+    arrow = import_extra("pyarrow", "frames")
+    try:
+        coded = sheet.columns[name].combine_chunks().dictionary_encode()
+    except arrow.ArrowException:
+        raise InputError(f"Column {name!r} holds values that cannot serve as labels.") from None
+    distinct = [None if label == "" else label for label in coded.dictionary.to_pylist()]
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(label)) for label in distinct if label):
+        distinct = [None if label is None else int(label) for label in distinct]
+    codes = coded.indices.cast(arrow.int64()).fill_null(len(distinct))
+    return np.array([*distinct, None], dtype=object)[np.asarray(codes)]
+
+
+def _parse(sheet: Sheet, name: str, cells: Any, decimal: str, thousands: str | None) -> Array:
+    arrow, compute = import_extra("pyarrow", "frames"), import_extra("pyarrow.compute", "frames")
+    text = cells
+    if thousands:
+        mark = r"[ \x{a0}\x{202f}]" if thousands.isspace() else rf"\x{{{ord(thousands):x}}}"
+        grouped = rf"^[+−-]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{decimal}]\d*)?$"
+        bare = compute.replace_substring_regex(text, mark, "")
+        text = compute.if_else(compute.match_substring_regex(text, grouped), bare, text)
+    if decimal == ",":
+        # A point may now stand for thousands, so it must not pass for the decimal mark.
+        text = compute.replace_substring(compute.replace_substring(text, ".", ".."), ",", ".")
+    try:
+        return np.asarray(text.cast(arrow.float64()))
+    except arrow.ArrowInvalid:
+        text = compute.utf8_lower(text)
+    for spelling, plain in _SPELLINGS.items():
+        text = compute.replace_substring_regex(text, spelling, plain)
+    missing = compute.match_substring_regex(cells, _MISSING, ignore_case=True)
+    text = compute.if_else(missing, None, text)
+    row = compute.index(compute.match_substring_regex(text, _NUMBER), False).as_py()
+    if row >= 0:
+        cell = cells[row].as_py()
+        raise InputError(
+            f"Column {name!r} holds {cell[:60]!r} in {sheet.place(row)}, which is not a number. "
+            + _advice(cell, decimal)
+        )
+    return np.asarray(text.cast(arrow.float64()))
+
+
+def _advice(cell: str, decimal: str) -> str:
+    if not re.fullmatch(r"[+−-]?[\d.,'’\s]+([eE][+-]?\d+)?", cell):
+        return "Correct it, or remove that line."
+    other = "," if decimal == "." else "."
+    return (
+        f"The decimal mark is taken to be {decimal!r}: pass --decimal {other} if that is wrong, "
+        "and --thousands with the mark between thousands if there is one."
+    )

@@ -1,0 +1,186 @@
+"""What `tcal check`, `tcal plugins` and `tcal demo` do."""
+
+import io
+import json
+import math
+import os
+import re
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tcal.core._dependence import Clustered, Dependence, Serial
+from tcal.core._input import as_number
+from tcal.core._registry import registry
+from tcal.core._resolve import as_loss
+from tcal.core._table import Table
+from tcal.core._types import InputError, PluginWarning
+from tcal.reporting import _cells
+from tcal.reporting._compare import compare
+from tcal.reporting._comparison import Comparison
+from tcal.reporting._demo import demo_report
+from tcal.reporting._files import read_sheet
+from tcal.reporting._report import report
+from tcal.reporting._wording import listed
+
+_DONE, _FAILED, _MISTAKE = 0, 1, 2
+
+
+def run(options: Namespace) -> int:
+    """The exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals without η
+    try:
+        return _COMMANDS[options.command](options)
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python must not flush to it again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _MISTAKE
+    except (InputError, ModuleNotFoundError, OSError) as error:
+        print(f"tcal: {error}", file=sys.stderr)
+        return _MISTAKE
+
+
+def _check(options: Namespace) -> int:
+    _check_options(options)
+    result = _compare_file(options)
+    if options.html:
+        title = None if options.file == "-" else f"Predictions in {Path(options.file).name}"
+        report(result, title=title, path=options.html)
+    limit, pvalues = options.fail_below, result.model_pvalues
+    failed = [name for name, pvalue in pvalues.items() if limit is not None and pvalue < limit]
+    tables = [result.table(), *([result.across_levels()] if result.has_levels else [])]
+    if options.json:
+        print(json.dumps(_as_json(_summary(result, failed)), indent=2, allow_nan=False))
+    else:
+        print("\n\n".join(table.text(most_rows=None) for table in tables))
+    sys.stdout.flush()
+    if options.html:
+        print(f"Wrote {options.html}", file=sys.stderr)
+    if limit is not None and any(map(math.isnan, pvalues.values())):
+        raise InputError("--fail-below has no p-value to judge: each group is a single cluster.")
+    if failed:
+        print(f"tcal: calibration p-value below {limit:g} for {listed(failed)}", file=sys.stderr)
+    return _FAILED if failed else _DONE
+
+
+def _plugins(options: Namespace) -> int:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", PluginWarning)  # the list itself shows them
+        print(registry())
+    return _DONE
+
+
+def _demo(options: Namespace) -> int:
+    page = demo_report()
+    page.save(options.html)
+    print(f"{page}\n\nWrote {options.html}. Open it in a browser for the evidence.")
+    return _DONE
+
+
+_COMMANDS: Mapping[str, Callable[[Namespace], int]] = {
+    "check": _check,
+    "plugins": _plugins,
+    "demo": _demo,
+}
+
+
+def _check_options(options: Namespace) -> None:
+    """Find what can be found before a long read."""
+    if options.fail_below not in (None, 0, 1):
+        as_number("--fail-below", options.fail_below, 0, 1)
+    if options.level is None:
+        as_loss(options.functional)
+    if options.model and not options.target:
+        raise InputError("--model needs --target: the columns that say what each row predicts.")
+    if options.separator in ("tab", r"\t"):
+        options.separator = "\t"
+    if options.separator is not None and not re.fullmatch(r"[\t !#-~]", options.separator):
+        raise InputError(f"--separator must be one character or 'tab', not {options.separator!r}.")
+    if options.thousands is not None and not re.fullmatch(r"[.,'’_\s]", options.thousands):
+        raise InputError("--thousands must be a comma, a point, an apostrophe or a space.")
+    if options.thousands == options.decimal:
+        raise InputError(f"--thousands and --decimal are both {options.decimal!r}. Change one.")
+    if options.html and Path(options.html).resolve() == Path(options.file).resolve():
+        raise InputError("--html names the file that is being read. Choose another path.")
+
+
+def _compare_file(options: Namespace) -> Comparison:
+    by, target = options.by or [], options.target or []
+    names = [options.observed, *options.predicted, options.weights, options.level]
+    names += [*by, *target, options.model, options.cluster]
+    asked = [name for name in names if name is not None]
+    sheet = read_sheet(options.file, asked, options.separator, options.encoding)
+
+    def numbers(name: str | None, gaps: bool = options.drop_missing) -> Any:
+        marks = {"decimal": options.decimal, "thousands": options.thousands}
+        return None if name is None else _cells.numbers(sheet, name, gaps=gaps, **marks)
+
+    def labels(name: str | None) -> Any:
+        return None if name is None else _cells.labels(sheet, name)
+
+    dependence: Dependence | None = None
+    if options.cluster is not None:
+        dependence = Clustered(labels(options.cluster))
+    elif options.serial is not None:
+        dependence = Serial(None if options.serial is True else options.serial)
+    y, predictions = numbers(options.observed), {name: numbers(name) for name in options.predicted}
+    weights, level = numbers(options.weights), numbers(options.level, gaps=True)
+    try:
+        return compare(
+            y,
+            predictions,
+            options.functional,
+            {name: labels(name) for name in by},
+            model=labels(options.model),
+            target={name: labels(name) for name in target},
+            level=level,
+            weights=weights,
+            dependence=dependence,
+            drop_missing=options.drop_missing,
+        )
+    except InputError as error:
+        # The library counts rows from zero, and the user looks for a line of the file.
+        def in_file(match: re.Match[str]) -> str:
+            row = int(match[1])
+            return f"in {sheet.place(row)}" if row < len(sheet.numbers) else match[0]
+
+        raise InputError(re.sub(r"\bin row (\d+)", in_file, str(error))) from None
+
+
+def _summary(result: Comparison, failed: list[str]) -> dict[str, Any]:
+    table = result.table()
+    rows = _records(table)
+    for row, names in zip(rows, result.dominated_by, strict=True):
+        row |= {"pvalue_vs_best": row.get("pvalue_vs_best"), "dominated_by": names}
+    return {
+        "loss": result.loss_name,
+        "results": rows,
+        "across_levels": _records(result.across_levels()) if result.has_levels else None,
+        "model_pvalues": result.model_pvalues,
+        "failed": failed,
+        "left_out": result.left_out,
+        "lacking": result.lacking,
+        "crossings": result.crossings,
+        "serial_correlation": result.serial_correlation,
+        "notes": table.notes,
+    }
+
+
+def _records(table: Table) -> list[dict[str, Any]]:
+    rows = zip(*table.columns.values(), strict=True)
+    return [dict(zip(table.columns, row, strict=True)) for row in rows]
+
+
+def _as_json(value: Any) -> Any:
+    """JSON has no NaN and no infinity: they become null and the text "Infinity"."""
+    if isinstance(value, Mapping):
+        return {key: _as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else json.dumps(value)
+    return value if isinstance(value, str | int | float | None) else str(value)

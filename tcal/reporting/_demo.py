@@ -1,0 +1,40 @@
+"""The full report on simulated data, whose truth is known."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from tcal.fitting._fit import fit
+from tcal.reporting import _fit_page, _predictions_page
+from tcal.reporting._compare import compare
+from tcal.reporting._page import Draft, Report
+
+_ROWS = 3000
+_LEVEL = 0.9
+_STORY = (
+    f"The data are {_ROWS:,} simulated deliveries, and the task is to promise a time that 90% will "
+    "meet. “ideal” knows the true quantile, “fixed margin” adds one margin to the typical time, "
+    "and “noisy” is the ideal with random errors. “The fit” is a line for the mean time against the "
+    "distance, though the truth is curved."
+)
+
+
+def demo_report() -> Report:
+    rng = np.random.default_rng(0)
+    distance = rng.uniform(1, 20, _ROWS)
+    typical, spread = 10 + 12 * np.sqrt(distance), 1 + 0.4 * distance
+    minutes = typical + spread * rng.normal(size=_ROWS)
+    margin = spread * NormalDist().inv_cdf(_LEVEL)
+    promises = {
+        "ideal": typical + margin,
+        "fixed margin": typical + margin.mean(),
+        "noisy": typical + margin + rng.normal(0, 5, _ROWS),
+    }
+    comparison = compare(minutes, promises, f"quantile:{_LEVEL}")
+    line = fit("linear", distance, minutes, "mean")
+    draft = (
+        Draft([_STORY], [], [])
+        + _predictions_page.draft_for(comparison, None)
+        + _fit_page.draft_for(line, distance, minutes, None, None)
+    )
+    return draft.finished("tcal demo: promised delivery times")

@@ -1,0 +1,184 @@
+"""Reading named columns from CSV and Parquet files."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from tcal.core._plugins import suggest
+from tcal.core._table import import_extra
+from tcal.core._types import Indices, InputError
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 1000
+_PARQUET = (".parquet", ".parq", ".pq")
+
+
+@attrs.frozen(eq=False)
+class Sheet:
+    """Arrow columns under the names that were asked for, and each row's number in the file."""
+
+    columns: dict[str, Any]
+    numbers: Indices
+    unit: str
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.numbers[row]}"
+
+
+def read_sheet(path: str, names: Sequence[str], separator: str | None, encoding: str) -> Sheet:
+    arrow = import_extra("pyarrow", "frames")
+    if path != "-" and (Path(path).is_dir() or not Path(path).exists()):
+        raise InputError(f"There is no file {path}.")
+    names = list(dict.fromkeys(names))
+    try:
+        if Path(path).suffix.lower() in _PARQUET:
+            sheet = _read_parquet(path, names)
+        else:
+            sheet = _read_csv(_text(path, encoding), names, separator)
+    except arrow.ArrowException as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    if not len(sheet.numbers):
+        raise InputError(f"{path} has a header but no rows.")
+    return sheet
+
+
+def _read_parquet(path: str, names: Sequence[str]) -> Sheet:
+    file = import_extra("pyarrow.parquet", "frames").ParquetFile(path)
+    header = file.schema_arrow.names
+    if (places := _places(header, names)) is None:
+        raise _absent(header, names)
+    table = file.read([header[place] for place in set(places)])
+    columns = {name: table[header[place]] for name, place in zip(names, places, strict=True)}
+    return Sheet(columns, np.arange(len(table)) + 1, "row")
+
+
+def _text(path: str, encoding: str) -> str:
+    try:
+        with sys.stdin.buffer if path == "-" else open(path, "rb") as stream:
+            return io.TextIOWrapper(stream, encoding).read().removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding} text ({error}). Name its encoding, as in --encoding cp1252 "
+            "or --encoding utf-16. Save a workbook as CSV first; Parquet files end in .parquet."
+        ) from None
+
+
+def _read_csv(text: str, names: Sequence[str], separator: str | None) -> Sheet:
+    arrow, parser, compute = (
+        import_extra(f"pyarrow{part}", "frames") for part in ("", ".csv", ".compute")
+    )
+    *lines, rest = (text + "\n").split("\n", _HEADER_WITHIN)
+    above, separator, header, places = _header(lines, names, separator)
+    body = "\n".join([*lines[above:], rest]).encode()
+    blank, ragged = [], []
+
+    def on_ragged(row: Any) -> str:
+        if row.text.replace(separator, "").strip():
+            ragged.append(row)
+            return "error"
+        blank.append(row.number - 1)
+        return "skip"
+
+    labels = [str(place) for place in range(len(header))]
+    try:
+        table = parser.read_csv(
+            arrow.py_buffer(body or b"\n"),
+            # A single thread knows the number of each row.
+            parser.ReadOptions(column_names=labels, use_threads=False),
+            parser.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            parser.ConvertOptions(column_types=dict.fromkeys(labels, arrow.string())),
+        )
+    except arrow.ArrowInvalid:
+        if not ragged:
+            raise
+        raise InputError(
+            f"Line {above + ragged[0].number} has {ragged[0].actual_columns} cells, but the header "
+            f"has {len(header)}: {ragged[0].text[:80]!r}. Mend or remove that line; a value that "
+            f"holds {separator!r} needs quotes."
+        ) from None
+    cells = [compute.utf8_trim_whitespace(column) for column in table.columns]
+    filled = np.logical_or.reduce([np.asarray(compute.binary_length(each)) > 0 for each in cells])
+    numbers = np.delete(np.arange(len(table) + len(blank)), blank) + above + 1
+    columns = {name: cells[k].filter(filled) for name, k in zip(names, places, strict=True)}
+    return Sheet(columns, numbers[filled], "line")
+
+
+def _header(
+    lines: Sequence[str], names: Sequence[str], separator: str | None
+) -> tuple[int, str, list[str], list[int]]:
+    """The first line that holds all the names: its number, separator, cells and their places."""
+    nearest, most = [], (-1, 0)
+    for number, mark, cells in _readings(lines, separator):
+        if (places := _places(cells, names)) is not None:
+            return number, mark, cells, places
+        found = len({*map(_folded, cells)} & {*map(_folded, names)})
+        if (found, min(len(cells), 2)) > most:
+            nearest, most = cells, (found, min(len(cells), 2))
+    if not nearest:
+        raise InputError("The file is empty.")
+    advice = " If the columns are split wrongly, pass --separator."
+    if "\0" in "".join(nearest):
+        advice = " If the file is UTF-16, pass --encoding utf-16-le or utf-16-be."
+    raise _absent(nearest, names, advice)
+
+
+def _readings(lines: Sequence[str], separator: str | None) -> Iterator[tuple[int, str, list[str]]]:
+    """Each line's cells, under the separator that `csv` finds in it with and without the next."""
+    for number, line in enumerate(lines, start=1):
+        for count in (2, 1) if line.strip() else ():
+            sample = "\n".join(
+                each[:2000] for each in islice(lines, number - 1, number - 1 + count)
+            )
+            try:
+                mark = separator or csv.Sniffer().sniff(sample, _SEPARATORS).delimiter
+                # A quoted name may run over several lines.
+                rows = csv.reader(lines[number - 1 :], delimiter=mark, skipinitialspace=True)
+                cells = next(rows)
+            except csv.Error:
+                yield number, ",", [line]
+            else:
+                yield number - 1 + rows.line_num, mark, cells
+
+
+def _places(header: Sequence[str], names: Sequence[str]) -> list[int] | None:
+    """Where each name stands. Its exact spelling comes before other letter cases."""
+    matches = [
+        [k for k, cell in enumerate(header) if cell.strip() == name]
+        or [k for k, cell in enumerate(header) if _folded(cell) == _folded(name)]
+        for name in names
+    ]
+    if not all(matches):
+        return None
+    for name, found in zip(names, matches, strict=True):
+        if len(found) > 1:
+            raise InputError(
+                f"Columns {found[0] + 1} and {found[1] + 1} are both called {name!r}. Rename one."
+            )
+    return [found[0] for found in matches]
+
+
+def _folded(name: str) -> str:
+    from unicodedata import normalize
+
+    return re.sub(r"\s+", " ", normalize("NFKC", name)).strip().casefold()
+
+
+def _absent(header: Sequence[str], names: Sequence[str], advice: str = "") -> InputError:
+    name = next(name for name in names if _folded(name) not in map(_folded, header))
+    known = [cell.strip()[:80] for cell in header[:50]]
+    return InputError(f"The file has no column {name!r}.{suggest(name, known)}{advice}")

@@ -1,0 +1,183 @@
+"""What the report says and shows about a fit, with its Pareto analysis."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal.core._dependence import (
+    Clustered,
+    ClusteredRows,
+    Dependence,
+    IndependentRows,
+    Serial,
+    SerialRows,
+)
+from tcal.core._input import Rows, check_rows
+from tcal.core._model import predictions
+from tcal.core._types import InputError, Seed
+from tcal.fitting._result import Fit
+from tcal.pareto import loss_path, misspecification, pareto_region, pareto_test
+from tcal.reporting import _wording as wording
+from tcal.reporting._group import serial_correlation
+from tcal.reporting._page import Draft, figure, section
+from tcal.reporting._predictions_page import CHANCE, NO_PROOF
+from tcal.reporting._wording import NOTABLE, listed, p_is, rounded
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_MOST_PATHS = 4
+_STATUSES = {
+    "optimal": "The fit reached a certified minimum",
+    "local": "The fit reached a local minimum, and a lower one may exist",
+    "approximate": "The fit is only approximate",
+    "diverging": "The fit diverges, so its parameters are no estimate",
+    "failed": "The fit failed, so its parameters are no estimate",
+}
+_PARETO = (
+    "A parameter is Pareto-optimal if no other is better under every consistent loss. The analysis "
+    "is first-order and local, resolves losses only down to windows of thresholds within the range "
+    "of the data, and keeps to the model's own bounds only."
+)
+
+
+def draft_for(
+    fit: Fit, X: ArrayLike, y: ArrayLike, rng: Seed, executor: "Executor | None"
+) -> Draft:
+    shared = _as_fitted(fit, X, y)
+    draft = _estimate(fit)
+    if fit.status in ("failed", "diverging"):
+        return draft
+    problem = (fit.model, X, y, fit.loss.functional)
+    spread = {**shared, "rng": rng, "executor": executor}
+    steps: dict[str, Callable[[], Draft]] = {
+        "The calibration test": partial(_calibration, fit, rng),
+        "The search for misspecification": partial(_misspecification, problem, spread),
+        "The loss path": partial(_path, problem, spread),
+        "The Pareto region": partial(_region, problem, spread),
+        "The Pareto test": partial(_dominated, problem, fit, shared),
+    }
+    for name, step in steps.items():
+        try:
+            draft += step()
+        except InputError as reason:
+            draft += Draft([f"{name} could not be made. {reason}"], [], [])
+    return draft
+
+
+def _as_fitted(fit: Fit, X: ArrayLike, y: ArrayLike) -> dict[str, Any]:
+    """The fit's weights and dependence, for the rows as given."""
+    rows, given = fit._rows, check_rows(y, matrices={"X": X})
+    kept = np.arange(rows.given) if rows.kept is None else rows.kept
+    same = len(given) == rows.given and np.array_equal(given.y[kept], rows.y)
+    if same and fit.status not in ("failed", "diverging"):
+        fit.predict(X)  # refuses other columns
+        z, fitted = predictions(fit.model, fit.params, given["X"][kept]), fit.fitted
+        same = np.allclose(z, fitted, rtol=1e-6, atol=1e-4 * float(np.ptp(fitted) + np.ptp(rows.y)))
+    if not same:
+        raise InputError(
+            "X and y are not those that the model was fitted to. To judge it on other rows, use "
+            "report(y, fit.predict(X), fit.loss)."
+        )
+    weights = np.zeros(rows.given)
+    weights[kept] = 1 if rows.weights is None else rows.weights
+    return {"weights": weights, "dependence": _dependence(rows, kept)}
+
+
+def _dependence(rows: Rows, kept: Any) -> Dependence | None:
+    match rows.dependence:
+        case SerialRows(lags=lags):
+            return Serial(lags)
+        case ClusteredRows(codes=codes):
+            ids = np.zeros(rows.given, np.intp)
+            ids[kept] = codes
+            return Clustered(ids)
+    return None
+
+
+def _estimate(fit: Fit) -> Draft:
+    findings = [f"{_STATUSES[fit.status]}. Its mean loss is {fit.objective:.5g}."]
+    if fit.status != "optimal" and fit.message:
+        findings[0] += f" {fit.message}"
+    if fit.unique is False:
+        findings.append("Other parameters fit just as well, so the estimate is not unique.")
+    drawn = np.isfinite(fit.fitted).all()
+    figures = [figure(fit.plot, "The outcomes and the fit.")] if drawn else []
+    assumptions = [f"The tests assume that {fit._rows.dependence.description}.", CHANCE]
+    return Draft(findings, [section("The fit", tables=[fit.table()], figures=figures)], assumptions)
+
+
+def _calibration(fit: Fit, rng: Seed) -> Draft:
+    test = fit.calibration_test(rng=rng)
+    findings = [f"There is no evidence that the fit is miscalibrated ({p_is(test.pvalue)})."]
+    if test.pvalue <= NOTABLE:
+        failure = wording.about_the_failure(test.direction, test.range)
+        findings = [f"The fit is miscalibrated ({p_is(test.pvalue)}){failure}"]
+    if isinstance(fit._rows.dependence, IndependentRows):
+        value, pvalue = serial_correlation(fit.loss.functional, fit._rows, fit.fitted)
+        if pvalue < wording.SERIAL_LEVEL:
+            findings += wording.about_serial_correlation({"the fit": value})
+    caption = "Accumulated errors. For a calibrated fit the curve stays near zero."
+    return Draft(
+        findings, [section("Calibration", figures=[figure(test.plot, caption)])], [NO_PROOF]
+    )
+
+
+def _misspecification(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
+    found = misspecification(*problem, **options)
+    along, evidence = found.worst_covariate, p_is(found.pvalue)
+    finding = f"The data do not show that the choice of loss matters to this model ({evidence})."
+    if found.pvalue <= NOTABLE:
+        finding = f"The best parameters depend on the loss ({evidence}): the model is misspecified."
+        if not found.touches_box and found.spread > found.noise_spread:
+            finding += (
+                f" Pareto-optimal predictions spread over {rounded(found.spread)}, where noise "
+                f"alone gives about {rounded(found.noise_spread)}."
+            )
+        if along is not None:
+            finding += f" The errors are clearest along {along}."
+    figures = [figure(found.plot, "Errors along the predictions.")]
+    if along is not None:
+        figures.append(figure(partial(found.plot, along=along), f"Errors along {along}."))
+    shown = section("Where the model errs", tables=[found.table()], figures=figures)
+    return Draft([finding], [shown], [_PARETO])
+
+
+def _path(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
+    path = loss_path(*problem, **options)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        moves = np.nan_to_num(np.abs(path.params - path.overall) / path.standard_errors).max(axis=0)
+    shown = np.argsort(-moves, kind="stable")[:_MOST_PATHS].tolist()
+
+    def ranges() -> Iterator[str]:
+        for k in shown:
+            low, high = (rounded(end, np.ptp(path.ranges[k])) for end in path.ranges[k])
+            yield f"{path.names[k]} from {low} to {high}"
+
+    finding = f"Under other losses, and with noise, the estimates range: {listed(ranges())}."
+    caption = "The estimate of {} as the loss moves its focus. In a correct model it stays level."
+    figures = [figure(partial(path.plot, param=k), caption.format(path.names[k])) for k in shown]
+    return Draft([finding], [section("Loss path", tables=[path.table()], figures=figures)], [])
+
+
+def _region(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
+    region = pareto_region(*problem, **options)
+    figures = [figure(region.plot, "Parameters that the data do not show to be dominated.")]
+    if region.retained.any():
+        figures.append(figure(region.plot_envelope, "The range of those parameters' predictions."))
+    return Draft(
+        [], [section("Pareto region", tables=[region.table()], figures=figures)], [_PARETO]
+    )
+
+
+def _dominated(problem: tuple[Any, ...], fit: Fit, options: dict[str, Any]) -> Draft:
+    """A minimiser is rarely dominated, unless its loss is narrow or the search stopped early."""
+    model, X, y, functional = problem
+    test = pareto_test(model, X, y, functional, fit.params, **options)
+    if test.pvalue > NOTABLE:
+        return Draft([], [], [])
+    finding = f"Other parameters are better under the losses of all windows ({p_is(test.pvalue)})."
+    return Draft([finding], [section("Pareto test", tables=[test.table()])], [_PARETO])

@@ -1,0 +1,213 @@
+"""scikit-learn estimators and scorers for any functional. `import tcal` does not load this."""
+
+import warnings
+from contextlib import suppress
+from numbers import Integral
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import KFold, check_cv
+from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tcal.calibration._recalibrate import recalibrate
+from tcal.calibration._score_test import constant_losses
+from tcal.core._functional import FunctionalLike
+from tcal.core._input import as_vector, check_rows
+from tcal.core._loss import Loss, LossLike, check_loss
+from tcal.core._model import ModelLike
+from tcal.core._problem import OptimizerLike
+from tcal.core._random import as_generator
+from tcal.core._resolve import as_functional, as_loss, as_model
+from tcal.core._types import Array, InputError, Seed
+from tcal.fitting._fit import fit_rows
+from tcal.losses._score import score
+
+__all__ = ["Recalibrator", "Regressor", "scorer"]
+
+
+class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """`tcal.fit` as an estimator. `fit_` is its result, with standard errors and tests.
+
+    >>> Regressor("median").fit([[0], [1], [2]], [1, 3, 5]).predict([[3]]).round(9)
+    array([7.])
+    """
+
+    def __init__(
+        self,
+        loss: LossLike,
+        model: ModelLike = "linear",
+        *,
+        optimizer: OptimizerLike = "auto",
+        tolerance: float = 0.0,
+        random_state: Seed = None,
+    ) -> None:
+        self.loss = loss
+        self.model = model
+        self.optimizer = optimizer
+        self.tolerance = tolerance
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        self.fit_ = fit_rows(
+            as_model(self.model),
+            check_rows(y, matrices={"X": X}, weights=sample_weight),
+            as_loss(self.loss),
+            optimizer=self.optimizer,
+            tolerance=self.tolerance,
+            rng=_seed(self.random_state),
+            columns=getattr(self, "feature_names_in_", None),
+        )
+        self.params_ = self.fit_.params
+        if self.fit_.status in ("failed", "diverging"):
+            message = f"The fit's status is {self.fit_.status!r}. {self.fit_.message}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return self.fit_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The skill against the best constant under `loss`. For the mean that is R²."""
+        return _skill(y, self.predict(X), self.fit_.loss, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        with suppress(InputError):  # `fit` reports it
+            tags.target_tags.positive_only = as_loss(self.loss).domain.lower >= 0
+        return tags
+
+
+class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Any regressor, followed by `tcal.recalibrate` fitted on its out-of-fold predictions.
+
+    The default `estimator` is `Regressor(functional)`. Wrap one that is already fitted in
+    `FrozenEstimator`. A number as `cv` gives shuffled folds; for time series pass a splitter.
+    """
+
+    def __init__(
+        self,
+        functional: FunctionalLike,
+        estimator: Any = None,
+        *,
+        cv: Any = 5,
+        random_state: Seed = None,
+    ) -> None:
+        self.functional = functional
+        self.estimator = estimator
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """X goes to the estimator as it is, and `groups` to the splitter."""
+        functional = as_functional(self.functional)
+        outcomes = as_vector("y", validate_data(self, y=y, y_numeric=True))
+        X = indexable(X, outcomes)[0]
+        weights = None if sample_weight is None else as_vector("sample_weight", sample_weight)
+        check_rows(outcomes, weights=weights)
+
+        def fitted(X: Any, rows: Any) -> Any:
+            options = {} if weights is None else {"sample_weight": weights[rows]}
+            return clone(self._base()).fit(X, outcomes[rows], **options)
+
+        self.estimator_ = fitted(X, slice(None))
+        held, predicted = [], []
+        for train, test in self._folds(X, outcomes, weights, groups):
+            held.append(test)
+            predicted.append(
+                fitted(_safe_indexing(X, train), train).predict(_safe_indexing(X, test))
+            )
+        rows = np.concatenate(held)
+        self.recalibration_ = recalibrate(
+            outcomes[rows],
+            np.concatenate(predicted),
+            functional,
+            weights=None if weights is None else weights[rows],
+        )
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self, "recalibration_")
+        return self.recalibration_(np.asarray(self.estimator_.predict(X)))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The skill against the best constant under the functional's default loss."""
+        return _skill(y, self.predict(X), as_loss(self.functional), sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self._base())
+        tags.input_tags = inner.input_tags
+        tags.target_tags.positive_only = inner.target_tags.positive_only
+        return tags
+
+    def _base(self) -> Any:
+        return Regressor(self.functional) if self.estimator is None else self.estimator
+
+    def _folds(self, X: Any, y: Array, weights: Array | None, groups: ArrayLike | None) -> Any:
+        if not isinstance(self.cv, Integral):
+            return check_cv(self.cv).split(X, y, groups)
+        if groups is not None:
+            raise InputError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
+        counted = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        seed = int(as_generator(_seed(self.random_state), y[counted]).integers(2**32))
+        folds = KFold(self.cv, shuffle=True, random_state=seed).split(counted)
+        return [(counted[train], counted[test]) for train, test in folds]
+
+
+def scorer(loss: LossLike) -> Any:
+    """Minus the mean loss, for `scoring=`. A classifier of 0 and 1 is judged by its probability.
+
+    >>> median = Regressor("median", "constant").fit([[0]] * 3, [1, 2, 6])
+    >>> scorer("median")(median, [[0], [0]], [2, 6], sample_weight=[3, 1])
+    -0.5
+    """
+    methods = ("predict_proba", "predict")
+    return make_scorer(_MeanLoss(as_loss(loss)), response_method=methods, greater_is_better=False)
+
+
+@attrs.frozen
+class _MeanLoss:
+    """A metric that pickles, for searches on several processes."""
+
+    loss: Loss
+
+    @property
+    def __name__(self) -> str:
+        return "tcal.score"
+
+    def __call__(
+        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        # scikit-learn pairs rows by position, whatever their index.
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return score(np.asarray(y_true), y_pred, self.loss, weights=weights)
+
+
+def _skill(y: ArrayLike, z: Array, loss: Loss, weights: ArrayLike | None) -> float:
+    rows = check_rows(y, {"z": z}, weights=weights)
+    bound = check_loss(loss, rows, "z")
+    own = bound.mean(rows["z"], rows.weights)
+    reference = rows.mean(constant_losses(bound, rows.weights))
+    # Constant outcomes score as in `r2_score`.
+    return 1 - own / reference if reference else float(own == 0)
+
+
+def _seed(random_state: Any) -> Any:
+    legacy = isinstance(random_state, np.random.RandomState)
+    return int(random_state.randint(2**31)) if legacy else random_state
