@@ -1,11 +1,11 @@
 """How wrong a model is, in the units of y, and where.
 
-A correct model has one Pareto-optimal parameter, so the spread of the region's predictions
-measures misspecification plus noise. The same search on simulated values of V, for which the fit
-is right by construction, gives the noise alone. Both leave out the outer tenth of the
-predictions, since parameters that meet the truth only among a few extreme rows can be anything.
+A correct model has one Pareto-optimal parameter. So the predictions of fits that focus on low,
+middle and high thresholds differ by misspecification and by noise. The noise alone follows from
+the fits' first-order expansion around one common parameter.
 """
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import attrs
@@ -17,17 +17,20 @@ from tcal.core._arrays import sort_with_order
 from tcal.core._dependence import Dependence, covariance_of_sum
 from tcal.core._functional import FunctionalLike, bind, domain_of
 from tcal.core._input import as_number
+from tcal.core._loss import Loss
+from tcal.core._measure import Lebesgue
 from tcal.core._model import ModelLike
+from tcal.core._parallel import run_tasks
 from tcal.core._random import as_generator
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, Indices, InputError, Interval, Mask, Seed
+from tcal.fitting._fit import fit_rows
 from tcal.losses._isotonic import functional_value
 from tcal.pareto._region import envelope_of
-from tcal.pareto._scanner import Scanner
-from tcal.pareto._scores import fewest_rows, identify_across, rescaled
-from tcal.pareto._search import POINTS_PER_PARAMETER, Area, Judge, explore
+from tcal.pareto._residuals import Residuals, fit_tolerance
+from tcal.pareto._scores import TIE, fewest_rows, identify_across, rescaled
 from tcal.pareto._study import Study, check_study
-from tcal.pareto._universal import Residuals, fit_tolerance, universal_test_of
+from tcal.pareto._universal import universal_test_of
 from tcal.plotting._pareto import draw_errors
 
 if TYPE_CHECKING:
@@ -35,9 +38,12 @@ if TYPE_CHECKING:
 
     from matplotlib.axes import Axes
 
-_SIMULATIONS = 3
+_FOCI = np.linspace(1 / 6, 5 / 6, 5)
+_OUT_OF_FOCUS = 0.003
+_REFITS = 3
+_DRAWS = 200
 _MOST_RANGES = 10
-_MEASURED_ROWS = 2000
+_MEASURED_ROWS = 500
 
 
 @attrs.frozen(eq=False)
@@ -67,15 +73,17 @@ class ErrorProfile:
 
 @attrs.frozen(eq=False, repr=False)
 class Misspecification(Tabular):
-    """`spread` is the mean width of the envelope of the Pareto region's predictions.
+    """`spread` is the mean distance from the lowest to the highest prediction of `focused`.
 
-    `noise_spread` is what it would be if the fit `params` were right, and `pvalue` is that of
-    `universal_optimum_test`. Where `touches_box`, the search ended before the region did.
+    These are fits under losses that each stress a third of the predictions. If the fit `params`
+    were right, the spread would average `noise_spread` and stay below `noise_limit` with the
+    chosen confidence. `pvalue` is that of `universal_optimum_test`.
     """
 
     spread: float
     noise_spread: float
-    touches_box: bool
+    noise_limit: float
+    focused: Array
     pvalue: float
     params: Array
     by_prediction: ErrorProfile
@@ -104,8 +112,8 @@ class Misspecification(Tabular):
             "beyond noise": ["yes" if each.significant.any() else "no" for each in profiles],
         }
         title = (
-            f"Pareto-optimal predictions spread over {'at least ' * self.touches_box}"
-            f"{self.spread:.3g}; noise alone gives about {self.noise_spread:.3g}"
+            f"Pareto-optimal predictions spread over {self.spread:.3g}; noise alone gives "
+            f"{self.noise_spread:.3g}, and rarely more than {self.noise_limit:.3g}"
         )
         return Table(
             columns, title, [f"One parameter best under all losses: p = {self.pvalue:.3g}"]
@@ -113,10 +121,10 @@ class Misspecification(Tabular):
 
     def plot(self, ax: "Axes | None" = None, *, along: str | None = None) -> "Axes":
         """Draw the errors along the predictions, or along the named column of X."""
-        profiles = {None: self.by_prediction, **{each.name: each for each in self.by_covariate}}
-        if along not in profiles:
+        profiles = {each.name: each for each in self.by_covariate}
+        if along is not None and along not in profiles:
             raise InputError(f"along must be one of {list(profiles)}, but is {along!r}.")
-        shown = profiles[along]
+        shown = self.by_prediction if along is None else profiles[along]
         return draw_errors(ax, shown.spans, shown.errors, shown.significant, shown.name)
 
 
@@ -135,53 +143,80 @@ def misspecification(
     """How far the Pareto-optimal predictions spread, beside noise, and where the model errs."""
     confidence = as_number("confidence", confidence, 0, 1)
     study = check_study(model, X, y, functional, weights, dependence)
-    generator = as_generator(rng, study.rows.y)
+    generator = as_generator(rng)
     residuals = Residuals.at(study, study.fit(generator).params)
-
-    def spread_with(offsets: Array | None) -> tuple[float, bool]:
-        judge = Judge(Scanner(study, offsets, central=True), confidence, executor)
-        return _spread(judge, residuals, generator)
-
-    spread, touches = spread_with(None)
-    noise = [spread_with(_noise_only(study, residuals, generator))[0] for _ in range(_SIMULATIONS)]
+    seeds = generator.integers(2**32, size=len(_FOCI))
+    tasks = list(zip(_FOCI.tolist(), seeds.tolist(), strict=True))
+    refit = partial(_focused_fit, study, residuals.params)
+    focused = np.array(list(run_tasks(refit, tasks, executor, "Fitting with a focus")))
+    lower, upper = envelope_of(study.model, focused, study.X)
+    noise = _noise_spreads(residuals, generator)
     by_prediction, *by_covariate = _profiles(study, residuals, confidence)
     return Misspecification(
-        spread,
-        float(np.mean(noise)),
-        touches,
-        universal_test_of(study, residuals).pvalue,
+        study.rows.mean(upper - lower),
+        float(noise.mean()),
+        float(np.quantile(noise, confidence)),
+        focused,
+        universal_test_of(residuals).pvalue,
         residuals.params,
         by_prediction,
         tuple(by_covariate),
     )
 
 
-def _spread(judge: Judge, residuals: Residuals, rng: "np.random.Generator") -> tuple[float, bool]:
-    study = judge.scanner.study
-    judge.scanner.prepare(residuals.params)
-    area = Area.around(judge.scanner, residuals.params, None)
-    found = explore(judge, area, POINTS_PER_PARAMETER * study.size, rng)
-    sample = residuals.rows.order[:: len(study.X) // _MEASURED_ROWS + 1]
-    kept = np.vstack([residuals.params, found.candidates[found.retained]])
-    lower, upper = envelope_of(study.model, kept, study.X[sample])
-    weights = None if study.rows.weights is None else study.rows.weights[sample]
-    return float(np.average(upper - lower, weights=weights)), found.touches
+def _stress(z: Array, focus: float) -> Array:
+    """The loss's density at each prediction: one for the third of the ranks around `focus`."""
+    low, high = np.quantile(z, np.clip([focus - 1 / 6, focus + 1 / 6], 0, 1), method="nearest")
+    rounding = TIE * np.abs(z).max()
+    return np.where((z >= low - rounding) & (z <= high + rounding), 1.0, _OUT_OF_FOCUS)
 
 
-def _noise_only(study: Study, residuals: Residuals, rng: "np.random.Generator") -> Array:
-    """What to add to V so that, at the fit, it is its own noise times random multipliers."""
-    sizes, dependence = np.diff(residuals.edges), study.rows.dependence
-    means = np.repeat(np.add.reduceat(residuals.values, residuals.edges[:-1]) / sizes, sizes)
-    multipliers = dependence.scatter(rng.choice([-1.0, 1.0], dependence.units))
-    noise = (residuals.values - means) * multipliers[residuals.rows.order]
-    return residuals.unit * residuals.rows.unsorted(noise - residuals.values)
+def _focused_fit(study: Study, params: Array, task: tuple[float, int]) -> Array:
+    """Seek Σ w·h(m)·V·∇m = 0 by refitting with h as weights, so that no row can escape the loss."""
+    focus, seed = task
+    rows, loss = study.rows, Loss(study.functional, Lebesgue())
+    first = study.predict(params)
+    stress = _stress(first, focus)
+    for _ in range(_REFITS):
+        weighted = attrs.evolve(rows, weights=rows.weighted(stress))
+        params = fit_rows(study.model, weighted, loss, start=params, rng=seed).params
+        z = study.predict(params)
+        # A fit that turns the order round must keep its rows.
+        turned = (z - z.mean()) @ np.sign(first - first.mean()) < 0
+        last, stress = stress, _stress(-z if turned else z, focus)
+        if np.mean(stress != last) < 0.01:
+            break
+    return params
+
+
+def _noise_spreads(residuals: Residuals, rng: "np.random.Generator") -> Array:
+    """Draws of the spread, were the fit right."""
+    slopes, starts, sizes = residuals.slopes, residuals.edges[:-1], np.diff(residuals.edges)
+    if not slopes.shape[1]:
+        return np.zeros(1)
+
+    def cell_means(values: Array) -> Array:
+        sums: Array = np.add.reduceat(residuals.weights * values, starts)
+        return sums / np.add.reduceat(residuals.weights, starts)
+
+    noise = residuals.values - np.repeat(cell_means(residuals.values), sizes)
+    values, vectors = np.linalg.eigh(residuals.covariance(noise))
+    root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+    sums = (root @ rng.standard_normal((len(root), _DRAWS))).reshape(len(sizes), -1, _DRAWS)
+    sample = slice(None, None, len(slopes) // _MEASURED_ROWS + 1)
+    moves = []
+    for focus in _FOCI:
+        stress = cell_means(_stress(residuals.rows.z, focus))
+        inverse = np.linalg.pinv(np.tensordot(stress, residuals.curvatures, 1), hermitian=True)
+        moves.append(slopes[sample] @ inverse @ np.tensordot(stress, sums, 1))
+    return np.asarray(np.average(np.ptp(moves, axis=0), axis=0, weights=residuals.weights[sample]))
 
 
 def _profiles(study: Study, residuals: Residuals, confidence: float) -> list[ErrorProfile]:
     from scipy.special import ndtri
 
     z, columns = residuals.rows.unsorted(residuals.rows.z), study.X.reshape(len(study.X), -1).T
-    names = study.columns or [f"x{index}" for index in range(len(columns))]
+    names = study.columns or [f"x{j}" if study.X.ndim > 1 else "x" for j in range(len(columns))]
     count = int(np.clip(len(z) // fewest_rows(study), 1, _MOST_RANGES))
     critical = -ndtri((1 - confidence) / (2 * count * (len(columns) + 1)))
     profiles = []

@@ -191,7 +191,7 @@ def _windows(
     values, ranks = values[order], np.cumsum(mass[order]) / mass[order].sum()
 
     def quantiles(shares: Array) -> Array:
-        return values[np.searchsorted(ranks, np.clip(shares, 0.02, 0.98) - 1e-12)]
+        return np.asarray(values[np.searchsorted(ranks, np.clip(shares, 0.02, 0.98) - 1e-12)])
 
     if thresholds is None:
         centres = np.unique(quantiles(_RANKS))

@@ -21,6 +21,7 @@ from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, resca
 from tcal.pareto._study import Study
 from tcal.pareto._windows import Cuts, choose_windows, ladder, sums_between
 
+_FLOOR_GROWS_FROM = 1000
 _TRACE = 0.25
 
 
@@ -47,7 +48,6 @@ class _Arranged:
     X: Array
     bound: BoundV
     weights: Array | None
-    offsets: Array | None
     slopes: Slopes | None
 
     def part(self, rows: slice) -> "_Arranged":
@@ -56,7 +56,6 @@ class _Arranged:
             self.X[rows],
             self.bound.take(rows),
             None if self.weights is None else self.weights[rows],
-            None if self.offsets is None else self.offsets[rows],
             self.slopes and attrs.evolve(self.slopes, values=self.slopes.values[:, rows]),
         )
 
@@ -65,12 +64,10 @@ class _Arranged:
 class Scanner:
     """Keeps the rows sorted from one parameter to the next, so it serves one thread only.
 
-    `offsets` are added to V, row by row, to simulate other outcomes. If `central`, the lowest
-    and the highest twentieth of the predictions are left out.
+    If `central`, the lowest and the highest twentieth of the predictions are left out.
     """
 
     study: Study
-    offsets: Array | None = None
     central: bool = False
     _arranged: _Arranged | None = None
 
@@ -100,8 +97,6 @@ class Scanner:
 
         slopes = rows.slopes or Slopes.of(self.study, params, rows.X, rows.weights)
         values, jumps = identify_across(self.study, rows.bound, z, tolerance)
-        if rows.offsets is not None:
-            values = values + rows.offsets
         values, jumps = rescaled(values, jumps)
         sums = _SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts)
         first, last, steep = choose_windows(offer, cuts, sums.mass, sums.signals, sums.noise)
@@ -145,7 +140,6 @@ class Scanner:
             study.X.take(order, axis=0),
             bind(study.functional, study.rows.y.take(order)),
             None if weights is None else weights.take(order),
-            None if self.offsets is None else self.offsets.take(order),
             slopes and attrs.evolve(slopes, values=slopes.values.take(order, axis=1)),
         )
         return self._arranged, z, True
@@ -159,7 +153,10 @@ class Scanner:
 
     @cached_property
     def _fewest(self) -> int:
-        return fewest_rows(self.study)
+        # A bounded V bends sharply where a steep line crosses the truth, at any n. Only a growing
+        # floor on the windows lets the evidence against such lines grow.
+        growth = np.sqrt(max(len(self.study.rows) / _FLOOR_GROWS_FROM, 1))
+        return int(fewest_rows(self.study) * growth)
 
     def _cross_terms(self, rows: _Arranged, scores: Array, begins: Indices, ends: Indices) -> Array:
         """What dependence adds to each window's covariance."""
@@ -254,7 +251,7 @@ def _trace_of_overall_loss(gradients: Array, energy: Array) -> Array:
 
 
 def _blended(sums: Array, shares: Array) -> Array:
-    return sums + np.multiply.outer(shares, sums[-1])
+    return np.asarray(sums + np.multiply.outer(shares, sums[-1]))
 
 
 def _between(ordered: Array, positions: Indices) -> Array:

@@ -23,10 +23,10 @@ from tcal.pareto._test import is_rejected
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-POINTS_PER_PARAMETER = 250
+_POINTS_PER_PARAMETER = 250
 _GRID_POINTS = {1: 201, 2: 41**2}
 _ROUNDS = 20
-_SPIKE = 2.5
+_SPIKE = 2
 _ROOM = 1.5
 _REACH = 10
 _PADDING = 0.12
@@ -94,7 +94,7 @@ class Area:
         frame = np.hstack([slopes.basis, slopes.flat]) * scale
         # A triangular frame of the same shape does not turn on which axes a decomposition picked.
         if frame.shape[1]:
-            triangle = np.linalg.qr(frame[::-1].T, mode="r")
+            triangle = np.linalg.qr(frame[::-1].T).R
             frame = (triangle * np.where(np.diag(triangle) < 0, -1, 1)[:, None]).T[::-1, ::-1]
         finest = 1 / np.sqrt(len(z))
         if box is None:
@@ -117,22 +117,21 @@ class Area:
         if np.isinf(self.reach):
             return np.column_stack(self.limits)
         half = self.reach * np.abs(self.frame).sum(axis=1)
-        return np.clip([self.centre - half, self.centre + half], *self.limits).T
+        return np.column_stack([np.clip(self.centre + s * half, *self.limits) for s in (-1, 1)])
 
     def on_edge(self, table: Array, bounds: Bounds) -> Mask:
         """Whether each parameter lies on a side of the area that is not a bound of the model."""
-        far: Mask = (np.abs(self.coordinates(table)) > 0.999 * self.reach).any(axis=1)
+        far = np.asarray((np.abs(self.coordinates(table)) > 0.999 * self.reach).any(axis=1))
         return far | on_open_side(table, np.column_stack(self.limits), bounds)
 
 
 def on_open_side(table: Array, box: Array, bounds: Bounds) -> Mask:
     low = (table <= box[:, 0]) & (table > bounds[0])
     high = (table >= box[:, 1]) & (table < bounds[1])
-    touching: Mask = (low | high).any(axis=1)
-    return touching
+    return np.asarray((low | high).any(axis=1))
 
 
-def explore(judge: Judge, area: Area, points: int, rng: "np.random.Generator") -> Found:
+def _explore(judge: Judge, area: Area, points: int, rng: "np.random.Generator") -> Found:
     """Test about so many parameters, the centre first."""
     tested = area.centre[None]
     retained = judge.retains(tested)
@@ -180,23 +179,24 @@ def search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generat
     off they are elsewhere. Where such spikes dwarf the rest, the search closes in on the rest.
     """
     size = len(area.centre)
-    budget = POINTS_PER_PARAMETER * size
+    budget = _POINTS_PER_PARAMETER * size
     sampled = points or 2 * budget
     judge.scanner.prepare(area.centre)
-    found = explore(judge, area, budget if size in _GRID_POINTS else sampled, rng)
+    found = _explore(judge, area, budget if size in _GRID_POINTS else sampled, rng)
     cloud, cut_short = found.candidates[found.retained], found.touches
     if np.isfinite(area.reach):
         central = copy.copy(judge.scanner)
         central.central = True
-        core = explore(attrs.evolve(judge, scanner=central), area, budget, rng)
+        core = _explore(attrs.evolve(judge, scanner=central), area, budget, rng)
         body = np.vstack([area.centre, core.candidates[core.retained]])
         extent, whole = (np.abs(area.coordinates(t)).max(initial=0) for t in (body, cloud))
         if whole > _SPIKE * extent > 0 and not core.touches:
             area, cloud, cut_short = attrs.evolve(area, reach=_ROOM * extent), body, True
             if size not in _GRID_POINTS:
-                found = explore(judge, area, sampled, rng)
+                found = _explore(judge, area, sampled, rng)
     if size in _GRID_POINTS:
-        found = _cover(judge, area, cloud, points or _GRID_POINTS[size], may_grow=not cut_short)
+        grid = _cover(judge, area, cloud, points or _GRID_POINTS[size], may_grow=not cut_short)
+        found = _with_points(grid, found.candidates[found.retained])
     return attrs.evolve(found, touches=found.touches or cut_short)
 
 
@@ -210,6 +210,14 @@ def _cover(judge: Judge, area: Area, cloud: Array, points: int, *, may_grow: boo
             break
         cloud = np.vstack([cloud, grid[retained]])
     return Found(grid, retained, np.column_stack([grid.min(axis=0), grid.max(axis=0)]), reached)
+
+
+def _with_points(grid: Found, retained: Array) -> Found:
+    """Add the retained points within the box, as thin arms of a region slip through a grid."""
+    inside = ((retained >= grid.box[:, 0]) & (retained <= grid.box[:, 1])).all(axis=1)
+    candidates = np.vstack([grid.candidates, retained[inside]])
+    kept = np.append(grid.retained, np.ones(inside.sum(), dtype=bool))
+    return attrs.evolve(grid, candidates=candidates, retained=kept)
 
 
 def _grid(area: Area, cloud: Array, side: int, padding: float) -> tuple[Array, Mask]:
@@ -235,5 +243,4 @@ def _grid(area: Area, cloud: Array, side: int, padding: float) -> tuple[Array, M
 
 def _on_bound(table: Array, bounds: Bounds) -> Mask:
     free = bounds[0] < bounds[1]
-    held: Mask = ((table <= bounds[0]) | (table >= bounds[1]))[:, free].any(axis=1)
-    return held
+    return np.asarray(((table <= bounds[0]) | (table >= bounds[1]))[:, free].any(axis=1))

@@ -18,7 +18,8 @@ from tcal.core._model import Bounds, HasBounds, Model, ModelLike, predictions
 from tcal.core._monotone import require_increasing
 from tcal.core._resolve import as_functional, as_model
 from tcal.core._types import Array, InputError
-from tcal.fitting._fit import Fit, fit_rows, parameter_names
+from tcal.fitting._fit import fit_rows, parameter_names
+from tcal.fitting._result import Fit
 from tcal.losses._isotonic import functional_value
 
 _MOST_TASKS = 32
@@ -94,7 +95,7 @@ class Study:
                 f"{name} must hold the model's {self.size} parameters, "
                 f"but has shape {values.shape}."
             )
-        return self._check_table(name, values[None])[0]
+        return self._check_table(name, values[None]).ravel()
 
     def check_candidates(self, candidates: ArrayLike) -> Array:
         """One parameter vector a row. With a single parameter, a flat list will do."""

@@ -88,7 +88,10 @@ class ParetoTest(Tabular):
         return changes
 
     def table(self) -> Table:
-        columns = {"parameter": self.names, "tested": self.params}
+        columns: dict[str, Array | tuple[str, ...]] = {
+            "parameter": self.names,
+            "tested": self.params,
+        }
         title = f"Pareto test: p = {self.pvalue:.3g} (T = {self.statistic:.3g})"
         note = "The data do not show this parameter to be dominated."
         if self.pvalue <= 0.05:

@@ -11,25 +11,18 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._estimation import _slopes
-from tcal.calibration._recalibrate import SortedRows
-from tcal.core._dependence import Dependence, IndependentRows
-from tcal.core._functional import FunctionalLike, bind
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike
 from tcal.core._model import ModelLike, closed_under_shifts
 from tcal.core._random import as_generator
-from tcal.core._types import Array, Indices, Seed
-from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across
-from tcal.pareto._study import Study, check_study
-from tcal.pareto._windows import Cuts
+from tcal.core._types import Array, Seed
+from tcal.pareto._residuals import Residuals
+from tcal.pareto._study import check_study
 from tcal.plotting._pareto import draw_departures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_CELLS = 24
-_MOST_SUMS = 480
-_FIT_ACCURACY = 1e-7
-_TIE_STEPS = 50
 _LOCAL_SHARE = 0.5
 
 
@@ -110,74 +103,16 @@ def universal_optimum_test(
     True
     """
     study = check_study(model, X, y, functional, weights, dependence)
-    return universal_test_of(study, Residuals.at(study, study.fit(as_generator(rng)).params))
+    return universal_test_of(Residuals.at(study, study.fit(as_generator(rng)).params))
 
 
-@attrs.frozen(eq=False)
-class Residuals:
-    """V and ∇m at a fit, with the rows sorted by prediction and cut into cells at `edges`."""
-
-    params: Array
-    rows: SortedRows
-    edges: Indices
-    values: Array
-    slopes: Array
-    unit: float
-
-    @classmethod
-    def at(cls, study: Study, params: Array) -> "Residuals":
-        rows = SortedRows.of(study.rows, study.predict(params))
-        # A parameter at its bound need not have a zero gradient, so it counts as fixed.
-        held = (params <= study.bounds[0]) | (params >= study.bounds[1])
-        lower, upper = (np.where(held, params, end) for end in study.bounds)
-        free = attrs.evolve(study, bounds=(lower, upper))
-        slopes = Slopes.of(free, params, study.X.take(rows.order, axis=0), rows.weights).values.T
-
-        tolerance = fit_tolerance(study, rows.z)
-        most = min(_MOST_CELLS, max(_MOST_SUMS // study.size, 4))
-        cells = int(np.clip(len(slopes) // fewest_rows(study), min(len(slopes), 4), most))
-        edges = Cuts.of(rows.z, cells, tolerance).positions
-        values, jumps = identify_across(study, bind(study.functional, rows.y), rows.z, tolerance)
-        unit = float(np.abs(values).max()) or 1.0
-        values = values / unit
-        if jumps is not None:
-            weighted = slopes if rows.weights is None else slopes * rows.weights[:, None]
-            for cell in map(slice, edges[:-1], edges[1:]):
-                values[cell] += _settle_ties(values[cell], jumps[cell] / (2 * unit), weighted[cell])
-        return cls(params, rows, edges, values, slopes, unit)
-
-    @property
-    def cells(self) -> list[slice]:
-        return list(map(slice, self.edges[:-1], self.edges[1:]))
-
-
-def fit_tolerance(study: Study, z: Array) -> float:
-    """The distance within which a fitted prediction may have been meant to tie."""
-    return float(TIE * np.abs(z).max() + _FIT_ACCURACY * study.spread)
-
-
-def _settle_ties(values: Array, room: Array, slopes: Array) -> Array:
-    """Shifts within ±room that bring the cell's gradient nearest zero, by projected descent.
-
-    At a jump the null asks only that some value between V(m) and V(m+) has mean zero.
-    """
-    tied, shifts = np.flatnonzero(room > 0), np.zeros(len(values))
-    if len(tied) and slopes.shape[1]:
-        levers = slopes[tied] * room[tied, None]
-        inverse, gradient = np.linalg.pinv(levers, rcond=1e-8), values @ slopes
-        shares = np.zeros(len(tied))
-        for _ in range(_TIE_STEPS):
-            shares = np.clip(shares - (gradient + shares @ levers) @ inverse, -1, 1)
-        shifts[tied] = shares * room[tied]
-    return shifts
-
-
-def universal_test_of(study: Study, residuals: Residuals) -> UniversalOptimumTest:
+def universal_test_of(residuals: Residuals) -> UniversalOptimumTest:
+    study = residuals.study
     z, edges, rank = residuals.rows.z, residuals.edges, residuals.slopes.shape[1]
     count = len(edges) - 1
     statistic, pvalue, departures = 0.0, 1.0, np.zeros(count)
     if rank and count > 1:
-        sums, covariance = _unabsorbed_sums(study, residuals)
+        sums, covariance = _unabsorbed_sums(residuals)
         statistic, pvalue = _quadratic_test(sums, covariance, np.diff(edges) / len(z))
         noise = np.diag(covariance).reshape(count, rank).sum(axis=1)
         lengths = np.square(sums).reshape(count, rank).sum(axis=1)
@@ -193,42 +128,14 @@ def universal_test_of(study: Study, residuals: Residuals) -> UniversalOptimumTes
     )
 
 
-def _unabsorbed_sums(study: Study, residuals: Residuals) -> tuple[Array, Array]:
+def _unabsorbed_sums(residuals: Residuals) -> tuple[Array, Array]:
     """The cells' sums of w·V·∇m less what estimation takes from them, and their covariance."""
-    rows, slopes, cells = residuals.rows, residuals.slopes, residuals.cells
-    weights = np.ones(len(slopes)) if rows.weights is None else rows.weights
-    pull = weights * _slopes(study.functional, rows)
-    pull = pull / (pull.max() or 1)
-    # A trace of equal pull keeps the curvature regular where V′ is seen on few rows.
-    pull += 1e-6 * weights * pull.sum() / weights.sum() + 1e-100
-    curvatures = np.array([(slopes[cell].T * pull[cell]) @ slopes[cell] for cell in cells])
+    curvatures = residuals.curvatures
     inverse = np.linalg.pinv(curvatures.sum(axis=0), hermitian=True)
-    absorbed = np.tile(np.vstack(list(curvatures)) @ inverse, len(cells))
+    absorbed = np.tile(np.vstack(list(curvatures)) @ inverse, len(curvatures))
     projection = np.eye(len(absorbed)) - absorbed
-
-    scores = slopes * (weights * residuals.values)[:, None]
-    sums = np.add.reduceat(scores, residuals.edges[:-1]).ravel()
-    leverage = weights * np.einsum("ij,ij->i", slopes, slopes) / weights.sum()
-    scores /= np.sqrt(1 - np.minimum(leverage, 0.9))[:, None]
-    return projection @ sums, projection @ _covariance(study, residuals, scores) @ projection.T
-
-
-def _covariance(study: Study, residuals: Residuals, scores: Array) -> Array:
-    from scipy.linalg import block_diag
-
-    dependence, cells = study.rows.dependence, residuals.cells
-    if isinstance(dependence, IndependentRows):
-        return np.asarray(block_diag(*(scores[cell].T @ scores[cell] for cell in cells)))
-    place = np.empty(len(scores), dtype=np.intp)
-    place[residuals.rows.order] = np.arange(len(scores))
-    codes = np.repeat(np.arange(len(cells)), np.diff(residuals.edges))
-
-    def scores_of(rows: Indices) -> Array:
-        columns = np.zeros((len(rows), len(cells), scores.shape[1]))
-        columns[np.arange(len(rows)), codes[place[rows]]] = scores[place[rows]]
-        return columns.reshape(len(rows), len(cells) * scores.shape[1])
-
-    return dependence.covariance_in_parts(scores_of, len(cells) * scores.shape[1])
+    sums = np.add.reduceat(residuals.scores(residuals.values), residuals.edges[:-1]).ravel()
+    return projection @ sums, projection @ residuals.covariance(residuals.values) @ projection.T
 
 
 def _quadratic_test(sums: Array, covariance: Array, shares: Array) -> tuple[float, float]:

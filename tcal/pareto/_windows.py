@@ -163,4 +163,4 @@ def _keeps_slope(means: Array, variances: Array) -> bool:
     at_end = np.array([-2, 3, -1])
     average = (means[2] - means[0]) / 2
     slope = at_end @ means * np.sign(average)
-    return bool(slope > _CLEAR_SLOPE * np.sqrt(at_end**2 @ variances) + abs(average) / 3)
+    return bool(slope > _CLEAR_SLOPE * np.sqrt(at_end**2 @ variances) + abs(average) / 2)

@@ -32,12 +32,15 @@ def draw_candidates(
     else:
         points = candidates[:, list(pair)]
         ax.set(xlabel=plain(names[pair[0]]), ylabel=plain(names[pair[1]]))
+    x, y = points.T
     size = float(np.clip(20_000 / len(points), 6, 40))
-    ax.scatter(*points[~kept].T, s=size / 3, c=GREY, marker="x", lw=0.5, label="dominated")
-    ax.scatter(*points[kept].T, s=size, c=COLOURS[0], lw=0, label=label)
+    ax.scatter(x[~kept], y[~kept], s=size / 3, c=GREY, marker="x", lw=0.5, label="dominated")
+    ax.scatter(x[kept], y[kept], s=size, c=COLOURS[0], lw=0, label=label)
     if estimate is not None:
         place = (estimate[0], 1) if len(names) == 1 else estimate[list(pair)]
-        ax.scatter(*place, s=90, c=COLOURS[1], marker="*", label="fit, all thresholds alike")
+        ax.scatter(
+            place[0], place[1], s=90, c=COLOURS[1], marker="*", label="fit, all thresholds alike"
+        )
     ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 

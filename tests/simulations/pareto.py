@@ -1,0 +1,198 @@
+"""Size, power and coverage of the Pareto functions. Name some studies, or none for all."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy import optimize, signal, special
+
+import tcal
+from tcal.builtin import Linear, Parametric
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
+from pareto_laws import CUBIC, EXPONENTIAL, LINE, LOGISTIC, WAVE, bare_median, bare_tanh, counts
+
+CURVES = {
+    "logistic, mean": LOGISTIC,
+    "cubic, mean": CUBIC,
+    "cubic with noise 0.1, mean": CUBIC.but(noise=0.1),
+    "exponential, 0.9-quantile": EXPONENTIAL.but(functional="quantile:0.9"),
+    "exponential, bare tanh": EXPONENTIAL.but(functional=bare_tanh, heteroscedastic=True),
+    "wave, 0.8-expectile": WAVE.but(functional="expectile:0.8", heteroscedastic=True),
+    "wave, median": WAVE.but(functional="median"),
+}
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    print("|---" + "|--:" * (len(cells) - 1) + "|")
+
+
+def retained(law, n, lines, samples, rng):
+    data = (law.sample(n, rng) for _ in range(samples))
+    regions = (tcal.pareto_region("linear", x, y, law.functional, lines) for x, y in data)
+    return np.array([region.retained for region in regions])
+
+
+def accuracy(rng, cases):
+    header("Case", "n", "Samples", "Optimal kept", "Dominated excluded", "Overlap")
+    for name, n, samples in cases:
+        law = CURVES[name]
+        kept, optimal = retained(law, n, law.grid(), samples, rng), law.optimal(law.grid())
+        overlap = (kept & optimal).sum(axis=1) / (kept | optimal).sum(axis=1)
+        shares = kept[:, optimal].mean(), 1 - kept[:, ~optimal].mean(), overlap.mean()
+        row(name, f"{n:,}", samples, *(f"{share:.3f}" for share in shares))
+
+
+def region(rng):
+    accuracy(rng, [(name, 10_000, 5) for name in CURVES])
+
+
+def million(rng):
+    accuracy(rng, [(name, 1_000_000, 2) for name in list(CURVES)[:2]])
+
+
+def tangents(rng):
+    header("Worst of eight tangents rejected", "n = 1,000", "n = 10,000")
+    for name, law in CURVES.items():
+        kept = (retained(law, n, law.tangents(), 300, rng) for n in (1000, 10_000))
+        row(name, *(f"{1 - each.mean(axis=0).min():.1%}" for each in kept))
+
+
+def line(functional):
+    law = LINE.but(functional=functional)
+    return lambda n, rng: (("linear", *law.sample(n, rng), functional), {}, [1, 2])
+
+
+def median_of_counts(functional):
+    return lambda n, rng: (("linear", *counts(n, rng), functional), {}, [1, 2])
+
+
+def skewed_and_weighted(n, rng):
+    x = rng.lognormal(0, 0.7, n)
+    y = (1 + 2 * x) * rng.gamma(1, size=n)
+    return ("linear", x, y, "mean"), {"weights": rng.lognormal(size=n)}, [1, 2]
+
+
+def five_covariates(n, rng):
+    X, truth = rng.normal(size=(n, 5)), np.array([1, 2, -1, 0.5, 0, 0])
+    y = truth[0] + X @ truth[1:] + np.exp(X[:, 0] / 2) * rng.standard_t(4, n)
+    return ("linear", X, y, "median"), {}, truth
+
+
+def rare_events(n, rng):
+    X = rng.normal(size=(n, 2))
+    y = rng.random(n) < special.expit(-2 + X @ [1, 0.5])
+    return (Linear(link="logit"), X, y, "mean"), {}, [-2, 1, 0.5]
+
+
+def saturation(n, rng):
+    x, model = rng.uniform(0, 5, n), Parametric(lambda b, x: b[0] * x / (b[1] + x), [1, 1])
+    return (model, x, 3 * x / (0.7 + x) + rng.normal(0, 0.3, n), "mean"), {}, [3, 0.7]
+
+
+def serial(n, rng):
+    x, noise = signal.lfilter([1], [1, -0.5], rng.normal(size=(2, n)))
+    return ("linear", x, 1 + 2 * x + noise, "mean"), {"dependence": tcal.Serial()}, [1, 2]
+
+
+def clustered(n, rng):
+    ids = np.arange(n) // 10
+    x, noise = rng.normal(size=(2, n // 10))[:, ids] + 0.5 * rng.normal(size=(2, n))
+    return ("linear", x, 1 + 2 * x + noise, "mean"), {"dependence": tcal.Clustered(ids)}, [1, 2]
+
+
+CORRECT = {
+    "mean": line("mean"),
+    "0.9-quantile": line("quantile:0.9"),
+    "0.8-expectile": line("expectile:0.8"),
+    "bare tanh": line(bare_tanh),
+    "median of counts": median_of_counts("median"),
+    "median of counts, bare V": median_of_counts(bare_median),
+    "mean, skewed and weighted": skewed_and_weighted,
+    "median, five covariates": five_covariates,
+    "logit, rare events": rare_events,
+    "non-linear model": saturation,
+    "AR(1), `Serial()`": serial,
+    "clusters of ten": clustered,
+}
+
+
+def correct(rng):
+    header("Correct model, n = 200 / 1,000", "Truth in the region", "Premise rejected")
+    for name, draw in CORRECT.items():
+        samples, kept, rejected = 100 if "bare V" in name else 500, [], []
+        for n in (200, 1000):
+            outcomes = [
+                (
+                    tcal.pareto_region(*data, [truth], **options).retained[0],
+                    tcal.universal_optimum_test(*data, **options).pvalue <= 0.05,
+                )
+                for data, options, truth in (draw(n, rng) for _ in range(samples))
+            ]
+            for column, share in zip((kept, rejected), np.mean(outcomes, axis=0), strict=True):
+                column.append(f"{share:.1%}")
+        row(name, " / ".join(kept), " / ".join(rejected))
+
+
+def power(rng):
+    header("Premise rejected", "n = 200", "n = 1,000")
+    for name, law in CURVES.items():
+        pvalues = [
+            [
+                tcal.universal_optimum_test("linear", *law.sample(n, rng), law.functional).pvalue
+                for _ in range(100)
+            ]
+            for n in (200, 1000)
+        ]
+        row(name, *(f"{share:.0%}" for share in np.mean(np.array(pvalues) <= 0.05, axis=1)))
+
+
+def cubic_secant(lower, upper):
+    """The line that is the least-squares fit to x³ wherever it lies between the two."""
+
+    def change(line):
+        x = np.linspace(*((np.array([lower, upper]) - line[0]) / line[1]), 2001)
+        return np.polyfit(x, x**3, 1)[::-1] - line
+
+    return optimize.fsolve(change, [-2, 3])
+
+
+def bands(rng):
+    header("95% bands of `loss_path`, n = 2,000", "Covered", "No band")
+    for name, law, threshold, truth in (
+        ("line, mean", LINE, 1.0, [1, 2]),
+        ("line, median", LINE.but(functional="median"), 1.0, [1, 2]),
+        ("cubic, mean", CUBIC, 1.0, cubic_secant(0, 2)),
+    ):
+        options = {"thresholds": [threshold], "width": 2, "mixtures": 0}
+        data = (law.sample(2000, rng) for _ in range(200))
+        paths = [tcal.loss_path("linear", x, y, law.functional, **options) for x, y in data]
+        lower, upper = np.array([(path.lower, path.upper) for path in paths]).swapaxes(0, 1)
+        row(
+            name,
+            f"{((lower <= truth) & (truth <= upper)).mean():.1%}",
+            f"{np.isnan(lower).mean():.1%}",
+        )
+
+
+def spread(rng):
+    header("Correct model, n = 1,000", "Spread over noise", "Above `noise_limit`")
+    for name in ("mean", "0.9-quantile", "median, five covariates", "clusters of ten"):
+        draws = (CORRECT[name](1000, rng) for _ in range(150))
+        found = [tcal.misspecification(*data, **options) for data, options, _ in draws]
+        spreads, noise, limits = np.array(
+            [(m.spread, m.noise_spread, m.noise_limit) for m in found]
+        ).T
+        row(name, f"{spreads.mean() / noise.mean():.2f}", f"{(spreads > limits).mean():.0%}")
+
+
+if __name__ == "__main__":
+    for study in (region, million, tangents, correct, power, bands, spread):
+        if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            study(np.random.default_rng(0))
