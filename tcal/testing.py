@@ -20,6 +20,7 @@ from tcal.core import (
     HasSlope,
     IdentificationFunction,
     InputError,
+    Interval,
     Lebesgue,
     Loss,
     Measure,
@@ -45,11 +46,11 @@ _OUTCOMES = np.array([-20, -3, -1.25, -0.5, 0, 0.1, 0.5, 0.75, 1, 2, 3.5, 20])
 def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> None:
     """V is elementwise, increasing and left-continuous, and its capabilities agree with it.
 
-    Pass outcomes `y` if V admits only some, or if its features lie beyond ±20.
+    Pass outcomes `y` if V admits only some, or if its features lie beyond ±20. Continuity is
+    checked at outcomes, knots and whole numbers: elsewhere, floats cannot tell the two sides apart.
     """
     V = as_functional(functional)
-    outcomes = _OUTCOMES if y is None else np.unique(as_vector("y", y))
-    outcomes = outcomes[:: len(outcomes) // 50 + 1]
+    outcomes = _outcomes(y, domain_of(V))
     z, paired = (each.ravel() for each in np.meshgrid(_probes(V, outcomes), outcomes))
     try:
         values = call_unchecked(V, z, paired)
@@ -69,6 +70,7 @@ def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> 
         _agree("pieces disagree with V", V.pieces(paired).at(z), values, z)
     if isinstance(V, HasSlope):
         _check_slope(V, z + 1234.5 * step, paired, step)
+    check_measure(default_loss(V).measure)
     if isinstance(V, HasClosedFormLoss):
         own = [term for _, term in terms_of(default_loss(V).measure)]
         for measure in (*own, Lebesgue(), Uniform(0, 1), PointMass(0.5)):
@@ -83,8 +85,7 @@ def check_measure(measure: Measure) -> None:
     for _, term in terms_of(measure):
         support, domain = support_of(term), domain_of(term)
         ends = [domain.lower, domain.upper, *((support.lower, support.upper) if support else ())]
-        eta = _around(np.array([*_OUTCOMES, *ends]))
-        eta = eta[(eta > domain.lower) & (eta < domain.upper)]
+        eta = _inside(_around(np.array([*_OUTCOMES, *ends, *_landmarks(domain)])), domain)
         density = term.density(eta)
         _require(np.shape(density) == eta.shape, "The density must work elementwise.")
         _require(bool(np.all(density >= 0)), "The density must not be negative or NaN.")
@@ -98,13 +99,10 @@ def check_loss(loss: LossLike, y: ArrayLike | None = None) -> None:
     """Its parts conform, it equals its defining integral, and the functional minimises it."""
     loss = as_loss(loss)
     domain = loss.domain
-    outcomes = _OUTCOMES if y is None else np.unique(as_vector("y", y))
-    if y is None:
-        outcomes = outcomes[(outcomes > domain.lower) & (outcomes < domain.upper)]
+    outcomes = _outcomes(y, domain)
     check_functional(loss.functional, outcomes)
     check_measure(loss.measure)
-    probes = _probes(loss.functional, outcomes)
-    probes = probes[(probes > domain.lower) & (probes < domain.upper)]
+    probes = _inside(_probes(loss.functional, outcomes), domain)
     _check_against_quadrature(loss, *(each.ravel() for each in np.meshgrid(probes, outcomes)))
     rivals = [evaluate(outcomes, loss.functional).lower, *probes]
     bound = BoundLoss(loss, outcomes)
@@ -213,15 +211,33 @@ def _check_model_at(model: Model, params: Array, X: Array, lower: Array, upper: 
             _agree("The link's slope is wrong", link.slope(linked), slope, rows, slack=1e-9)
 
 
+def _outcomes(y: ArrayLike | None, domain: Interval) -> Array:
+    if y is not None:
+        given = np.unique(as_vector("y", y))
+        return given[:: len(given) // 50 + 1]
+    inside = _inside(_OUTCOMES, domain)
+    return inside if len(inside) > 2 else _landmarks(domain)
+
+
+def _landmarks(domain: Interval) -> Array:
+    """Some points of a domain, wherever it lies."""
+    steps = min(domain.upper - domain.lower, 20) * np.array([0.1, 0.25, 0.4])
+    return _inside(np.union1d(domain.lower + steps, domain.upper - steps), domain)
+
+
+def _inside(values: Array, domain: Interval) -> Array:
+    return values[(values > domain.lower) & (values < domain.upper)]
+
+
 def _probes(V: IdentificationFunction, outcomes: Array) -> Array:
     """Predictions at and around the places where V is likely to jump or bend."""
-    marks = [outcomes, np.arange(-3.0, 4) * (np.ptp(outcomes) >= 6)]
+    marks = [outcomes, _landmarks(domain_of(V)), np.arange(-3.0, 4) * (np.ptp(outcomes) >= 6)]
     if isinstance(V, HasPieces):
         marks += [np.ravel(knot) for knot in V.pieces(outcomes).knots]
     z, domain = _around(np.concatenate([np.zeros(0), *marks])), domain_of(V)
     if outcomes.min() > 0:  # V may well need positive predictions too
         z = z[z > 0]
-    return z[(z > domain.lower) & (z < domain.upper)]
+    return _inside(z, domain)
 
 
 def _around(marks: Array) -> Array:
@@ -235,7 +251,7 @@ def _require_limit(
     """Towards a limit the gap shrinks with the step, however slowly; at a jump it stays."""
     with np.errstate(invalid="ignore"):
         far, near = (np.abs(call_unchecked(V, z + h, y) - limit) for h in (step, step * 1e-6))
-        stays = (near > 0.9 * far) & (near > 1e-9 * np.abs(limit)) & (near > 0)
+        stays = (near > 0.999 * far) & (near > 1e-9 * np.abs(limit)) & (near > 0)
     if stays.any():
         raise AssertionError(f"{fault} at z = {z[stays][0]:g}, y = {y[stays][0]:g}.")
 
@@ -260,7 +276,7 @@ def _check_against_quadrature(loss: Loss, z: Array, y: Array) -> None:
         BoundLoss(each, y).per_row(z) for each in (loss, Loss(bare, loss.measure))
     )
     fault = f"The loss under {loss.measure!r} is not the integral of its elementary losses"
-    _agree(fault, declared, integral, z, slack=1e-9)
+    _agree(fault, declared, integral, z)
 
 
 def _check_integrals(measure: Measure, a: Array, b: Array) -> None:
@@ -270,14 +286,15 @@ def _check_integrals(measure: Measure, a: Array, b: Array) -> None:
 
     mass = integrate(lambda eta, _: np.ones(eta.shape), low, high, breaks, measure.density)
     moment = integrate(lambda eta, rows: np.abs(eta - a[rows]), low, high, breaks, measure.density)
-    _agree("mass is not ∫ₐᵇ h", measure.mass(a, b), np.sign(b - a) * mass, a, slack=1e-9)
-    _agree("moment is not ∫ₐᵇ (η − a)·h", measure.moment(a, b), moment, a, slack=1e-9)
+    _agree("mass is not ∫ₐᵇ h", measure.mass(a, b), np.sign(b - a) * mass, a)
+    _agree("moment is not ∫ₐᵇ (η − a)·h", measure.moment(a, b), moment, a)
 
 
 def _agree(fault: str, got: Array, expected: Array, at: Array, slack: Array | float = 0.0) -> None:
     _require(np.shape(got) == np.shape(expected), f"{fault}: it has shape {np.shape(got)}.")
+    typical = np.median(np.abs(np.append(expected[np.isfinite(expected)], 0)))
     with np.errstate(invalid="ignore"):
-        close = np.abs(got - expected) <= 1e-7 * np.abs(expected) + slack + 1e-13
+        close = np.abs(got - expected) <= 1e-7 * np.abs(expected) + 1e-10 * typical + slack
     if (wrong := ~close & np.isfinite(expected)).any():
         raise AssertionError(
             f"{fault}: at {at[wrong][0]:g} it gives {got[wrong][0]:.10g}, "

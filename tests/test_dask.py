@@ -85,6 +85,12 @@ def test_the_decomposition_is_close_for_continuous_values(loss):
         _ = result.unconditional
 
 
+def test_a_sharp_and_skewed_forecast():
+    mean = np.random.default_rng(2).lognormal(0, 2, N)
+    result = tcal.decompose(*arrays(mean, 1.02 * mean), "mean")
+    assert result.miscalibration == pytest.approx(np.mean((0.02 * mean) ** 2), rel=1e-6)
+
+
 def test_a_plugin_registered_here_works_on_the_workers():
     class Plugin:
         @tcal.hookimpl
@@ -111,6 +117,8 @@ def test_bad_input_names_the_partition_and_the_row():
     y, z, _ = frame_columns()
     with pytest.raises(tcal.InputError, match="partitioned alike"):
         tcal.score(y, z.repartition(npartitions=2), "mean")
+    with pytest.raises(tcal.InputError, match="index"):
+        tcal.score(y, FRAME.z[::-1], "mean")
     with pytest.raises(tcal.InputError, match="limit of 4096"):
         tcal.decompose(y, z, "mean", resolution=10**6)
 

@@ -12,7 +12,7 @@ ARGUMENTS = {
     "quantile": ["0.07", "0.9"],
     "expectile": ["0.8"],
     "huber": ["1.345", "0.5,2"],
-    "lp": ["1.1", "1.5", "3"],
+    "lp": ["1.001", "1.1", "1.5", "3"],
     "logcosh": ["0.01", "1"],
     "moment": ["2", "3"],
     "exceedance": ["0"],
@@ -69,6 +69,16 @@ def test_a_v_for_positive_outcomes():
     testing.check_functional(lambda z, y: np.log(z / y), y=[0.5, 1, 30])
 
 
+def test_a_narrow_domain():
+    testing.check_loss(tcal.Loss("mean", tcal.Density(np.ones_like, tcal.Interval(0, 0.05))))
+
+
+def test_a_fault_on_a_small_scale():
+    doubled = altered(Mean(), closed_form_loss=lambda self, z, y, _: (z - y) ** 2)
+    with pytest.raises(AssertionError, match="under Lebesgue"):
+        testing.check_functional(doubled, y=[1e-6, 2e-6, 5e-6])
+
+
 def altered(original, **members):
     """The object with some of its members replaced."""
     kind = type("Altered", (type(original),), members)
@@ -82,6 +92,9 @@ def altered(original, **members):
         (lambda z, y: (z - y) * np.exp(-((z - y) ** 2)), "must be increasing"),
         (lambda z, y: (y <= z) - 0.5, "not left-continuous"),
         (lambda z, y: z - y + (z >= 1), "not left-continuous"),
+        (altered(Lp(2), domain=tcal.Interval(100, 200), __call__=lambda _, z, y: y - z), "increas"),
+        (altered(Lp(2), default_measure=altered(tcal.Lebesgue(), density=np.negative)), "negative"),
+        (altered(Mean(), pieces=lambda self, y: tcal.Pieces(0.0, [-y], [1.0])), "anchor"),
         (lambda z, y: z - y.mean(), "not elementwise"),
         (lambda z, y: np.log(z / y), "NaN"),
         (altered(Quantile(0.5), right_limit=lambda self, z, y: self(z, y)), "right_limit"),

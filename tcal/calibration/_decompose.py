@@ -101,7 +101,10 @@ class Decomposition(Tabular):
 
     def table(self) -> Table:
         parts = ("score", "miscalibration", "discrimination", "uncertainty")
-        binned = [f"Recalibrated at a resolution of {self.resolution} bins of the predictions."]
+        binned = [
+            f"At a resolution of {self.resolution} bins of the predictions, which can only "
+            "understate miscalibration and discrimination."
+        ]
         columns = {part: [getattr(self, part)] for part in parts}
         return Table(columns, notes=binned if self.resolution else ())
 

@@ -111,7 +111,7 @@ def spread_sample(values: Array, size: int) -> Array:
     return ordered[np.arange(size) * (len(values) - 1) // (size - 1)]
 
 
-def rough_median(values: Array) -> float:
-    """A point in the midst of the values, about which sums keep their digits."""
-    sample = np.sort(values[:: len(values) // 64 + 1])
-    return float(sample[len(sample) // 2])
+def nearest_to_zero(*columns: Array) -> float:
+    """The point of the columns' range nearest zero. Measured from it, no value loses digits."""
+    lowest, highest = min(c.min() for c in columns), max(c.max() for c in columns)
+    return float(min(max(0.0, lowest), highest))

@@ -13,7 +13,7 @@ from tcal.core._arrays import CACHE_ROWS, chunks, ends_of_ties, ranges
 from tcal.core._blocks import Blocks, Cut
 from tcal.core._functional import BoundV
 from tcal.core._pieces import Pieces
-from tcal.core._types import EPSILON, Array, Indices, Interval, Mask
+from tcal.core._types import EPSILON, Array, Indices, InputError, Interval, Mask
 
 
 def bisect(blocks: Blocks, domain: Interval) -> Array:
@@ -37,7 +37,7 @@ def row_roots(bound: BoundV, domain: Interval) -> Array:
             blocks = Blocks(some.take(rows), None, None, np.ones(len(rows), np.intp), upper=False)
             low = np.where(too_high[rows], domain.lower, roots[rows])
             high = np.where(too_high[rows], roots[rows], domain.upper)
-            roots[rows] = _converge(blocks, low, high, scale)
+            roots[rows] = converge(blocks, low, high, scale)
     return guesses
 
 
@@ -60,7 +60,7 @@ def _narrow(blocks: Blocks, edges: Array, low: Indices, high: Indices, scale: fl
 
 def _finish(blocks: Blocks, low: Array, high: Array, scale: float) -> Array:
     if not (isinstance(blocks.bound, Pieces) and blocks.bound.is_step):
-        return _converge(blocks, low, high, scale)
+        return converge(blocks, low, high, scale)
     # V is constant up to the next knot. Only the last stretch can lack a crossing.
     cut = blocks.cut(np.nextafter(low, np.inf))
     return np.repeat(np.where(cut.above, high[cut.parent], low[cut.parent]), blocks.sizes)
@@ -72,10 +72,7 @@ def _grid(blocks: Blocks, domain: Interval) -> Array:
         # One sum of many sloped pieces is nearly smooth, so secant steps soon do better.
         bound = bound.take(slice(None, None, 1 if len(bound) < 4096 else len(bound) // 16))
     knots = bound.knots if isinstance(bound, Pieces) and bound.knots else [bound.anchor]
-    # Floats crowd around zero, so halving a bracket would take a thousand rounds to end there.
-    grid = np.concatenate([[0.0], *map(np.atleast_1d, knots)])
-    if not grid[1:].min() < 0 < grid[1:].max():
-        grid = grid[1:]
+    grid = np.concatenate([np.atleast_1d(knot) for knot in knots])
     grid.sort()
     return np.compress(ends_of_ties(grid) & (grid > domain.lower) & (grid < domain.upper), grid)
 
@@ -114,6 +111,7 @@ class _Brackets:
             )
             for totals in (old.low_total, old.high_total, old.last_total):
                 totals[np.isnan(cut.total)] = np.nan
+        old._require_rising(probes, cut)
         return _Brackets(
             low=np.where(cut.above, probes, old.low),
             high=np.where(cut.above, old.high, probes),
@@ -129,13 +127,22 @@ class _Brackets:
             trusted=~interpolated | (np.abs(cut.total) < np.abs(old.last_total) / 2),
         )
 
+    def _require_rising(self, probes: Array, cut: Cut) -> None:
+        """Beyond the data nothing has checked V, and a search that met it falling would run off."""
+        slack = 1e6 * cut.noise
+        falls = np.isinf(self.low) & (cut.total > self.high_total + slack)
+        falls |= np.isinf(self.high) & (cut.total < self.low_total - slack)
+        if falls.any():
+            raise InputError(
+                f"The functional must be increasing in z, but decreases near z = "
+                f"{probes[falls][0]:g}. Give it a `domain` if it admits only some predictions."
+            )
+
     def propose(self, round_: int, scale: float) -> tuple[Array, Mask]:
         """The next probes, and which of them are secant steps."""
         low, high = self.low, self.high
         inside_low, inside_high = np.nextafter(low, high), np.nextafter(high, low)
-        reach = scale * np.exp2(round_ * (round_ - 1) / 2)
-        probes = np.where(np.isinf(low), high - reach, low / 2 + high / 2)
-        probes = np.where(np.isinf(high), np.where(np.isinf(low), 0, low + reach), probes)
+        probes = _blind_probes(low, high, round_, scale)
         if round_ < 2:
             # A jump at the bracket's low end, or a zero at its high end, is found at once.
             end, inside = (high, inside_high) if round_ == 0 else (low, inside_low)
@@ -163,7 +170,24 @@ class _Brackets:
         return np.where(use_high, self.high, self.low)
 
 
-def _converge(blocks: Blocks, low: Array, high: Array, scale: float) -> Array:
+def _blind_probes(low: Array, high: Array, round_: int, scale: float) -> Array:
+    """Halve a finite bracket, and widen the search in an endless one."""
+    # Floats crowd around zero, so halving alone would take a thousand rounds to end there.
+    middle = np.where((low < 0) & (high > 0), 0.0, low / 2 + high / 2)
+    if round_ % 4 == 3:
+        middle = np.where((low == 0) | (high == 0), 0.0, middle)
+    if not np.isinf(high - low).any():
+        return middle
+    down, up = (scale * np.exp2(k * (k - 1) / 2) for k in (max(round_ - 4, 0), round_))
+    downwards = high - down
+    if round_ <= 4:  # many a V is meant for positive predictions only, so try those first
+        downwards = np.where(high > 0, high * 2.0 ** -(round_**3 + 1), high - up)
+    upwards = np.where(np.isinf(low), 0, low + up)
+    return np.where(np.isinf(high), upwards, np.where(np.isinf(low), downwards, middle))
+
+
+def converge(blocks: Blocks, low: Array, high: Array, scale: float) -> Array:
+    """Each row's solution, from each block's bracket. `scale` is a typical distance."""
     solutions = np.empty(len(blocks.bound))
     rows = np.arange(len(solutions))
     unknown, never = np.full(len(low), np.nan), np.zeros(len(low), bool)

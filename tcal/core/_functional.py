@@ -60,7 +60,9 @@ class HasDomain(Protocol):
 
 
 def domain_of(owner: object) -> Interval:
-    domain: Interval = getattr(owner, "domain", REAL_LINE)
+    domain = getattr(owner, "domain", REAL_LINE)
+    if not isinstance(domain, Interval):
+        raise InputError(f"A domain must be a tcal.Interval, but {name_of(owner)} has {domain!r}.")
     return domain
 
 
@@ -72,6 +74,12 @@ def name_of(functional: object) -> str:
 def identify(functional: IdentificationFunction, z: PerRow, y: Array) -> Array:
     """V(z, y), checked. V always receives two read-only vectors of one length."""
     values = call_unchecked(functional, z, y)
+    if np.isnan(values).any() and (domain := domain_of(functional)) is not REAL_LINE:
+        # On the domain's edge, as for 1 − y/z at zero, V stands for its limit from inside.
+        inner = np.nextafter([domain.lower, domain.upper], [domain.upper, domain.lower])
+        values = np.where(
+            np.isnan(values), call_unchecked(functional, np.clip(z, *inner), y), values
+        )
     if np.isnan(values).any():
         where = np.unravel_index(np.argmax(np.isnan(values)), values.shape)
         bad_z, bad_y = (np.broadcast_to(each, values.shape)[where] for each in (z, y))

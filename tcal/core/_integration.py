@@ -10,6 +10,8 @@ from tcal.core._pieces import Pieces, is_zero
 from tcal.core._quadrature import Integrand, integrate, turning_points, weighted
 from tcal.core._types import REAL_LINE, Array, Indices, PerRow
 
+_EVERY_SCALE = np.concatenate([2.0 ** np.arange(-100, -1, 0.25), 1 - 2.0 ** -np.arange(1, 50)])
+
 
 def loss_under_density(
     functional: IdentificationFunction,
@@ -73,4 +75,4 @@ def _over_half_lines(integrand: Integrand, rows: Indices, lower: Array, upper: A
     def substituted(t: Array, part: Indices) -> Array:
         return integrand(origin[part] + direction[part] * (1 / t - 1), rows[part]) / t**2
 
-    return integrate(substituted, np.zeros(len(rows)), np.ones(len(rows)), np.empty(0))
+    return integrate(substituted, np.zeros(len(rows)), np.ones(len(rows)), _EVERY_SCALE)

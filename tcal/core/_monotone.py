@@ -26,7 +26,12 @@ def require_increasing(functional: IdentificationFunction, y: Array, *prediction
     """Raise if V visibly falls in z within the range of the outcomes and predictions."""
     if has(functional, HasPieces):
         sample = y[:: len(y) // _OUTCOMES + 1]
-        if not _pieces_rise(functional.pieces(sample)):
+        pieces = functional.pieces(sample)
+        if getattr(pieces.anchor, "shape", None) != sample.shape:
+            raise InputError(
+                f"The pieces of {name_of(functional)} need an anchor with one value an outcome."
+            )
+        if not _pieces_rise(pieces):
             raise InputError(
                 f"The functional {name_of(functional)} must be increasing in z, but its pieces "
                 "have a negative slope, a downward jump or knots out of order."

@@ -56,6 +56,17 @@ class Partitions:
         columns = {"y": y, "z": z} | ({} if weights is None else {"weights": weights})
         if all(hasattr(column, "map_partitions") for column in columns.values()):
             return cls(_frame_parts(columns))
+        if (
+            sum(
+                hasattr(type(column), "iloc") or hasattr(column, "divisions")
+                for column in columns.values()
+            )
+            > 1
+        ):
+            raise InputError(
+                "Series can be matched by their index only if all columns are Dask series. "
+                "Take them from one Dask data frame, or pass arrays to pair the rows by position."
+            )
         return cls(_array_parts(columns))
 
     def reduce(self, summarise: Callable[[Rows], S]) -> S:
@@ -98,7 +109,7 @@ def _summarise(
     y, z, weights = part[0], part[1], part[2] if len(part) > 2 else None
     try:
         given = np.ones(len(y[:1])) if weights is None else as_vector("weights", weights)
-        if not given.any() and len(y) == len(z):
+        if not given.any() and len(as_vector("y", y)) == len(as_vector("z", z)):
             return None
         rows = check_rows(y, {"z": z}, weights=weights)
         scaled = 1.0 if rows.weights is None else float(rows.weights.max())

@@ -17,9 +17,9 @@ FAR_LEFT, FAR_RIGHT = -np.inf, np.inf
 class Pieces:
     """V(z) = values[j] + slopes[j]·(z − anchor) for knots[j − 1] < z ≤ knots[j].
 
-    There is one more piece than there are knots, and the knots rise. Each entry is an array with
-    one value an outcome, or a number that all share; numbers make the engine faster. Choose the
-    anchor where V crosses zero, so that no digits cancel.
+    There is one more piece than there are knots, and the knots rise. The anchor has one value an
+    outcome: choose it where V crosses zero, so that no digits cancel. Each other entry is such an
+    array too, or a number that all share, which makes the engine faster.
     """
 
     anchor: Array

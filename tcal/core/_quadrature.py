@@ -1,12 +1,13 @@
 """Adaptive integration of one function a row, all rows at once."""
 
 from collections.abc import Callable
+from itertools import count
 from typing import TypeAlias
 
 import numpy as np
 
 from tcal.core._arrays import chunks, ranges, spread_sample
-from tcal.core._types import EPSILON, Array, Indices, PerRow
+from tcal.core._types import EPSILON, Array, Indices, InputError, PerRow
 
 Integrand: TypeAlias = Callable[[Array, Indices], Array]
 """Takes points of shape (nodes, cells) and the row of each cell."""
@@ -15,6 +16,7 @@ Weight: TypeAlias = Callable[[Array], Array]
 TOLERANCE = 1e-10
 _DEGREE = 12
 _CELLS_A_ROW = 256  # a row that needs more at once is noise, and refining it would never end
+_DEEPEST = 200
 _ROWS_AT_ONCE = 2048
 _SCAN_POINTS = 4096
 _MOST_TURNS = 512
@@ -63,6 +65,14 @@ def turning_points(density: Weight, ends: Array) -> Array:
     return np.asarray(grid[turns[:: len(turns) // _MOST_TURNS + 1]])
 
 
+def require_density(eta: Array, heights: Array) -> None:
+    if (bad := ~(heights >= 0) & np.isfinite(eta)).any():
+        raise InputError(
+            f"A density must not be negative or NaN, but is {heights[bad][0]:g} at "
+            f"η = {np.asarray(eta)[bad][0]:g}. Correct it, or give the measure a domain."
+        )
+
+
 def weighted(integrand: Integrand, density: Weight | None) -> Integrand:
     if density is None:
         return integrand
@@ -80,7 +90,9 @@ def _refine(
     totals = np.zeros(len(rows))
     for end, other in ((a, b), (b, a)):
         totals += np.bincount(owner, _trim_pole(product, rows[owner], end, other), len(rows))
-    while len(owner):
+    for depth in count():
+        if not len(owner):
+            break
         width = b - a
         points = a + _NODES * width
         # The ends move inwards by a float, since only the open interval counts.
@@ -91,6 +103,7 @@ def _refine(
             # Where the integrand vanishes at an end, a jump of the density beside it would not
             # show in their product. It could hide in the gap up to the first node.
             heights = _on_grid(density, points)
+            require_density(points, heights)
             hidden = np.abs(_RULE[-1] @ heights) * np.maximum(values[1], values[-2])
             hidden *= np.minimum(values[0], values[-1]) < np.minimum(values[1], values[-2]) / 2
             values = values * heights
@@ -101,6 +114,7 @@ def _refine(
         rounding = 2 * EPSILON * np.maximum(-a, b) * np.abs(values[-1] - values[0])
         rough = error > TOLERANCE * row_size + 4 * rounding
         rough &= np.bincount(owner, rough)[owner] <= _CELLS_A_ROW
+        rough &= (points[0] < points[-1]) & (depth < _DEEPEST)
         totals += np.bincount(owner, np.where(rough, 0, estimate), len(rows))
         a, b, owner = a[rough], b[rough], owner[rough]
         middle = a + (b - a) / 2

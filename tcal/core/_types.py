@@ -31,6 +31,10 @@ class Interval:
     lower: float = -np.inf
     upper: float = np.inf
 
+    def __attrs_post_init__(self) -> None:
+        if not self.lower <= self.upper:
+            raise InputError(f"The interval from {self.lower} to {self.upper} is empty.")
+
     def __and__(self, other: "Interval") -> "Interval":
         return Interval(max(self.lower, other.lower), min(self.upper, other.upper))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tcal.core._arrays import chunks, ranges
-from tcal.core._bisection import _converge
+from tcal.core._bisection import converge
 from tcal.core._blocks import Blocks
 from tcal.core._functional import (
     FunctionalLike,
@@ -153,7 +153,7 @@ def _of_atoms(
         high = np.where(~above & still_open, middle, high)
     lower = np.where(low < 0, domain.lower, probes[starts + low])
     upper = np.where(high == sizes, domain.upper, probes[starts + np.minimum(high, sizes - 1)])
-    return _converge(blocks, lower, upper, float(np.ptp(atoms) or abs(atoms[0]) or 1.0))[starts]
+    return converge(blocks, lower, upper, float(np.ptp(atoms) or abs(atoms[0]) or 1.0))[starts]
 
 
 def _of_continuous(functional: IdentificationFunction, forecast: Distributions, n: int) -> Array:

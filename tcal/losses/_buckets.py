@@ -7,7 +7,7 @@ that span it. Nothing is subtracted, so one huge row cannot spoil the rest.
 
 import numpy as np
 
-from tcal.core._arrays import chunks, rough_median
+from tcal.core._arrays import chunks, nearest_to_zero
 from tcal.core._bins import Bins
 from tcal.core._pieces import Pieces, is_zero
 from tcal.core._types import Array, Indices, PerRow
@@ -20,7 +20,7 @@ def curve_at(
 ) -> Array:
     """Σ w·S_η(z, y) at sorted, distinct thresholds."""
     gap_of, gaps = Bins.between(thresholds), len(thresholds) + 1
-    centre = rough_median(z)
+    centre = nearest_to_zero(z, roots)
     intercepts, slopes = np.zeros((2, gaps * gaps))
     for rows in chunks(len(z)):
         part = pieces.take(rows)

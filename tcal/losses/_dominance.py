@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal.core._arrays import CACHE_ROWS, chunks, spread_sample
-from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, identify
+from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, identify, name_of
 from tcal.core._input import Rows, check_rows
 from tcal.core._loss import check_functional
 from tcal.core._pieces import Pieces
 from tcal.core._resolve import as_functional
-from tcal.core._types import EPSILON, Array
+from tcal.core._types import EPSILON, Array, InputError
 from tcal.losses._segments import curve_difference, interval_sum
 
 Verdict: TypeAlias = Literal["first", "second", "equal", "neither"]
@@ -110,19 +110,20 @@ def _at_all_knots(pieces: Pieces, rows: Rows, first: Array, second: Array) -> tu
     sums = np.column_stack([curve(knots), curve(knots, right=True)]).ravel()
     thresholds = _both_sides(knots)
 
-    # Only rows on whose two predictions a threshold disagrees can round there.
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    reach = np.maximum(-low, high) + np.abs(pieces.anchor)
-    spread = np.abs(pieces.anchor - curve.centre) + (high - low) + np.abs(low - curve.centre)
-    steepest = sum(pieces.slopes)
-    rounding = rows.weighted(
-        _ROUNDING
-        * (sum(np.abs(value) for value in pieces.values) + steepest * (spread + reach / 16))
-    )
-    doubtful = np.flatnonzero((sums != 0) & (np.abs(sums) <= rounding.sum()))
+    def extent(points: Array) -> Array:
+        """The size at which arithmetic rounds, and a little of that at which the data did."""
+        return np.abs(points - curve.centre) + np.abs(points) / 16
+
+    steepest = sum(pieces.slopes) * np.ones(len(rows))
+    levels = sum(np.abs(value) for value in pieces.values) + steepest * extent(pieces.anchor)
+    levels, steepest = (_ROUNDING * rows.weighted(each) for each in (levels, steepest))
+    most = levels.sum() + steepest.sum() * extent(np.r_[knots[:1], knots[-1:]]).max(initial=0)
+    doubtful = np.flatnonzero((sums != 0) & (np.abs(sums) <= most))
     if len(doubtful):
-        allowed = interval_sum(low, high, rounding)(thresholds[doubtful])
-        sums[doubtful[np.abs(sums[doubtful]) <= allowed]] = 0
+        # Only rows whose two predictions lie on either side of a threshold can round there.
+        low, high, eta = np.minimum(first, second), np.maximum(first, second), thresholds[doubtful]
+        fixed, sloped = (interval_sum(low, high, each)(eta) for each in (levels, steepest))
+        sums[doubtful[np.abs(sums[doubtful]) <= fixed + sloped * extent(eta)]] = 0
     return thresholds, sums
 
 
@@ -146,6 +147,11 @@ def _at_some_thresholds(
             eta = thresholds[some, None]
             sign = np.subtract(eta <= first[part], eta <= second[part], dtype=float)
             terms = np.where(sign == 0, 0, identify(functional, eta, y[part])) * sign
+            if not np.isfinite(terms).all():
+                raise InputError(
+                    f"The functional {name_of(functional)} overflows between these forecasts, so "
+                    "they cannot be compared. Rescale y and the predictions."
+                )
             sums[some] += terms @ weights[part]
             sizes[some] += np.abs(terms) @ weights[part]
     # The next float only stands in for a limit from the right. What the curve gains over a few

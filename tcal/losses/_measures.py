@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from math import factorial
+from numbers import Real
 
 import attrs
 import numpy as np
 
 from tcal.core._input import as_number
 from tcal.core._measure import BaseMeasure
+from tcal.core._quadrature import require_density
 from tcal.core._types import REAL_LINE, Array, InputError, Interval
 
 
@@ -34,7 +36,7 @@ class Uniform(BaseMeasure):
     b: float
 
     def __attrs_post_init__(self) -> None:
-        if not self.a < self.b:
+        if not (isinstance(self.a, Real) and isinstance(self.b, Real) and self.a < self.b):
             raise InputError(f"Uniform needs a < b, but got a = {self.a!r} and b = {self.b!r}.")
 
     @property
@@ -84,12 +86,13 @@ class Power(BaseMeasure):
                 growth = np.log(b / a)
                 moment = a**k * (_expm1_over(k, growth) - _expm1_over(k - 1, growth))
                 close = np.flatnonzero(np.abs(growth) < 0.01 / max(abs(k), 1))
-                from_zero = np.flatnonzero(a == 0)
-                moment[from_zero] = b[from_zero] ** k / k if k > 0 else np.inf
             if len(close):
                 moment[close] = self._close_moment(a[close], b[close])
-        if len(lost := np.flatnonzero(~(moment < np.inf))):
-            moment[lost] = np.where(a[lost] == b[lost], 0, np.inf)
+            if len(lost := np.flatnonzero(~(moment < np.inf))):
+                # One end is zero, or as good as zero beside the other.
+                a, b = a[lost], b[lost]
+                from_zero = b**k / k if k > 0 else np.inf
+                moment[lost] = np.where(a == b, 0, np.where(a < b, from_zero, np.inf))
         return moment
 
     def _close_moment(self, a: Array, b: Array) -> Array:
@@ -111,16 +114,16 @@ class Density(BaseMeasure):
     function: Callable[[Array], Array]
     domain: Interval = REAL_LINE
 
+    def __attrs_post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"Density needs a function of η, but got {self.function!r}.")
+
     def density(self, eta: Array, /) -> Array:
         with np.errstate(all="ignore"):
             values = np.broadcast_to(np.asarray(self.function(eta), dtype=float), np.shape(eta))
         if self.domain != REAL_LINE:
             values = np.where(self.domain.excludes(eta), 0.0, values)
-        if (bad := ~(values >= 0) & np.isfinite(eta)).any():
-            raise InputError(
-                f"A density must not be negative or NaN, but is {values[bad][0]:g} at "
-                f"η = {np.asarray(eta)[bad][0]:g}. Correct it, or give Density a domain."
-            )
+        require_density(eta, values)
         return values
 
 

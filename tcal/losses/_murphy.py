@@ -65,6 +65,8 @@ class MurphyCurve:
         size = _DRAWN_EXACT if self.exact else _DRAWN_OPAQUE
         landmarks = self._source.landmarks()
         low, high = limits(landmarks)
+        if not self.exact:  # nothing says that V is defined beyond the data
+            low, high = max(low, landmarks.min()), min(high, landmarks.max())
         marks = landmarks if self.knots is None else self.knots
         marks = spread_sample(marks[(marks >= low) & (marks <= high)], size)
         return np.unique([*marks, *np.nextafter(marks, np.inf), *np.linspace(low, high, size)])

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from tcal.core._arrays import chunks, ends_of_ties, rough_median, sort_with_order, take
+from tcal.core._arrays import chunks, ends_of_ties, nearest_to_zero, sort_with_order, take
 from tcal.core._pieces import FAR_LEFT, FAR_RIGHT, Pieces, is_zero
 from tcal.core._types import Array, Indices, PerRow
 
@@ -80,7 +80,7 @@ def curve_difference(
     pieces: Pieces, first: Array, second: Array, weights: Array | None
 ) -> SegmentSum:
     """D(η), as a sum over rows that is not yet divided by their weight."""
-    centre = rough_median(first)
+    centre = nearest_to_zero(first, second)
     groups = []
     for sign, low, high in ((1.0, second, first), (-1.0, first, second)):
         for left, right, value, slope in pieces:

@@ -64,3 +64,10 @@ def test_a_v_that_never_changes_sign():
 
 def test_a_v_that_needs_positive_predictions():
     assert ends([1, 100], lambda z, y: np.log(z / y)) == pytest.approx([10, 10])
+    assert ends([40, 100], lambda z, y: z * z - y) == pytest.approx([70**0.5] * 2)
+    assert ends([1, 4], lambda z, y: y - 1 / z) == pytest.approx([0.4, 0.4])
+
+
+def test_a_v_that_falls_beyond_the_data_gets_an_error():
+    with pytest.raises(tcal.InputError, match="domain"):
+        tcal.evaluate([1, 2], lambda z, y: z * z + y)

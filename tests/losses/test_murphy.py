@@ -88,3 +88,21 @@ def test_one_narrow_loss_among_many_rows_prevents_dominance():
 
 def test_an_unproved_verdict_says_so():
     assert "Not proved" in repr(tcal.dominance([0], [1], [2], lambda z, y: z - y))
+
+
+def test_small_values_beside_large_ones_keep_their_digits():
+    tiny = tcal.dominance([0, 1, 1], [1e-15, 0.9, 0.9], [1e-18, 0.8, 0.8], "mean")
+    assert tiny.verdict == "neither"
+    y, z = [0, 1e12, 1e12], [1e-6, 1e12, 1e12]
+    assert tcal.dominance(y, z, [2e-6, 1e12, 1e12], "mean").verdict == "first"
+    curve = tcal.murphy(y, z, "mean")
+    assert_allclose([curve(5e-7), *curve([5e-7])], 5e-7 / 3)
+
+
+def test_an_overflow_is_no_verdict():
+    with pytest.raises(tcal.InputError, match="overflows"):
+        tcal.dominance([1000, 1001], [1, 2], [2, 1], lambda z, y: 1 - np.exp(y - z))
+
+
+def test_a_bare_v_is_drawn_within_the_data():
+    assert tcal.murphy([1, 2, 9], [0.1, 5, 20], lambda z, y: np.log(z / y)).values.max() > 0

@@ -145,3 +145,42 @@ def test_measures_must_be_positive():
 def test_measures_add_up_with_sum_and_numpy_numbers():
     measure = sum(np.float64(2) * tcal.PointMass(eta) for eta in (1, 2))
     assert tcal.score([0], [3], tcal.Loss("mean", measure)) == 6
+
+
+def test_a_jump_at_zero_is_found_in_few_calls():
+    calls = []
+
+    def shrinking(z, y):
+        calls.append(1)
+        return z - y + np.where(z > 0, 1, -1)
+
+    result = tcal.decompose([0, 1], [1, 1], shrinking)
+    assert (result.score, result.uncertainty) == pytest.approx((1, 0))
+    assert len(calls) < 200
+
+
+def test_a_v_that_is_undefined_on_the_edge_of_its_domain():
+    def relative(z, y):
+        return 1 - y / z
+
+    relative.domain = tcal.Interval(0, np.inf)
+    expected = metrics.mean_poisson_deviance([0, 1, 4], [1, 2, 3]) / 2
+    assert tcal.score([0, 1, 4], [1, 2, 3], relative) == pytest.approx(expected)
+
+
+def test_an_outcome_as_good_as_zero():
+    assert tcal.score([1e-300], [1e10], "poisson") == pytest.approx(2e10)
+
+
+@pytest.mark.parametrize("law", [stats.norm(100), stats.expon(0, 1e12), stats.expon(0, 1e-6)])
+def test_half_lines_at_any_scale(law):
+    loss = tcal.Loss(Ratio(np.ones_like, np.zeros_like), tcal.Density(law.pdf))
+    assert tcal.score([0], [0], loss) == pytest.approx(1)
+
+
+def test_a_third_partys_density_is_checked():
+    class Negative(tcal.BaseMeasure):
+        density = np.negative
+
+    with pytest.raises(tcal.InputError, match="negative"):
+        tcal.score([0], [3], tcal.Loss("mean", Negative()))

@@ -33,7 +33,10 @@ class Entropic:
         if not isinstance(measure, tcal.Lebesgue):
             return None
         with np.errstate(over="ignore"):
-            return np.maximum(z - y - self(z, y) / self.gamma, 0)
+            x = self.gamma * (z - y)
+            # For small x the two terms cancel, and their series takes over.
+            series = x * x * (1 / 2 - x / 6 + x * x / 24)
+            return np.where(np.abs(x) < 1e-4, series, x + np.expm1(-x)) / self.gamma
 
 
 @attrs.frozen
