@@ -1,7 +1,9 @@
 """From a file's cells to numbers and labels. Nothing ambiguous is guessed."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from tcal.reporting._files import Sheet
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _MISSING = r"^(|na|n/a|#n/a|<na>|nan|null|none|\.|-)$"
+_FEWEST_SUMMED = 5
 _SPELLINGS = {"^true$": "1", "^false$": "0", "−": "-"}
 
 
@@ -44,11 +47,27 @@ def labels(sheet: Sheet, name: str) -> Any:
         coded = sheet.columns[name].combine_chunks().dictionary_encode()
     except arrow.ArrowException:
         raise InputError(f"Column {name!r} holds values that cannot serve as labels.") from None
-    distinct = [None if label == "" else label for label in coded.dictionary.to_pylist()]
+    distinct = [
+        normalize("NFC", label) or None if isinstance(label, str) else label
+        for label in coded.dictionary.to_pylist()
+    ]
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(label)) for label in distinct if label):
         distinct = [None if label is None else int(label) for label in distinct]
     codes = coded.indices.cast(arrow.int64()).fill_null(len(distinct))
     return np.array([*distinct, None], dtype=object)[np.asarray(codes)]
+
+
+def refuse_totals(sheet: Sheet, columns: Sequence[Array]) -> None:
+    """A spreadsheet's last row is often the sum of the others, which would swamp every score."""
+    if all(
+        np.count_nonzero(values[:-1]) >= _FEWEST_SUMMED
+        and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-4, atol=0)
+        for values in columns
+    ):
+        raise InputError(
+            f"The last row, {sheet.place(-1)}, holds the totals of those above it. Remove it, or "
+            "move it up if it is an observation."
+        )
 
 
 def _parse(sheet: Sheet, name: str, cells: Any, decimal: str, thousands: str | None) -> Array:

@@ -128,6 +128,7 @@ def _compare_file(options: Namespace) -> Comparison:
     elif options.serial is not None:
         dependence = Serial(None if options.serial is True else options.serial)
     y, predictions = numbers(options.observed), {name: numbers(name) for name in options.predicted}
+    _cells.refuse_totals(sheet, [y, *predictions.values()])
     weights, level = numbers(options.weights), numbers(options.level, gaps=True)
     try:
         return compare(

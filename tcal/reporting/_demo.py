@@ -14,8 +14,8 @@ _LEVEL = 0.9
 _STORY = (
     f"The data are {_ROWS:,} simulated deliveries, and the task is to promise a time that 90% will "
     "meet. “ideal” knows the true quantile, “fixed margin” adds one margin to the typical time, "
-    "and “noisy” is the ideal with random errors. “The fit” is a line for the mean time against the "
-    "distance, though the truth is curved."
+    "and “noisy” is the ideal with random errors. “The fit” is a line for the mean time "
+    "against the distance, though the truth is curved."
 )
 
 

@@ -1,13 +1,12 @@
 """Reading named columns from CSV and Parquet files."""
 
 import csv
-import io
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import attrs
 import numpy as np
@@ -17,7 +16,7 @@ from tcal.core._table import import_extra
 from tcal.core._types import Indices, InputError
 
 _SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 1000
+_HEADER_WITHIN = 200
 _PARQUET = (".parquet", ".parq", ".pq")
 
 
@@ -62,8 +61,8 @@ def _read_parquet(path: str, names: Sequence[str]) -> Sheet:
 
 def _text(path: str, encoding: str) -> str:
     try:
-        with sys.stdin.buffer if path == "-" else open(path, "rb") as stream:
-            return io.TextIOWrapper(stream, encoding).read().removeprefix("\ufeff")
+        with open(0 if path == "-" else path, encoding=encoding, closefd=path != "-") as file:
+            return file.read().removeprefix("\ufeff")
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeError as error:
@@ -107,8 +106,8 @@ def _read_csv(text: str, names: Sequence[str], separator: str | None) -> Sheet:
         if not ragged:
             raise
         raise InputError(
-            f"Line {above + ragged[0].number} has {ragged[0].actual_columns} cells, but the header "
-            f"has {len(header)}: {ragged[0].text[:80]!r}. Mend or remove that line; a value that "
+            f"Line {above + ragged[0].number} does not have the {len(header)} cells of the header:"
+            f" {ragged[0].text[:80]!r}. Mend or remove that line; a value that "
             f"holds {separator!r} needs quotes."
         ) from None
     cells = [compute.utf8_trim_whitespace(column) for column in table.columns]
@@ -138,9 +137,9 @@ def _header(
 
 
 def _readings(lines: Sequence[str], separator: str | None) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line's cells, under the separator that `csv` finds in it with and without the next."""
+    """Each line's cells, under the separator that `csv` finds in it with a few more lines or none."""
     for number, line in enumerate(lines, start=1):
-        for count in (2, 1) if line.strip() else ():
+        for count in (10, 2, 1) if line.strip() else ():
             sample = "\n".join(
                 each[:2000] for each in islice(lines, number - 1, number - 1 + count)
             )
@@ -173,8 +172,6 @@ def _places(header: Sequence[str], names: Sequence[str]) -> list[int] | None:
 
 
 def _folded(name: str) -> str:
-    from unicodedata import normalize
-
     return re.sub(r"\s+", " ", normalize("NFKC", name)).strip().casefold()
 
 

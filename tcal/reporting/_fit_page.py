@@ -132,7 +132,7 @@ def _misspecification(problem: tuple[Any, ...], options: dict[str, Any]) -> Draf
     finding = f"The data do not show that the choice of loss matters to this model ({evidence})."
     if found.pvalue <= NOTABLE:
         finding = f"The best parameters depend on the loss ({evidence}): the model is misspecified."
-        if not found.touches_box and found.spread > found.noise_spread:
+        if found.spread > found.noise_limit:
             finding += (
                 f" Pareto-optimal predictions spread over {rounded(found.spread)}, where noise "
                 f"alone gives about {rounded(found.noise_spread)}."

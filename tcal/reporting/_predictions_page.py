@@ -44,7 +44,7 @@ def draft_for(result: Comparison, rng: Seed) -> Draft:
     if len(parts) == 1:
         findings = [*_ranking(parts[0][1]), *_calibration(parts[0][1]), *_dominance(result)]
     else:
-        findings = [*_rankings(result), *_calibration_in_groups(result)]
+        findings = [*_across_levels(result), *_rankings(result), *_calibration_in_groups(result)]
     # It casts doubt on every p-value, so it comes before the first.
     findings[1:1] = wording.about_serial_correlation(result.serial_correlation)
     findings += wording.about_the_data(result)
@@ -123,6 +123,13 @@ def _dominance(result: Comparison) -> Iterator[str]:
             )
 
 
+def _across_levels(result: Comparison) -> Iterator[str]:
+    if result.has_levels and len(table := result.across_levels()) == len(result.models):
+        ranked = sorted(zip(table.columns["score"], result.models, strict=True))
+        scores = listed(f"{score:.5g} for {name}" for score, name in ranked)
+        yield f"Averaged over the levels, the score is {scores}. Lower is better."
+
+
 def _rankings(result: Comparison) -> Iterator[str]:
     if len(result.models) == 1:
         wins = np.count_nonzero(result.score < result.uncertainty)
@@ -150,7 +157,7 @@ def _calibration_in_groups(result: Comparison) -> Iterator[str]:
             clear = np.count_nonzero(pvalues[:, k] * np.isfinite(pvalues[:, k]).sum() <= NOTABLE)
             yield (
                 f"{name} is miscalibrated in {clear:,} of {len(groups):,} groups ({p_is(pvalue)}, "
-                f"allowing for their number), as where {describe(groups[worst])}"
+                f"allowing for their number), most clearly where {describe(groups[worst])}"
                 + wording.about_the_failure(standing.direction, standing.range)
             )
     yield from _passed(result.model_pvalues)

@@ -43,6 +43,8 @@ def about_the_data(result: "Comparison") -> list[str]:
         notes.append(
             f"Compared on shared targets, with {counted(result.left_out, noun)} left out: {who}."
         )
+    if any(label is None for labels in result.groups for label in labels.values()):
+        notes.append("Rows without a label form a group of their own.")
     if result.has_levels and result.crossings is None:
         notes.append("Crossing levels were not looked for, as no target columns were named.")
     if crossed := {name: count for name, count in (result.crossings or {}).items() if count}:

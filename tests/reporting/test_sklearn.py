@@ -1,0 +1,119 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_allclose
+from sklearn import linear_model, metrics
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.isotonic import IsotonicRegression
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.estimator_checks import check_estimator
+
+from tcal.builtin import Linear
+from tcal.sklearn import Recalibrator, Regressor, scorer
+
+
+def bare(z, y):
+    return np.tanh(z - y)
+
+
+def sample(n=200, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(size=(n, 2))
+    return X, rng.gamma(2, 1 + X[:, 0]), rng.uniform(0.1, 2, n)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        Regressor("mean"),
+        Regressor("quantile:0.9"),
+        Regressor(bare),
+        Regressor("poisson", Linear(link="log")),
+        Recalibrator("mean"),
+        Recalibrator("median", linear_model.Ridge()),
+    ],
+    ids=["mean", "quantile", "bare", "poisson", "recalibrated mean", "recalibrated ridge"],
+)
+def test_check_estimator(estimator):
+    results = check_estimator(estimator, on_skip=None)
+    passed = {each["check_name"] for each in results if each["status"] == "passed"}
+    assert {"check_regressors_train", "check_sample_weight_equivalence_on_dense_data"} <= passed
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (Regressor("mean"), linear_model.LinearRegression()),
+        (Regressor("quantile:0.8"), linear_model.QuantileRegressor(quantile=0.8, alpha=0)),
+        (Regressor("gamma", Linear(link="log")), linear_model.GammaRegressor(alpha=0, tol=1e-10)),
+    ],
+)
+def test_the_regressor_matches_scikit_learn_s_own(ours, theirs):
+    X, y, w = sample()
+    ours.fit(X, y, sample_weight=w), theirs.fit(X, y, sample_weight=w)
+    assert_allclose(ours.params_, [theirs.intercept_, *theirs.coef_], atol=1e-5)
+
+
+def test_score_is_the_skill_under_the_regressor_s_own_loss():
+    X, y, w = sample()
+    mean, tail = Regressor("mean").fit(X, y), Regressor("quantile:0.9").fit(X, y)
+    assert_allclose(mean.score(X, y, w), metrics.r2_score(y, mean.predict(X), sample_weight=w))
+    assert_allclose(tail.score(X, y), metrics.d2_pinball_score(y, tail.predict(X), alpha=0.9), 1e-3)
+
+
+def test_a_diverging_fit_warns():
+    with pytest.warns(ConvergenceWarning, match="diverging"):
+        Regressor("log", Linear(link="logit")).fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+
+
+def test_a_frozen_estimator_is_recalibrated_on_all_rows():
+    X, y, w = sample()
+    base = linear_model.LinearRegression().fit(*sample(seed=1))
+    ours = Recalibrator("mean", FrozenEstimator(base)).fit(X, y, w)
+    expected = IsotonicRegression().fit_transform(base.predict(X), y, sample_weight=w)
+    assert_allclose(ours.predict(X), expected)
+
+
+@pytest.mark.parametrize("cv", [5, TimeSeriesSplit(4)])
+def test_an_overfitted_tree_becomes_a_calibrated_quantile(cv):
+    (X, y, _), (new_X, new_y, _) = sample(3000), sample(3000, seed=1)
+    model = Recalibrator("quantile:0.9", DecisionTreeRegressor(random_state=0), cv=cv).fit(X, y)
+    assert np.mean(new_y <= model.predict(new_X)) == pytest.approx(0.9, abs=0.025)
+
+
+def test_a_frame_of_text_reaches_the_estimator():
+    X, y = pd.DataFrame({"zone": ["a", "b"] * 20}), [1, 3] * 20
+    base = make_pipeline(make_column_transformer((OneHotEncoder(), ["zone"])), Regressor("mean"))
+    assert_allclose(Recalibrator("mean", base).fit(X, y).predict(X), y)
+
+
+def test_the_scorer_matches_scikit_learn_s_with_routed_weights():
+    X, y, w = sample()
+    with sklearn.config_context(enable_metadata_routing=True):
+        ours, theirs = scorer("poisson"), metrics.get_scorer("neg_mean_poisson_deviance")
+        scoring = {
+            name: each.set_score_request(sample_weight=True)
+            for name, each in {"ours": ours, "theirs": theirs}.items()
+        }
+        model = Regressor("mean").set_fit_request(sample_weight=True)
+        found = cross_validate(model, X, y, scoring=scoring, params={"sample_weight": w})
+    assert_allclose(found["test_ours"], found["test_theirs"])
+
+
+def test_the_scorer_pickles_searches_and_reads_probabilities():
+    X, y, w = sample()
+    median = pickle.loads(pickle.dumps(scorer("median")))
+    grid = {"loss": ["quantile:0.1", "median", "quantile:0.9"]}
+    search = GridSearchCV(Regressor("mean"), grid, scoring=median).fit(X, y, sample_weight=w)
+    assert search.best_params_ == {"loss": "median"}
+    classifier = linear_model.LogisticRegression().fit(X, y > 3)
+    expected = -metrics.log_loss(y > 3, classifier.predict_proba(X))
+    assert_allclose(scorer("log")(classifier, X, y > 3), expected)
