@@ -12,7 +12,7 @@ import numpy as np
 from tcal import Array, Problem, Solution
 
 _EPSILON = 2.0**-52
-_PILOT_ROWS = 20_000
+_PILOT_ROWS = (5_000, 80_000)
 _PRECISION = 1e-10
 _PATIENCE = 300
 
@@ -86,13 +86,18 @@ def scale_of(problem: Problem, params: Array) -> Array:
 
 def _pilot(problem: Problem) -> Array:
     """A start from a sample of the rows, which saves most passes over all of them."""
-    pilot = problem.sampled(_PILOT_ROWS) if problem.sampled and problem.convex else None
-    if pilot is None or pilot.hessian is None:
-        return problem.start
-    descent = _iterate(pilot, problem.start, 1e-4, 12)
+    start = problem.start
+    for rows in _PILOT_ROWS if problem.convex else ():
+        pilot = problem.sampled(rows) if problem.sampled and problem.hessian else None
+        if pilot is None:
+            break
+        if not (
+            descent := _iterate(attrs.evolve(pilot, negligible=np.inf), start, 1e-4, 12)
+        ).converged:
+            break
+        start = descent.params
     assert problem.gradient is not None
-    usable = descent.converged and np.isfinite(problem.gradient(descent.params)).all()
-    return descent.params if usable else problem.start
+    return start if np.isfinite(problem.gradient(start)).all() else problem.start
 
 
 def _suffices(problem: Problem, params: Array) -> bool:
@@ -152,11 +157,11 @@ def _iterate(problem: Problem, params: Array, precision: float, limit: int) -> D
         if (moved := _line_search(problem, params, step, fall)) is None:
             level = fall <= 1e-11 * problem.objective(params) + 1e-3 * problem.negligible
             return Descent(params, level, fall)
+        solved = np.abs(moved[1]).max() < 1e-9 * np.abs(gradient).max()
         params, gradient = moved
         far = far and iteration < 20 and fall > 0.1 * problem.objective(params)
-        stale = not (
-            problem.convex and exact and size < min(1e6 * precision, 1e-3, 0.05 * previous)
-        )
+        close = solved or size < min(1e7 * precision, 1e-3, 0.05 * previous)
+        stale = not (problem.convex and exact and close)
         previous = size
         trail.append(params)
     return Descent(params, False, running=limit == _PATIENCE and _keeps_growing(trail))
@@ -175,7 +180,7 @@ def _step(
     at_lower, at_upper = params <= lower, params >= upper
     free = ~((at_lower & (gradient >= 0)) | (at_upper & (gradient <= 0)))
     while free.any():
-        block, pull = np.ix_(free, free), gradient[free]
+        block, pull = ... if free.all() else np.ix_(free, free), gradient[free]
         solved = None if hessian is None else _solve(hessian[block], pull, singular=False)
         if not (exact := solved is not None):
             plain = np.diag(scale_of(problem, params) ** -2)
@@ -200,10 +205,11 @@ def _solve(matrix: Array, vector: Array, *, singular: bool) -> Array | None:
         return None
     sizes = np.sqrt(np.where(diagonal > 0, diagonal, 1))
     values, vectors = np.linalg.eigh(matrix / sizes / sizes[:, None])
-    kept = values > 4e-15 * values[-1]
-    if not kept.any() or not (singular or kept.all()):
+    lost = int(np.searchsorted(values, 4e-15 * values[-1], side="right"))
+    if lost == len(values) or (lost and not singular):
         return None
-    return np.asarray(vectors[:, kept] @ (vector / sizes @ vectors[:, kept] / values[kept]) / sizes)
+    values, vectors = values[lost:], vectors[:, lost:]
+    return np.asarray(vectors @ (vector / sizes @ vectors / values) / sizes)
 
 
 def _line_search(

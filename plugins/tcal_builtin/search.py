@@ -225,7 +225,7 @@ def _nelder_mead(problem: Problem, start: Array) -> Descent:
 
 
 def _distinct(problem: Problem, descents: list[Descent]) -> list[Descent]:
-    """The best first, the nearest to the start among ties, less those in the valley of a better one."""
+    """The best first (in a tie, the nearest to the start), and one from each valley."""
     values = [problem.objective(each.params) for each in descents]
     tied = min(values) * (1 + 1e-12) + 1e-6 * problem.negligible
     scale = scale_of(problem, problem.start)

@@ -14,6 +14,7 @@ from tcal_builtin.newton import level_off
 
 _EPSILON = 2.0**-52
 _SHRINKAGE = 8
+_SCREEN_FROM = 200_000
 _HIGHS = {
     "presolve": False,
     "primal_feasibility_tolerance": 1e-10,
@@ -52,12 +53,13 @@ class Simplex:
         )
         with np.errstate(all="ignore"):
             programme = _merge_repeats(programme)
-            vertex = _solve(programme, _pilot(programme, problem.start, problem.rng))
+            start = _pilot(programme, problem.start, problem.rng)
+            vertex = _solve(programme, start, _screen(programme, start))
         if vertex is None:
             return Solution(
                 problem.start, "failed", message="The linear programme has no solution."
             )
-        gap = float(programme.gaps(vertex).sum())
+        gap = programme.gap(vertex)
         return Solution(vertex.params, "optimal", gap, "The linear programme is solved exactly.")
 
 
@@ -95,10 +97,15 @@ class _Programme:
     def rounding(self, params: Array) -> float:
         return 16 * _EPSILON * self.size * (16 + float(np.abs(params).sum()))
 
-    def gaps(self, vertex: _Vertex) -> Array:
-        """Each row's share of the duality gap."""
+    def gap(self, vertex: _Vertex) -> float:
         residuals = self.residuals(vertex.params)
-        return self.jumps * (np.maximum(residuals, 0) - vertex.duals * residuals)
+        return float(self.jumps @ (((residuals > 0) - vertex.duals) * residuals))
+
+    def within(self, kept: NDArray[np.bool_], duals: Array) -> "_Programme":
+        """The programme on the kept rows, with the others held at their duals."""
+        rows, pulls = np.flatnonzero(kept), self.jumps * duals
+        pulls[rows] = 0
+        return self.part(rows, self.tilt + self.columns @ pulls)
 
     def part(self, rows: NDArray[np.intp], tilt: Array) -> "_Programme":
         return _Programme(
@@ -142,39 +149,68 @@ def _pilot(programme: _Programme, start: Array, rng: np.random.Generator) -> Arr
         sample = programme.part(rows, programme.tilt)
         rest = (programme.tilt - share * pull) * (sample.jumps.sum() / programme.jumps.sum())
         programme = attrs.evolve(sample, tilt=share * (sample.columns @ sample.jumps) + rest)
-    for share in (0.8, 0.4, 0.2):
+    for share in (0.8, 0.4, 0.2) if count <= _SCREEN_FROM else (0.8, 0.3, 0.1, 0.04):
         start = _smooth(programme, start, share, steps=4)[0]
     return start
 
 
-def _solve(programme: _Programme, start: Array) -> _Vertex | None:
-    if len(programme) <= programme.small:
-        return _solve_directly(programme, start)
+@attrs.frozen(eq=False)
+class _Guess:
+    """A point near the solution, each row's likely dual and distance, and the rows in doubt."""
+
+    params: Array
+    duals: Array
+    distances: Array
+    kept: NDArray[np.bool_]
+
+
+def _screen(programme: _Programme, start: Array) -> _Guess | None:
+    """A guess from the pilot's signs alone, if the rows in doubt confirm that it is close."""
+    if len(programme) <= _SCREEN_FROM:
+        return None
+    distances = programme.residuals(start)
+    duals = (distances > 0).astype(float)
+    np.abs(distances, out=distances)
+    distances /= programme.leverages
+    limit = np.quantile(distances[:: len(programme) // 8192], 1 / _SHRINKAGE)
+    kept = distances <= limit
+    params = _smooth(programme.within(kept, duals), start, 0.2, steps=8)[0]
+    close = np.linalg.norm(params - start) * programme.size < limit
+    return _Guess(params, duals, distances, kept) if close else None
+
+
+def _guess(programme: _Programme, start: Array) -> _Guess:
     wanted = max(len(programme) // _SHRINKAGE, programme.small * 3 // 4)
     for _ in range(4):
         start, duals, distances = _smooth(programme, start, wanted / len(programme) / 2, steps=25)
         if len(on_ramp := np.flatnonzero(distances < 0.5)) <= 0.9 * wanted:
             break
     kept = np.zeros(len(programme), dtype=bool)
+    kept[np.argpartition(distances, wanted)[:wanted]] = True
     # Rows that tie at the fit may be too many to keep. A spread of them pins the fit for the rest.
     kept[on_ramp[:: 2 * len(on_ramp) // wanted + 1]] = True
-    kept[np.argpartition(distances, wanted)[:wanted]] = True
-    while kept.mean() < 0.8:
-        rows = np.flatnonzero(kept)
-        duals_aside = np.where(kept, 0, duals)
-        tilt = programme.tilt + programme.columns @ (programme.jumps * duals_aside)
-        inner = _solve(programme.part(rows, tilt), start)
+    return _Guess(start, duals, distances, kept)
+
+
+def _solve(programme: _Programme, start: Array, guess: _Guess | None = None) -> _Vertex | None:
+    if len(programme) <= programme.small:
+        return _solve_directly(programme, start)
+    start, duals, distances, kept = attrs.astuple(guess or _guess(programme, start), recurse=False)
+    while len(rows := np.flatnonzero(kept)) < 0.8 * len(programme):
+        inner = _solve(programme.within(kept, duals), start)
         if inner is not None:
             residuals = programme.residuals(inner.params)
-            rounding = programme.rounding(inner.params) * programme.leverages
-            wrong = ((residuals > rounding) & (duals < 1)) | ((residuals < -rounding) & (duals > 0))
-            wrong &= ~kept
+            wrong = (duals != (residuals > 0)) & ~kept
+            rounding = programme.rounding(inner.params) * programme.leverages[wrong]
+            wrong[wrong] = np.abs(residuals[wrong]) > rounding
             if not wrong.any():
                 duals[rows] = inner.duals
                 return _Vertex(inner.params, duals)
             if wrong.sum() < len(rows):
                 kept |= wrong
                 continue
+        if guess is not None:
+            return _solve(programme, start)
         if len(programme) <= _SHRINKAGE * programme.small:
             break
         wanted = min(2 * len(rows), len(programme) - 1)
@@ -232,7 +268,7 @@ def _solve_directly(programme: _Programme, start: Array) -> _Vertex | None:
         vertex, start = better, better.params
         distances = np.abs(programme.residuals(start))
         allowed = 1e-12 * np.minimum(distances, np.median(distances)) + programme.rounding(start)
-        if programme.gaps(vertex).sum() <= programme.jumps @ allowed:
+        if programme.gap(vertex) <= programme.jumps @ allowed:
             break
     return vertex
 

@@ -62,7 +62,7 @@ class HasDesign(Protocol):
     """The model is linear behind a link: m = inverse_link(design(X) @ β)."""
 
     def design(self, X: Array, /) -> Array:
-        """A matrix of shape (rows, parameters)."""
+        """A matrix of shape (rows, parameters), each row from the same row of X."""
 
     @property
     def inverse_link(self) -> InverseLink | None:

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from tcal.core._arrays import chunks
-from tcal.core._model import Bounds, InverseLink, Model, jacobian, predictions
+from tcal.core._model import Bounds, HasDesign, InverseLink, Model, jacobian, predictions
 from tcal.core._types import EPSILON, Array, Indices, Mask
 
 _BLOCK = 4096
@@ -100,6 +100,30 @@ def standardised(
     return LinearPredictor(
         columns[: len(applied)], link, (lower, upper), to_params, from_params, unseen @ centring.T
     )
+
+
+def standardised_by_sample(
+    model: HasDesign, X: Array, bounds: Bounds, shares: Array | None, unit: float
+) -> LinearPredictor | None:
+    """The same in one pass, where a sample of the rows shows a well-behaved design.
+
+    Nearly orthonormal columns serve as well, and the model's design is never held whole.
+    """
+    stride = len(X) // _BLOCK
+    if stride < 4 or (shares is not None and shares.max() > 0.01):
+        return None
+    sample = np.asarray(model.design(X[::stride]), dtype=float)
+    first = np.asarray(model.design(X[:_BLOCK]), dtype=float)[::stride]
+    if sample.shape[1:] != bounds[0].shape or not np.array_equal(first, sample[: len(first)]):
+        return None
+    pilot = standardised(sample, model.inverse_link, bounds, None, unit)
+    cancellation = (np.abs(sample).mean(axis=0) @ np.abs(pilot.to_params)).max(initial=0) / unit
+    if len(pilot.unseen) or not pilot.columns.any(axis=1).all() or not cancellation < 100:
+        return None
+    columns = np.empty((len(pilot.columns), len(X)))
+    for part in chunks(len(X), _BLOCK):
+        np.matmul(pilot.to_params.T, np.transpose(model.design(X[part])), out=columns[:, part])
+    return attrs.evolve(pilot, columns=columns)
 
 
 def gram(columns: Array, weights: Array | None) -> Array:

@@ -18,10 +18,16 @@ from tcal.core._model import (
     predictions,
 )
 from tcal.core._types import REAL_LINE, Array, InputError
-from tcal.fitting._predictor import GeneralPredictor, Predictor, standardised
+from tcal.fitting._predictor import (
+    GeneralPredictor,
+    Predictor,
+    standardised,
+    standardised_by_sample,
+)
 from tcal.fitting._risk import Risk, predictor_at
 from tcal.fitting._terms import Terms
 
+_LEVEL_ROWS = 2048
 _PROBE_SIZES = np.array([1, -1, 1e-9, -1e-9, 1e30, -1e30, 1e3, -1e3])
 _Range: TypeAlias = tuple[float | None, float | None]
 BoundsLike: TypeAlias = (
@@ -42,7 +48,9 @@ def set_up(
     X = rows["X"]
     link = model.inverse_link if declares_design(model) else None
     own_rows = Rows(rows.y.copy(), {}, rows.weights, rows.dependence, rows.kept, rows.given)
-    terms = Terms.of(check_loss(loss, own_rows), rows.weights, link)
+    # A regression leaves its starting level at once, so a sample will do for that.
+    stride = len(rows) // _LEVEL_ROWS + 1 if declares_design(model) and X.size > len(X) else 1
+    terms = Terms.of(check_loss(loss, own_rows), rows.weights, link, stride)
     shares = None if rows.weights is None else rows.weights / rows.weights.sum()
 
     first = _as_params("The model's initial parameters", model.initial(X, terms.level), None)
@@ -60,10 +68,12 @@ def set_up(
             "no value. Pass bounds=(lower, upper)."
         )
 
-    predictor: Predictor
-    if (design := design_of(model, X, box)) is not None:
+    predictor: Predictor | None = None
+    if declares_design(model):
+        predictor = standardised_by_sample(model, X, box, shares, terms.unit)
+    if predictor is None and (design := design_of(model, X, box)) is not None:
         predictor = standardised(design, link, box, shares, terms.unit)
-    else:
+    if predictor is None:
         predictor = GeneralPredictor(model, np.array(X), box)
     risk = Risk(predictor, terms, shares)
     return risk, _inside_domain(risk, np.clip(first, *box)), box, names

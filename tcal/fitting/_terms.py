@@ -56,7 +56,9 @@ class Terms:
     rounding: float = 0.0
 
     @classmethod
-    def of(cls, loss: BoundLoss, weights: Array | None, link: InverseLink | None) -> "Terms":
+    def of(
+        cls, loss: BoundLoss, weights: Array | None, link: InverseLink | None, stride: int
+    ) -> "Terms":
         functional, bound, roots = loss.loss.functional, loss.bound, loss.roots
         sample = roots[:: len(roots) // _SAMPLE + 1]
         sample = np.sort(sample[np.isfinite(sample)])
@@ -68,7 +70,9 @@ class Terms:
             shape = shape_of_pieces(bound)
         else:
             shape = shape_of_bare(functional, loss.y, roots, spread)
-        level = functional_value(bound, weights, domain_of(functional))
+        some = slice(None, None, stride)
+        weights = None if weights is None else weights[some]
+        level = functional_value(bound.take(some), weights, domain_of(functional))
         level = level if np.isfinite(level) else middle
         return cls(_Resolved(loss.loss, loss.y, bound, roots), link, shape, level, spread)
 

@@ -102,3 +102,17 @@ def test_a_step_function_with_two_knots_declared_or_bare():
     least = 2 * full_programme(np.tile(x, 2), np.append(y - 1, y + 1), np.ones(120), 0.5) - 1
     for functional in (Tolerant(), lambda z, y: 1.0 * (y - 1 < z) + (y + 1 < z) - 1):
         assert tcal.fit("linear", x, y, functional).objective == pytest.approx(least, rel=1e-8)
+
+
+@pytest.mark.parametrize("floor", [-np.inf, 0])
+def test_many_rows_meet_the_condition_for_a_minimum(floor):
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=250_000)
+    y = np.maximum(x + rng.standard_t(2, len(x)), floor)
+    fit = tcal.fit("linear", x, y, "quantile:0.2")
+    residuals = y - fit.predict(x)
+    residuals[np.abs(residuals) < 1e-11] = 0
+    for angle in np.linspace(0, 2 * np.pi, 24):
+        moves = np.cos(angle) + np.sin(angle) * x
+        above = np.where(residuals == 0, moves > 0, residuals < 0)
+        assert (above - 0.2) @ moves >= 0
