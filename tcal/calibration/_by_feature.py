@@ -13,7 +13,7 @@ from tcal.calibration._features import Groups
 from tcal.calibration._scan import balanced, scan
 from tcal.calibration._skew import ratio, reach
 from tcal.calibration._test import ORDERED_FLOOR
-from tcal.core._dependence import Dependence
+from tcal.core._dependence import Dependence, IndependentRows
 from tcal.core._functional import FunctionalLike, IdentificationFunction, name_of
 from tcal.core._input import Rows, as_count, as_number, check_rows, column_names
 from tcal.core._loss import check_functional
@@ -173,15 +173,24 @@ def _group_means(
     evidence: Evidence, cells: Cells, rows: Rows, confidence: float
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Each group's share of the weight, mean, standard error and limits."""
-    weights = np.ones(len(rows)) if evidence.weights is None else evidence.weights
-    totals, scores = cells.sums(weights), balanced(evidence, cells)
+    weights, scores = evidence.weights, balanced(evidence, cells)
+    totals = effective = cells.sizes.astype(float)
+    if weights is not None:
+        totals = cells.sums(weights)
+        effective = ratio(totals**2, cells.sums(weights * weights))
     means = cells.sums(scores) / totals
-    centred = scores - weights * np.repeat(means, cells.sizes)
-    codes = cells.unsorted(cells.codes())
-    variances, freedom = rows.dependence.cell_variances(cells.unsorted(centred), codes, len(cells))
-    freedom = np.minimum(freedom, totals**2 / cells.sums(weights * weights) - 1)
-    known = freedom > 0
-    variances *= 1 + ratio(np.ones(1), np.maximum(freedom, known))
+    centred = np.repeat(means, cells.sizes)
+    if weights is not None:
+        centred *= weights
+    centred -= scores
+    if isinstance(rows.dependence, IndependentRows):
+        variances, freedom = cells.sums(np.square(centred, out=centred)), effective - 1
+    else:
+        in_time = cells.unsorted(centred), cells.unsorted(cells.codes())
+        variances, freedom = rows.dependence.cell_variances(*in_time, len(cells))
+        freedom = np.minimum(freedom, effective - 1)
+    known = freedom > 1e-9
+    variances *= 1 + ratio(np.ones(1), np.maximum(freedom, 1))
     critical = critical_value(confidence, np.maximum(freedom, 1))
     # A group without its rare values has its own variance too small, but shares the others' skew.
     skew = evidence.skew_size(scores)

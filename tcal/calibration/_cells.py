@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from tcal.core._types import Array, Indices
+from tcal.core._types import Array, Indices, Mask
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -51,6 +51,13 @@ def even_edges(ordered: Array, count: int) -> Indices:
     """Edges of about `count` equal cells that split no ties. A large tie group stands alone."""
     marks = ordered[_last_rows(len(ordered), count)]
     return _edges(np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right"))
+
+
+def edges_of_ties(ends: Mask, ordered: Array, count: int) -> Indices:
+    """A cell for each distinct value if there are at most `count`, and else `even_edges`."""
+    if np.count_nonzero(ends) <= count:
+        return np.append(0, np.flatnonzero(ends) + 1)
+    return even_edges(ordered, count)
 
 
 def merged_edges(edges: Indices, count: int) -> Indices:

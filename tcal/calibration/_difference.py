@@ -238,7 +238,7 @@ class _Sums:
             evidence = Evidence.of(functional, rows.y, z, rows.weights)
             skew = max(skew, abs(evidence.skew_size(evidence.left)) * evidence.unit)
             squares = evidence.left**2
-            typical = np.sqrt(squares @ squares / (squares.sum() or 1)) * evidence.unit
+            typical = float(np.sqrt(squares @ squares / (squares.sum() or 1))) * evidence.unit
             term = min(term or typical, typical)
             unit = max(unit, evidence.unit)
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights

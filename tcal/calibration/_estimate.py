@@ -6,7 +6,6 @@ import attrs
 import numpy as np
 
 from tcal.calibration._skew import reach, skew_size, unit_skew_size
-from tcal.core._dependence import covariance_of_sum
 from tcal.core._input import Rows
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, InputError
@@ -70,10 +69,9 @@ class SampleMean:
             return cls(mean, 0.0, 0.0, freedom)
         centred /= unit
         scores = rows.weighted(centred)
-        spread = float(np.sqrt(covariance_of_sum(scores, rows.dependence)))
-        size = max(
-            skew_size(scores, rows.weights), unit_skew_size(scores, rows.dependence), key=abs
-        )
+        units = rows.dependence.gather(scores)
+        spread = float(np.sqrt(units @ units))
+        size = max(skew_size(scores, rows.weights), unit_skew_size(units, rows.dependence), key=abs)
         error = unit * spread / rows.total_weight * (len(rows) / (len(rows) - 1)) ** 0.5
         return cls(mean, error, size / spread if spread else 0.0, freedom)
 

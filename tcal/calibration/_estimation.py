@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from tcal.calibration._cells import Cells
+from tcal.calibration._evidence import Evidence
 from tcal.calibration._recalibrate import SortedRows
 from tcal.calibration._skew import ratio
 from tcal.core._bisection import row_roots
@@ -41,6 +42,20 @@ class Estimation:
         pulled = basis * (slopes if rows.weights is None else slopes * rows.weights)[:, None]
         inverse = np.linalg.pinv(instruments.T @ pulled, rcond=1e-12, hermitian=True)
         return cls(instruments, cells.sums(pulled) @ inverse)
+
+    def settled(self, evidence: Evidence) -> Evidence:
+        """With V set, within its jump, so as to solve the fit's equations at interpolated rows.
+
+        A quantile fit passes through about one row a parameter. More ties belong to the outcomes.
+        """
+        tied = np.flatnonzero((evidence.left < 0) & (evidence.right > 0))
+        if not 0 < len(tied) <= self.instruments.shape[1]:
+            return evidence
+        scores = evidence.left.copy()
+        scores[tied] = 0
+        solution = np.linalg.lstsq(self.instruments[tied].T, -scores @ self.instruments)[0]
+        scores[tied] = np.clip(solution, evidence.left[tied], evidence.right[tied])
+        return attrs.evolve(evidence, left=scores, right=scores)
 
 
 def _basis(jacobian: Array) -> Array:

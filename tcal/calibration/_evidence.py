@@ -59,14 +59,16 @@ class Evidence:
                 f"The functional {name_of(functional)} is infinite at some of these predictions, "
                 "so its mean cannot be tested. Rescale y if it overflows."
             )
-        unit = max(-lowest, highest, 1e-300)
-        factor: PerRow = 1 / unit if weights is None else weights / unit
         null_variance, unseen = None, 0.0
         opposite = _opposite(functional, y, z, left) if lowest >= 0 or highest <= 0 else None
         pair: tuple[PerRow, PerRow] | None
         pair, kind = _two_outcomes(functional, y, z, left)
         step = None if pair else _two_values(left, right, opposite)
         pair, kind = pair or step, kind or step
+        if pair is not None:
+            lowest, highest = float(np.min(pair[0])), float(np.max(pair[1]))
+        unit = max(-lowest, highest, 1e-300)
+        factor: PerRow = 1 / unit if weights is None else weights / unit
         if pair is not None:
             pair = (pair[0] * factor, pair[1] * factor)
             null_variance = np.broadcast_to(-pair[0] * pair[1], len(y))

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal.calibration._cells import Cells, even_edges
+from tcal.calibration._cells import Cells, edges_of_ties
 from tcal.core._arrays import ends_of_ties, sort_with_order
 from tcal.core._groups import group_codes
 from tcal.core._types import Array, Indices
@@ -26,7 +26,11 @@ class Groups:
         if dtype.startswith(("float", "int", "uint")) and not np.ma.isMaskedArray(feature):
             numbers = np.asarray(feature)
             if numbers.size == len(numbers) and numbers.dtype.kind in "fiu":
-                return _numeric(_take(numbers.ravel().astype(float), kept), bins)
+                return _numeric(_take(numbers.ravel().astype(float, copy=False), kept), bins)
+        if hasattr(getattr(feature, "cat", None), "codes"):
+            # pandas has the codes already, in the order that the user chose.
+            own = np.asarray(feature.cat.codes, dtype=np.intp)
+            return _categorical(_take(own, kept), feature.cat.categories.tolist())
         codes, labels = group_codes("feature", feature)
         codes = _take(codes, kept)
         if dtype.startswith(("categor", "enum")) or not labels:
@@ -56,10 +60,8 @@ def _numeric(numbers: Array, bins: int, dates: list[Any] | None = None) -> Group
     missing = np.isnan(numbers)
     if missing.all():
         return _categorical(np.full(len(numbers), -1), [])
-    present = np.flatnonzero(~missing)
-    values, order = sort_with_order(numbers[present])
-    ends = np.flatnonzero(ends_of_ties(values))
-    edges = np.append(0, ends + 1) if len(ends) <= bins else even_edges(values, bins)
+    values, order = sort_with_order(numbers[~missing] if missing.any() else numbers)
+    edges = edges_of_ties(ends_of_ties(values), values, bins)
     lows, highs = values[edges[:-1]], values[edges[1:] - 1]
     names = _names(np.append(lows, highs), dates)
     labels: list[Any] = [
@@ -69,7 +71,7 @@ def _numeric(numbers: Array, bins: int, dates: list[Any] | None = None) -> Group
     positions = values[(edges[:-1] + edges[1:] - 1) // 2]
     drawable = dates is None and np.isfinite(positions).all()
     if missing.any():
-        order = np.append(present[order], np.flatnonzero(missing))
+        order = np.append(np.flatnonzero(~missing)[order], np.flatnonzero(missing))
         edges, positions = np.append(edges, len(numbers)), np.append(positions, np.nan)
         labels.append(None)
     return Groups(Cells(order, edges), labels, positions if drawable else None, values)

@@ -88,7 +88,7 @@ class DependentNoise:
         # Spreads are shared out within a run, as its cells move together.
         shares = own.spreads * np.sqrt(cells.sizes)
         shares = (
-            ratio(shares, np.bincount(run, shares)[run])
+            ratio(shares, np.bincount(run, shares).astype(float)[run])
             * np.sqrt(np.bincount(run, own.spreads**2))[run]
         )
         return cls(own, symmetric_root(correlation)[:, run] * shares)

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._cells import Cells, even_edges
+from tcal.calibration._cells import Cells, edges_of_ties
 from tcal.calibration._deviations import deviations
 from tcal.calibration._estimate import out_of_sample, percent
 from tcal.calibration._recalibrate import SortedRows, corners
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Band: TypeAlias = Literal["consistency", "confidence"]
 
 _POINTS = 200
-_CELLS_A_LEVEL = 16
+_CELLS_A_KNOT = 8
 _BARS = 40
 
 
@@ -130,6 +130,8 @@ def reliability_of(
     executor: "Executor | None" = None,
 ) -> Reliability:
     """The curve of checked predictions."""
+    from scipy.optimize import isotonic_regression
+
     if band not in ("consistency", "confidence", None):
         raise InputError(f"band must be 'consistency', 'confidence' or None, but is {band!r}.")
     confidence = as_number("confidence", confidence, 0, 1)
@@ -137,7 +139,8 @@ def reliability_of(
     ordered = SortedRows.of(rows, z)
     fit = ordered.isotonic(functional)
     knots, values = corners(ordered.z, fit)
-    cells = _narrow_cells(ordered, len(knots))
+    count = max(_CELLS_A_KNOT * len(knots), _POINTS)
+    cells = Cells(ordered.order, edges_of_ties(ordered.ends, ordered.z, count))
     shown = np.unique(np.linspace(0, len(cells) - 1, _POINTS).round().astype(np.intp))
     predictions, fitted = ordered.z[cells.middles[shown]], fit[cells.middles[shown]]
 
@@ -161,7 +164,9 @@ def reliability_of(
             lower, upper = predictions + low, predictions + high
         else:
             lower, upper = fitted - _widened(high, -growth), fitted + _widened(-low, growth)
-        lower, upper = np.clip([lower, upper], *_possible(functional, ordered, predictions))
+        # Every curve rises, so its limits should.
+        rising = [isotonic_regression(limit).x for limit in (lower, upper)]
+        lower, upper = np.clip(rising, *_possible(functional, ordered, predictions))
     return Reliability(
         functional,
         knots,
@@ -181,14 +186,6 @@ def _widened(distance: Array, growth: Array) -> Array:
     """A true curve at the limit would be noisier than the estimate if variance grows that way."""
     distance = np.maximum(distance, 0)
     return distance * reach(1.0, 1.0, growth * distance / 2)
-
-
-def _narrow_cells(rows: SortedRows, corners: int) -> Cells:
-    """Several cells to each level of the fit, or else every distinct prediction."""
-    count = max(_CELLS_A_LEVEL * corners // 2, _POINTS)
-    if np.count_nonzero(rows.ends) <= count:
-        return Cells(rows.order, np.append(0, np.flatnonzero(rows.ends) + 1))
-    return Cells(rows.order, even_edges(rows.z, count))
 
 
 def _possible(

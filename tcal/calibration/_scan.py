@@ -6,6 +6,8 @@ which are many and far from normal, need more to stand out. The null law of the 
 normal draws with the cells' covariance, so its cost does not grow with the number of rows.
 """
 
+import math
+
 import attrs
 import numpy as np
 
@@ -17,6 +19,8 @@ from tcal.calibration._skew import ratio, unit_skew_size
 from tcal.calibration._tally import Tally, jump_shares
 from tcal.core._dependence import IndependentRows, RowDependence
 from tcal.core._types import Array, Seed
+
+_LEAST_SPREAD = 0.25
 
 
 @attrs.frozen(eq=False)
@@ -39,6 +43,8 @@ def scan(
     rng: Seed = None,
 ) -> Scan:
     """Test that every cell's mean of V is zero. The first window must hold all cells."""
+    if estimation is not None:
+        evidence = estimation.settled(evidence)
     tally, independent = Tally.of(evidence, cells), isinstance(dependence, IndependentRows)
     if independent and estimation is None:
         return conclude(tally, windows, shapes, least_floor=least_floor, rng=rng)
@@ -59,7 +65,7 @@ def scan(
             cells.unsorted(codes),
             cells.unsorted(extra),
         )
-        unit_skew = unit_skew_size(spreads, dependence)
+        unit_skew = unit_skew_size(dependence.gather(spreads), dependence)
     covariance = dependence.cell_covariance(spreads, codes, len(cells), extra)
     joint = _Joint(covariance, absorbed, unsolved, unit_skew)
     return conclude(tally, windows, shapes, least_floor=least_floor, joint=joint, rng=rng)
@@ -101,7 +107,10 @@ def conclude(
     variance = variances_of(loadings, joint.covariance) + share * plain[whole]
     excess = _excess_variance(tally, contrasts**2, joint.unit_skew)
     if joint.absorbed.size:
-        excess *= np.minimum(ratio(variance, plain), 1)
+        # Residuals are smaller than errors, and β is an estimate too.
+        rows, parameters = tally.counts.sum(), joint.absorbed.shape[1]
+        excess = np.maximum(excess, 0) * np.minimum(ratio(variance, plain), 1)
+        excess += variance * (0.03 + parameters / max(rows - parameters, 1))
     scale = np.sqrt(np.maximum(variance + excess + share * excess[whole], 0) / (1 + share))
 
     signed = np.concatenate([contrasts, -contrasts])
@@ -112,6 +121,9 @@ def conclude(
     statistic = float(standardised[best]) if standardised[best] > 1e-9 else 0.0
     loadings = ratio(loadings, np.sqrt(variance / (1 + share))[:, None])
     pvalue = maximum_pvalue(statistic, loadings, joint.covariance, rng)
+    if joint.absorbed.size:
+        # A saturated model leaves no noise, and then the solver's rounding must not count.
+        pvalue = max(pvalue, math.erfc(statistic / _LEAST_SPREAD / math.sqrt(2)))
     return Scan(statistic, pvalue, signed[best] * (statistic > 0))
 
 

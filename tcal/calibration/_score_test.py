@@ -88,7 +88,7 @@ def score_test_of(
     differences = finite_losses("first", first, rows) - finite_losses("second", second, rows)
     # Forecasts that differ by rounding alone are the same forecast.
     if max(differences.max(), -differences.min()) <= 16 * EPSILON * first.max():
-        differences = np.zeros(len(rows))
+        differences[:] = 0
     mean = SampleMean.of(rows, differences)
     less, greater = mean.tails
     pvalues = {"less": less, "greater": greater, "two-sided": min(2 * less, 2 * greater, 1.0)}

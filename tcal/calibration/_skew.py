@@ -47,12 +47,11 @@ def skew_size(scores: Array, weights: Array | None = None) -> float:
     return Powers.of(scores, weights).skew_size
 
 
-def unit_skew_size(scores: Array, dependence: RowDependence) -> float:
-    """⅔·κ for the sums of dependent rows, such as clusters. The scores are in row order."""
+def unit_skew_size(units: Array, dependence: RowDependence) -> float:
+    """⅔·κ for the gathered sums of dependent rows, such as clusters."""
     if isinstance(dependence, IndependentRows):
         return 0.0
-    spread = dependence.gather(np.ones(len(scores))).sum() / len(scores)
-    return skew_size(spread * dependence.gather(scores))
+    return skew_size(units) * float(np.sqrt(dependence.window))
 
 
 def reach(critical: PerRow, variance: PerRow, growth: PerRow) -> Array:
@@ -71,7 +70,7 @@ def _power_sums(values: Array) -> Array:
     for rows in chunks(len(values)):
         part = values[rows]
         squares = part * part
-        sums += len(part), part.sum(), squares.sum(), squares @ part, squares @ squares
+        sums += np.array([len(part), part.sum(), squares.sum(), squares @ part, squares @ squares])
     return sums
 
 

@@ -77,7 +77,7 @@ class Tally:
 
 def jump_shares(sums: Array, jumps: Array) -> Array:
     """How much of its jumps brings each cell's sum nearest to zero."""
-    return np.clip(ratio(-sums, jumps), 0, 1)
+    return ratio(np.clip(-sums, 0, jumps), jumps)
 
 
 @attrs.frozen(eq=False)

@@ -233,10 +233,15 @@ def _failure(
             continue
         near = coarse[np.clip([cells[0] - 1, cells[-1] + 2], 0, len(coarse) - 1)]
         first, last = np.searchsorted(edges, near).tolist()
-        curve = curve[first : last + 1]
-        rises = curve - np.minimum.accumulate(curve)
-        stop = int(np.argmax(rises))
-        if rises[stop] > furthest:
-            start = stop - int(np.argmin(curve[stop::-1]))
-            furthest, best = rises[stop], (direction, first + start, first + stop)
+        curve, rows = curve[first : last + 1], edges[first : last + 1]
+        start, stop = _largest_rise(curve)
+        if (rise := curve[stop] - curve[start]) > furthest:
+            # Ends that rise at less than half the mean rate are more likely noise.
+            start, stop = _largest_rise(curve - rows * (rise / (rows[stop] - rows[start]) / 2))
+            furthest, best = rise, (direction, first + start, first + stop)
     return best
+
+
+def _largest_rise(curve: Array) -> tuple[int, int]:
+    stop = int(np.argmax(curve - np.minimum.accumulate(curve)))
+    return stop - int(np.argmin(curve[stop::-1])), stop

@@ -60,6 +60,10 @@ class RowDependence(Protocol):
     def degrees_of_freedom(self) -> float:
         """Of an estimated variance, for Student's t."""
 
+    @property
+    def window(self) -> int:
+        """The number of gathered units that each row takes part in."""
+
     def blocks(self) -> Indices:
         """Each row's number among nearly independent sets of rows, which resampling keeps whole."""
 
@@ -89,6 +93,7 @@ def covariance_of_sum(scores: Array, dependence: RowDependence) -> Array:
 class IndependentRows:
     units: int
     description = "rows are independent"
+    window = 1
 
     @property
     def degrees_of_freedom(self) -> float:
@@ -139,8 +144,13 @@ class SerialRows:
         return (self.rows - 1) / (self.lags + 1)
 
     def gather(self, scores: Array) -> Array:
-        padding = np.zeros((self.lags, *scores.shape[1:]))
-        return self.scatter(np.concatenate([padding, scores, padding]))
+        # From one window to the next, one row enters and one leaves.
+        changes = np.zeros((self.units, *scores.shape[1:]))
+        changes[: self.rows] = scores
+        changes[self.window :] -= scores[:-1]
+        windows = np.cumsum(changes, axis=0, out=changes)
+        windows /= np.sqrt(self.window)
+        return windows
 
     def scatter(self, noise: Array) -> Array:
         sums = np.cumsum(noise, axis=0)
@@ -149,13 +159,16 @@ class SerialRows:
         windows /= np.sqrt(self.lags + 1)
         return windows
 
+    @property
+    def window(self) -> int:
+        return self.lags + 1
+
     def blocks(self) -> Indices:
         return np.arange(self.rows) // min(self.lags + 1, max(self.rows // 2, 1))
 
     def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
         covariance, window = np.zeros((width, width)), np.zeros(width)
         for part in chunks(self.units, _VALUES_AT_ONCE // width):
-            # From one window to the next, one row enters and one leaves.
             changes = np.zeros((part.stop - part.start, width))
             entering = np.arange(part.start, min(part.stop, self.rows))
             leaving = np.arange(max(part.start - self.lags - 1, 0), part.stop - self.lags - 1)
@@ -192,6 +205,7 @@ class SerialRows:
 class ClusteredRows:
     codes: Indices
     units: int
+    window = 1
 
     @property
     def description(self) -> str:

@@ -27,15 +27,16 @@ def draw_cumulative(
     ax = axes(ax)
     colour, _ = next_style(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.plot(shares, curves[0], color=colour)
-    if (curves[0] != curves[1]).any():
-        ax.plot(shares, curves[1], color=colour, linestyle="--", label="ties counted as below z")
+    (line,) = ax.plot(shares, curves[0], color=colour)
+    if np.abs(curves[1] - curves[0]).max() > 0.01 * np.abs(curves).max():
+        line.set_label("V(z, y): only a rise counts")
+        ax.plot(shares, curves[1], "--", color=colour, label="V(z+, y): only a fall counts")
     if marked is not None:
         ax.axvspan(*marked[:2], color=COLOURS[1], alpha=0.15, linewidth=0, label=marked[2])
-    ticks = shares.searchsorted([0, 0.2, 0.4, 0.6, 0.8, 1]).clip(max=len(shares) - 1)
+    ticks = np.unique(shares.searchsorted([0, 0.2, 0.4, 0.6, 0.8, 1]))
     ax.set_xticks(shares[ticks], [f"{value:.3g}" for value in predictions[ticks]])
     ax.set(xlabel="prediction, spaced by rank", xlim=(0, 1), title=title)
-    ax.set_ylabel("cumulative mean of V (rises where too high)")
+    ax.set_ylabel("cumulative V (rises where too high)")
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
     return ax
@@ -57,7 +58,8 @@ def draw_reliability(
     if band is not None:
         points, lower, upper, name = band
         seen = (points >= view[0]) & (points <= view[1])
-        heights += [*lower[seen], *upper[seen]]
+        for limit in (lower, upper):
+            heights += [*limit[seen], *np.interp(view, points, limit)]
         name = "" if name in ax.get_legend_handles_labels()[1] else name
         if len(points) > _MOST_GROUPS:
             ax.fill_between(points, lower, upper, color=colour, alpha=0.2, linewidth=0, label=name)

@@ -10,6 +10,8 @@ from tcal.plotting._murphy import draw_murphy
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_FEW_THRESHOLDS = 40
+
 
 def draw_difference(
     ax: "Axes | None",
@@ -29,6 +31,11 @@ def draw_difference(
     ax.plot(thresholds, difference, color=colour, linestyle=dashes)
     first, second = map(plain, labels)
     ax.margins(x=0)
+    if len(thresholds) > _FEW_THRESHOLDS:
+        # The outermost thresholds are single predictions, which may lie far out.
+        low, high = thresholds[[2, -3]]
+        room = (high - low) / 4
+        ax.set_xlim(max(thresholds[0], low - room), min(thresholds[-1], high + room))
     ax.set_xlabel("threshold η")
     ax.set_ylabel(f"elementary loss, {first} − {second}\n(below zero, {first} is better)")
     ax.legend(frameon=False)
