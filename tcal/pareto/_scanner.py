@@ -5,7 +5,6 @@ a prediction, a row that moves up pays V(m+, y) and one that moves down V(m, y).
 costs is at most dᵀg_k + √(dᵀQ_k d), with g_k taken at the middle of each jump.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import attrs
@@ -17,7 +16,8 @@ from tcal.core._functional import BoundV, bind
 from tcal.core._model import HasDesign, predictions
 from tcal.core._types import Array, Indices, Mask
 from tcal.pareto._cone import Cone
-from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, rescaled
+from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, is_linear, rescaled
+from tcal.pareto._segment_sums import SegmentSums, plain_trend
 from tcal.pareto._study import Study
 from tcal.pareto._windows import Cuts, choose_windows, ladder, sums_between
 
@@ -98,8 +98,11 @@ class Scanner:
         slopes = rows.slopes or Slopes.of(self.study, params, rows.X, rows.weights)
         values, jumps = identify_across(self.study, rows.bound, z, tolerance)
         values, jumps = rescaled(values, jumps)
-        sums = _SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts)
-        first, last, steep = choose_windows(offer, cuts, sums.mass, sums.signals, sums.noise)
+        sums = SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts)
+        trends = [sums.trend]
+        if not is_linear(rows.bound):
+            trends.append(plain_trend(z - rows.bound.anchor, rows.weights, by_segment, cuts))
+        first, last, steep = choose_windows(offer, cuts, trends)
 
         def by_window(segments: Array) -> Array:
             return np.moveaxis(sums_between(segments, first, last), -1, 0)
@@ -172,61 +175,6 @@ class Scanner:
         lower, upper = self.study.bounds
         walls = np.vstack([-basis[params <= lower], basis[params >= upper]])
         return walls[walls.any(axis=1)]
-
-
-@attrs.frozen(eq=False)
-class _SegmentSums:
-    """Sums with one entry a segment, along the last axis. `terms` is w·V, row by row."""
-
-    terms: Array
-    mass: Array
-    signals: Array
-    noise: Array
-    energy: Array
-    gradients: Array
-    covariances: Array
-    ties: Array | None
-    tied_mass: Array | None
-
-    @classmethod
-    def of(
-        cls,
-        values: Array,
-        jumps: Array | None,
-        weights: Array | None,
-        slopes: Array,
-        total: Callable[[Array], Array],
-        cuts: Cuts,
-    ) -> "_SegmentSums":
-        counts = np.diff(cuts.positions).astype(float)
-        terms = values if weights is None else weights * values
-        level, squares = total(terms), terms * terms
-        energy = total(squares)
-        if weights is None:
-            mass, centres = counts, total(slopes)
-            noise = energy - level**2 / mass
-        else:
-            mass, centres = total(weights), total(slopes * weights)
-            mean = level / mass
-            noise = energy - mean * (2 * total(terms * weights) - mean * total(weights**2))
-        noise *= counts / np.maximum(counts - 1, 1)
-        gradients = total(slopes * terms)
-        signals = np.vstack([level, gradients - centres * (level / mass)])
-        ties = tied_mass = None
-        if jumps is not None:
-            halves = jumps / 2 if weights is None else weights * jumps / 2
-            ties, tied_mass = _outer_sums(slopes, halves, total), total(halves)
-            squares, energy = (np.abs(terms) + halves) ** 2, energy + tied_mass
-        covariances = _outer_sums(slopes, squares, total)
-        return cls(terms, mass, signals, noise, energy, gradients, covariances, ties, tied_mass)
-
-
-def _outer_sums(slopes: Array, factors: Array, total: Callable[[Array], Array]) -> Array:
-    """Σ factor·∇m∇mᵀ, one row of the matrix at a time to keep memory linear."""
-    sums = np.empty((len(slopes), len(slopes), len(total(factors))))
-    for row, slope in enumerate(slopes):
-        sums[row, row:] = sums[row:, row] = total(slopes[row:] * (slope * factors))
-    return sums
 
 
 def _may_stay_put(covariances: Array) -> Mask:

@@ -52,11 +52,15 @@ class Slopes:
         return cls(whitening[:, kept].T @ scaled.T, frame[:, kept], frame[:, ~kept])
 
 
+def is_linear(bound: BoundV) -> bool:
+    return isinstance(bound, Pieces) and not bound.knots
+
+
 def identify_across(
     study: Study, bound: BoundV, z: Array, tolerance: float
 ) -> tuple[Array, Array | None]:
     """V at the middle of any jump within `tolerance` of z, and the jumps, or None for none."""
-    if isinstance(bound, Pieces) and not bound.knots:
+    if isinstance(bound, Pieces) and is_linear(bound):
         values = bound.at(z)
         values[np.abs(values) <= bound.slopes[0] * tolerance] = 0
         return values, None

@@ -21,7 +21,7 @@ _STARTS_PER_WIDTH = 4
 # in its own standard errors. At an end, the outer two differ by 2.8 times the first one's bias.
 _MOST_BEND = 6.5
 _MOST_DRIFT = 2.5
-_CLEAR_SLOPE = 2.5
+_CLEAR = 2.5
 
 
 @attrs.frozen(eq=False)
@@ -113,54 +113,86 @@ def sums_between(segments: Array, first: Indices, last: Indices) -> Array:
     return np.add.reduceat(padded, np.column_stack([first, last]).ravel(), axis=-1)[..., ::2]
 
 
-def choose_windows(
-    offer: Ladder, cuts: Cuts, mass: Array, signals: Array, noise: Array
-) -> tuple[Indices, Indices, Mask]:
+@attrs.frozen(eq=False)
+class Trend:
+    """Running sums over the segments: of weight, of a noise variance, and of some signals.
+
+    The first signal is a residual, and the means of all should be nearly linear across a window.
+    """
+
+    totals: Array
+
+    @classmethod
+    def of(cls, mass: Array, noise: Array, signals: Array) -> "Trend":
+        stacked = np.vstack([mass, noise, signals])
+        totals = np.zeros((len(stacked), len(mass) + 1))
+        np.cumsum(stacked, axis=1, out=totals[:, 1:])
+        return cls(totals)
+
+    def between(self, cuts: Cuts, edges: Indices) -> "_Parts":
+        sums = self.totals.take(cuts.above[edges[1:]], axis=1)
+        sums -= self.totals.take(cuts.below[edges[:-1]], axis=1)
+        return _Parts(sums[2:] / sums[0], np.maximum(sums[1], 0) / sums[0] ** 2)
+
+
+@attrs.frozen(eq=False)
+class _Parts:
+    """The signals' means, by signal, part and window, and the variance of one signal's."""
+
+    means: Array
+    variances: Array
+
+    def contrast(self, *factors: float) -> Array:
+        """Its length in standard errors, less the one that each further signal adds as noise."""
+        weights = np.array(factors, dtype=float)
+        squared = np.square(weights @ self.means).sum(axis=0) / (weights**2 @ self.variances)
+        return np.asarray(np.sqrt(np.fmax(squared - (len(self.means) - 1), 0)))
+
+    @property
+    def crosses_zero(self) -> Mask:
+        scores = self.means[0, ::2] / np.sqrt(self.variances[::2])
+        return np.asarray((scores.min(axis=0) < -_CLEAR) & (scores.max(axis=0) > _CLEAR))
+
+    def keeps_slope(self, window: int, inwards: int) -> bool:
+        """Whether the parabola through three means has, at the outer end, much of their slope."""
+        means, variances = self.means[0, ::inwards, window], self.variances[::inwards, window]
+        at_end, average = np.array([-2, 3, -1]), (means[2] - means[0]) / 2
+        slope = at_end @ means * np.sign(average)
+        return bool(slope > _CLEAR * np.sqrt(at_end**2 @ variances) + abs(average) / 2)
+
+
+def choose_windows(offer: Ladder, cuts: Cuts, trends: list[Trend]) -> tuple[Indices, Indices, Mask]:
     """The first and one past the last segment of each window; the last window holds all rows.
 
-    Each segment has a weight `mass`, sums `signals` whose means should be nearly linear across a
-    window, and the variance `noise` of one such sum. The first signal is V. The mask marks the
-    windows at an end of the data up to which the mean of V clearly keeps its slope.
+    `trends` holds that of V and, if V is not linear, that of the plain residual. The mask marks
+    the windows at an end of the data up to which both clearly keep their slope.
     """
-    totals = np.zeros((len(signals) + 2, len(mass) + 1))
-    np.cumsum(np.vstack([mass, noise, signals]), axis=1, out=totals[:, 1:])
     ends = np.array([0, offer.cells - 1])
     with np.errstate(invalid="ignore", divide="ignore"):
-        means, variances = _part_means(totals, cuts, offer.parts)
-        bent = (_contrast(means, variances, [1, -2, 1]) > _MOST_BEND)[offer.choices]
-        # Wide windows have no neighbours to show an inflection, so the whole range must.
-        quarters = _part_means(totals, cuts, np.arange(5)[:, None] * offer.cells // 4)
-        wiggle = _contrast(*quarters, [1, -3, 3, -1]) * (4 * offer.widths) ** 3.5
-        bent[(offer.widths > _WIDE) & (wiggle > _MOST_BEND)] = True
-        drifting = _contrast(means, variances, [1, 0, -1])[offer.choices] * offer.offsets
+        parts = [trend.between(cuts, offer.parts) for trend in trends]
+        bends = np.array([each.contrast(1, -2, 1) for each in parts])
+        drifts = np.array([each.contrast(1, 0, -1) for each in parts])
+        if len(parts) > 1:
+            # A bounded V bends at a steep crossing and flattens around a tangent. The residual
+            # does neither, so at a crossing it has the last word unless it is much noisier.
+            bends[0, parts[0].crosses_zero & (drifts[1] > 0.7 * drifts[0])] = 0
+        quarters = np.arange(5)[:, None] * offer.cells // 4
+        wiggle = max(trend.between(cuts, quarters).contrast(1, -3, 3, -1)[0] for trend in trends)
+        bent = _too_bent(offer, bends.max(axis=0)[offer.choices], wiggle)
+        drifting = drifts.max(axis=0)[offer.choices] * offer.offsets > _MOST_DRIFT
         left, right = offer.widest(bent[:, ends], ends)
-        steep_left = _keeps_slope(means[0, :, left], variances[:, left])
-        steep_right = _keeps_slope(means[0, ::-1, right], variances[::-1, right])
-    chosen = offer.widest(bent | (drifting > _MOST_DRIFT), np.arange(offer.cells))
+        steep_left = all(each.keeps_slope(left, 1) for each in parts)
+        steep_right = all(each.keeps_slope(right, -1) for each in parts)
+    chosen = offer.widest(bent | drifting, np.arange(offer.cells))
     span = len(cuts.positions)
     keys = np.unique(cuts.below[offer.starts[chosen]] * span + cuts.above[offer.ends[chosen]])
     first, last = np.divmod(np.append(keys[keys != span - 1], span - 1), span)
     return first, last, ((first == 0) & steep_left) | ((last == span - 1) & steep_right)
 
 
-def _part_means(totals: Array, cuts: Cuts, edges: Indices) -> tuple[Array, Array]:
-    """The signals' means between consecutive edges, and the variance of one."""
-    sums = totals.take(cuts.above[edges[1:]], axis=1)
-    sums -= totals.take(cuts.below[edges[:-1]], axis=1)
-    return sums[2:] / sums[0], np.maximum(sums[1], 0) / sums[0] ** 2
-
-
-def _contrast(means: Array, variances: Array, factors: list[int]) -> Array:
-    """Its length in standard errors, less the one that each further signal adds as noise."""
-    weights = np.array(factors, dtype=float)
-    squared = np.square(weights @ means).sum(axis=0) / (weights**2 @ variances)
-    lengths: Array = np.sqrt(squared - (len(means) - 1))
-    return lengths
-
-
-def _keeps_slope(means: Array, variances: Array) -> bool:
-    """Whether the parabola through three means has, at the outer end, clearly their own slope."""
-    at_end = np.array([-2, 3, -1])
-    average = (means[2] - means[0]) / 2
-    slope = at_end @ means * np.sign(average)
-    return bool(slope > _CLEAR_SLOPE * np.sqrt(at_end**2 @ variances) + abs(average) / 2)
+def _too_bent(offer: Ladder, bends: Array, wiggle: float) -> Mask:
+    """By width and cell. Wide windows have neighbours too far off to trust, so more is asked."""
+    bent = bends > _MOST_BEND
+    bent[2:] |= (bends[:-2] > _MOST_BEND / 2) & (offer.widths[2:, None] > _WIDE / 3)
+    bent[(offer.widths > _WIDE) & (wiggle * (4 * offer.widths) ** 3.5 > _MOST_BEND)] = True
+    return bent
