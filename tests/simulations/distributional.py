@@ -77,9 +77,8 @@ def rate(pvalues):
 
 
 def distributions(names):
-    print(
-        "| Forecast | Samples | Kernel, n = 50 | n = 500 | Blocks, n = 500 | Band, n = 50 | n = 500 |"
-    )
+    tests = "Kernel, n = 50 | n = 500 | Blocks, n = 500 | Band, n = 50 | n = 500"
+    print(f"| Forecast | Samples | {tests} |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in names:
         rng, case, pvalues = np.random.default_rng(list(CASES).index(name)), CASES[name], []
@@ -130,9 +129,8 @@ def other_checks(samples):
 def past_the_limit(samples):
     print("\n| Default block estimator | Samples | Rejected |\n|---|--:|--:|")
     rng = np.random.default_rng(200)
-    for name, n in [("true normal distribution", 2500), ("true, 10 members", 20_000)]:
-        pvalues = [kernel_test(*CASES[name](rng, n)).pvalue for _ in range(samples)]
-        print(f"| {name}, n = {n:,} | {samples} | {rate(pvalues)} |", flush=True)
+    pvalues = [kernel_test(*true_normal(rng, 2500)).pvalue for _ in range(samples)]
+    print(f"| true normal distribution, n = 2,500 | {samples} | {rate(pvalues)} |")
 
 
 if __name__ == "__main__":
