@@ -115,8 +115,12 @@ def _follow_smoothing(
         params = path[-1]
         if len(path) > 2:
             # Once the rows at the kinks are settled, the minimiser is linear in the rounding.
-            guess = np.clip(params + (params - path[-2]) / 10, *problem.bounds)
-            params = guess if problem.objective(guess) <= problem.objective(params) else params
+            guess, beyond = np.clip(
+                params + np.outer([0.1, 0.105], params - path[-2]), *problem.bounds
+            )
+            clear = np.isfinite(stage.gradient(beyond)).all()
+            if clear and problem.objective(guess) <= problem.objective(params):
+                params = guess
         descent = _iterate(stage, params, rounding * 1e-3, 60 + 10 * len(start))
         path.append(descent.params)
         if _suffices(problem, descent.params):
@@ -152,7 +156,8 @@ def _iterate(problem: Problem, params: Array, precision: float, limit: int) -> D
         if iteration >= 6 and size > 0.3 * previous:
             value = problem.objective(params)
             exhausted = iteration >= 25 and precision == _PRECISION and value <= problem.negligible
-            if exhausted or fall <= 1e-13 * value:
+            # One wild outlier inflates the objective, but must not excuse an early stop.
+            if exhausted or fall <= min(1e-13 * value, 1e3 * problem.negligible or np.inf):
                 return Descent(params, True, value if exhausted else fall)
         if (moved := _line_search(problem, params, step, fall)) is None:
             level = fall <= 1e-11 * problem.objective(params) + 1e-3 * problem.negligible
@@ -264,8 +269,9 @@ def level_off(slope: Callable[[float], float], longest: float) -> float:
             high, high_slope = length, value
         if high == np.inf:
             length = min(4 * length, longest)
-        elif high - low <= 1e-13 * high:
-            break
+        elif high - low <= (1e-13 if high_slope < np.inf else 0.5) * high:
+            # Where the domain ends, keep well clear of its edge.
+            return low if high_slope < np.inf else 0.9 * low
         elif trial % 2 == 0 and high_slope < np.inf:
             share = (-0.02 - low_slope) / (high_slope - low_slope)
             length = low + (high - low) * min(max(share, 0.01), 0.99)

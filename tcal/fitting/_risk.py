@@ -50,7 +50,9 @@ class Risk:
     def slopes(self, theta: Array) -> Array:
         """Each row's share of the derivative, in its predictor."""
         return self._cached(
-            "slopes", theta, lambda: self.weighted(self.terms.slopes(self.predictions(theta)))
+            "slopes",
+            theta,
+            lambda: self._shared(self.terms.slopes(self.predictions(theta)), theta, 1),
         )
 
     def objective(self, theta: Array) -> float:
@@ -88,7 +90,7 @@ class Risk:
             return np.full((len(theta), len(theta)), np.nan)
         with np.errstate(all="ignore"):
             curvatures = self.terms.curvatures(self.predictors(theta), self.predictions(theta))
-            own = gram(self.rates(theta), self.weighted(curvatures))
+            own = gram(self.rates(theta), self._shared(curvatures, theta, 2))
             return own + self.bending(theta, self.slopes(theta))
 
     def touches_wall(self, theta: Array) -> bool:
@@ -118,7 +120,7 @@ class Risk:
     def metric(self, theta: Array) -> Array:
         with np.errstate(all="ignore"):
             secants = self.terms.secants(self.predictions(theta))
-            return gram(self.rates(theta), self.weighted(secants))
+            return gram(self.rates(theta), self._shared(secants, theta, 2))
 
     def scale(self, theta: Array) -> Array:
         def compute() -> Array:
@@ -136,6 +138,13 @@ class Risk:
     def afresh(self, terms: Terms | None = None) -> "Risk":
         """The same risk, or that of other terms, with nothing remembered."""
         return Risk(self.predictor, terms or self.terms, self.shares)
+
+    def _shared(self, derivatives: Array, theta: Array, order: int) -> Array:
+        """Weighted derivatives and any barrier, which must hold light rows as firmly as heavy."""
+        shared = self.weighted(derivatives)
+        if self.terms.rounding and self.terms.walls != REAL_LINE:
+            shared += self.terms.barrier(self.predictions(theta), order) / len(self)
+        return shared
 
     def _cached(self, name: str, theta: Array, compute: Callable[[], _Result]) -> _Result:
         """Optimizers ask several things about one point, so keep the latest answer to each."""

@@ -44,8 +44,7 @@ class _Resolved(BoundLoss):
 class Terms:
     """`level` is T of the outcomes, and `spread` the typical distance of a row's root from it.
 
-    With a `rounding`, derivatives come from V and h smoothed over that share of the spread, and
-    include a barrier of that strength at the edge of the domain.
+    With a `rounding`, derivatives come from V and h smoothed over that share of the spread.
     """
 
     loss: BoundLoss
@@ -196,10 +195,7 @@ class Terms:
     def slopes(self, predicted: Array) -> Array:
         """The derivative in t."""
         predicted = self._inside(predicted)
-        slopes = self.rate(predicted) * self._values(predicted)
-        for distance in self._wall_distances(predicted):
-            slopes = slopes - self.rounding * self.loss_unit * self.link_slope(predicted) / distance
-        return slopes
+        return self.rate(predicted) * self._values(predicted)
 
     def curvatures(self, t: Array, predicted: Array) -> Array:
         """The second derivative in t."""
@@ -207,7 +203,7 @@ class Terms:
         curvatures = self.rate(predicted) * self.link_slope(predicted) * self.rise(predicted)
         if self.constant_rate is None:
             curvatures += self._values(predicted) * self.rate_slope(t, self.rate_step(t))
-        return self._with_barrier(curvatures, predicted)
+        return curvatures
 
     def secants(self, predicted: Array) -> Array:
         """The curvature of the parabola through each row's root: never negative."""
@@ -216,8 +212,16 @@ class Terms:
         least = max(self.rounding, 1e-6) * self.spread + 16 * EPSILON * np.abs(predicted)
         away = np.copysign(np.maximum(np.abs(away), least), away)
         ratios = np.nan_to_num(self._at(self.loss.roots + away) / away, posinf=0, neginf=0)
-        secants = self.rate(predicted) * self.link_slope(predicted) * ratios
-        return self._with_barrier(secants, predicted)
+        secants: Array = self.rate(predicted) * self.link_slope(predicted) * ratios
+        return secants
+
+    def barrier(self, predicted: Array, order: int) -> PerRow:
+        """The first or second derivative of −log(distance to a wall), times the rounding."""
+        total: PerRow = 0.0
+        for wall in (self.walls.lower, self.walls.upper) if self.rounding else ():
+            if np.isfinite(wall):
+                total += (self.link_slope(predicted) / (wall - self._inside(predicted))) ** order
+        return self.rounding * self.loss_unit * total
 
     def rate(self, predicted: Array) -> PerRow:
         return self._rate(predicted) if self.constant_rate is None else self.constant_rate
@@ -225,13 +229,12 @@ class Terms:
     def rate_step(self, t: Array) -> Array:
         """A step in t over which k is nearly linear."""
         reach: PerRow = self.reach if self.link is None else 1.0
-        if self.link is None and self.walls != REAL_LINE:
-            inside = self._inside(t)
-            reach = np.minimum(
-                reach, np.minimum(inside - self.walls.lower, self.walls.upper - inside)
-            )
+        if self.walls != REAL_LINE:
+            inside = self._inside(self.predict(t))
+            room = np.minimum(inside - self.walls.lower, self.walls.upper - inside)
+            reach = np.minimum(reach, room / self.link_slope(inside))
         share = min(1e-5, self.rounding / 100) if self.rounding and self.density_jumps else 1e-5
-        return np.maximum(share * reach, 64 * EPSILON * np.abs(t))
+        return np.maximum(share * reach, 64 * EPSILON * (np.abs(t) + (self.link is not None)))
 
     def rate_slope(self, t: Array, step: PerRow) -> Array:
         low, high = t - step, t + step
@@ -316,17 +319,6 @@ class Terms:
         return np.clip(
             predicted, np.nextafter(lower + least, upper), np.nextafter(upper - least, lower)
         )
-
-    def _wall_distances(self, predicted: Array) -> list[Array]:
-        walls = attrs.astuple(self.walls) if self.rounding else ()
-        return [predicted - wall for wall in walls if np.isfinite(wall)]
-
-    def _with_barrier(self, curvatures: Array, predicted: Array) -> Array:
-        for distance in self._wall_distances(predicted):
-            curvatures += (
-                self.rounding * self.loss_unit * (self.link_slope(predicted) / distance) ** 2
-            )
-        return curvatures
 
 
 def typical(values: Array) -> float:

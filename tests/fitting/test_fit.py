@@ -204,3 +204,15 @@ def test_the_plot_draws_the_fit():
 def test_bad_options_are_named(options, message):
     with pytest.raises(tcal.InputError, match=message):
         tcal.fit("linear", X, Y, "mean", **options)
+
+
+def test_a_light_row_at_the_edge_of_the_domain_does_not_stall_the_fit():
+    for seed in range(12):
+        weights = np.random.default_rng(seed).lognormal(0, 5, 40)
+        fit = tcal.fit("linear", X[:40], COUNTS[:40], "poisson", weights=weights)
+        assert fit.status == "optimal"
+        for step in np.random.default_rng(1).normal(size=(40, 3)) * 1e-3:
+            if (z := DESIGN[:40] @ (fit.params + step)).min() > 0:
+                assert (
+                    tcal.score(COUNTS[:40], z, "poisson", weights=weights) > fit.objective - fit.gap
+                )
