@@ -50,7 +50,7 @@ class _Arranged:
     weights: Array | None
     slopes: Slopes | None
 
-    def part(self, rows: slice) -> "_Arranged":
+    def part(self, rows: slice | Indices) -> "_Arranged":
         return _Arranged(
             self.order[rows],
             self.X[rows],
@@ -79,14 +79,22 @@ class Scanner:
     def windows(self, params: Array) -> Windows | None:
         """None if the predictions are not finite or leave the functional's domain."""
         rows, z, rising = self._arrange(params)
-        ordered = z if rising else z[::-1]
-        if not self.study.admits(ordered[0], ordered[-1]):
+        if not self.study.admits(z[0], z[-1]):
             return None
+        slopes = rows.slopes or Slopes.of(self.study, params, rows.X, rows.weights)
+        rows = attrs.evolve(rows, slopes=slopes)
+        if not slopes.moves_all_rows and slopes.values.any():
+            # Rows that no parameter moves would only fill windows without bearing on them.
+            moving = np.flatnonzero(slopes.values.any(axis=0))
+            rows, z = rows.part(moving), z[moving]
         if self.central:
-            start = np.searchsorted(ordered, ordered[len(z) // 20])
-            stop = np.searchsorted(ordered, ordered[-1 - len(z) // 20], side="right")
-            part = slice(start, stop) if rising else slice(len(z) - stop, len(z) - start)
-            rows, z, ordered = rows.part(part), z[part], ordered[start:stop]
+            part = _central(z, rising=rising)
+            rows, z = rows.part(part), z[part]
+        return self._windows_of(params, rows, z, rising=rising)
+
+    def _windows_of(self, params: Array, rows: _Arranged, z: Array, *, rising: bool) -> Windows:
+        ordered, slopes = z if rising else z[::-1], rows.slopes
+        assert slopes is not None
         tolerance = TIE * max(-ordered[0], ordered[-1], self.study.spread)
         offer = ladder(len(z), self._fewest)
         cuts = Cuts.of(ordered, offer.cells, tolerance)
@@ -95,7 +103,6 @@ class Scanner:
         def by_segment(values: Array) -> Array:
             return np.add.reduceat(values, starts, axis=-1)[..., :: 1 if rising else -1]
 
-        slopes = rows.slopes or Slopes.of(self.study, params, rows.X, rows.weights)
         values, jumps = identify_across(self.study, rows.bound, z, tolerance)
         values, jumps = rescaled(values, jumps)
         sums = SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts)
@@ -175,6 +182,12 @@ class Scanner:
         lower, upper = self.study.bounds
         walls = np.vstack([-basis[params <= lower], basis[params >= upper]])
         return walls[walls.any(axis=1)]
+
+
+def _central(z: Array, *, rising: bool) -> slice:
+    ordered = z if rising else -z
+    start = np.searchsorted(ordered, ordered[len(z) // 20])
+    return slice(start, np.searchsorted(ordered, ordered[-1 - len(z) // 20], side="right"))
 
 
 def _may_stay_put(covariances: Array) -> Mask:

@@ -27,6 +27,7 @@ class Slopes:
     values: Array
     basis: Array
     flat: Array
+    moves_all_rows: bool
 
     @classmethod
     def of(cls, study: Study, params: Array, X: Array, weights: Array | None) -> "Slopes":
@@ -49,7 +50,8 @@ class Slopes:
         whitening = axes.T / np.where(kept, spread, 1)
         frame = np.zeros((len(params), len(axes)))
         frame[free] = whitening / sizes[:, None]
-        return cls(whitening[:, kept].T @ scaled.T, frame[:, kept], frame[:, ~kept])
+        values = whitening[:, kept].T @ scaled.T
+        return cls(values, frame[:, kept], frame[:, ~kept], bool(values.any(axis=0).all()))
 
 
 def is_linear(bound: BoundV) -> bool:

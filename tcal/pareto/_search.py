@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _POINTS_PER_PARAMETER = 250
 _GRID_POINTS = {1: 201, 2: 41**2}
 _ROUNDS = 20
+_LEADERS = 8
 _SPIKE = 2
 _ROOM = 1.5
 _REACH = 10
@@ -159,12 +160,19 @@ def _propose(area: Area, parents: Array, count: int, rng: "np.random.Generator")
     aims = rng.standard_normal((count, size))
     free = area.frame[area.frame.any(axis=1)]
     aims[::2] = aims[::2, :1] * free[rng.integers(len(free), size=len(aims[::2]))]
-    starts = parents[np.argmax(parents @ aims.T, axis=0)]
+    leaders = np.argsort(-parents @ aims.T, axis=0)[:_LEADERS]
+    starts = parents[leaders[0]]
     pushes = aims @ shape
     pushes /= np.linalg.norm(pushes, axis=1, keepdims=True)
     noise = rng.standard_normal((count, size)) / np.sqrt(size)
     lengths = 10 ** rng.uniform(-1, 0.6, (count, 1))
     proposals: Array = starts + lengths * (pushes + noise) @ shape.T
+
+    # Some carry on from a runner-up through the leader, which follows a thin arm.
+    strides = starts - parents[leaders[rng.integers(len(leaders), size=count), np.arange(count)]]
+    onward = (rng.random(count) < 0.5) & strides.any(axis=1)
+    strides += 0.1 * np.linalg.norm(strides, axis=1, keepdims=True) * noise
+    proposals[onward] = (starts + rng.uniform(0.1, 1, (count, 1)) * strides)[onward]
 
     # A few go anywhere, to find parts that do not hang together with the fit.
     radii = np.exp(rng.uniform(np.log(area.finest), np.log(2 * _REACH), (len(noise[7::8]), 1)))

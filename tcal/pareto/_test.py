@@ -38,7 +38,8 @@ class ParetoTest(Tabular):
 
     `direction` has length one, or is zero where no direction does so even on the sample. Each row
     of `windows` holds two thresholds, and the last is the whole line. `gains` says by how many
-    standard errors each window's loss falls, and `statistic` is the least of them.
+    standard errors each window's loss falls, and `statistic` is the least of them. A window's loss
+    is that under `Uniform` on it, plus the last one's times a small or zero `overall_shares`.
     """
 
     pvalue: float
@@ -49,8 +50,8 @@ class ParetoTest(Tabular):
     names: tuple[str, ...]
     windows: Array
     gains: Array
+    overall_shares: Array
     _study: Study
-    _shares: Array
 
     @property
     def better(self) -> Array | None:
@@ -83,7 +84,7 @@ class ParetoTest(Tabular):
             return None
         for window in order:
             changes[window] = _window_change(study, z, moved, *self.windows[window])
-            if not changes[window] + self._shares[window] * changes[-1] < 0:
+            if not changes[window] + self.overall_shares[window] * changes[-1] < 0:
                 return None
         return changes
 
@@ -146,8 +147,8 @@ def pareto_test(
         study.names,
         np.column_stack([windows.lower, windows.upper]),
         gains,
-        attrs.evolve(study, rows=study.rows.detached()),
         windows.shares,
+        attrs.evolve(study, rows=study.rows.detached()),
     )
 
 

@@ -60,7 +60,7 @@ def million(rng):
 def tangents(rng):
     header("Worst of eight tangents rejected", "n = 1,000", "n = 10,000")
     for name, law in CURVES.items():
-        kept = (retained(law, n, law.tangents(), 300, rng) for n in (1000, 10_000))
+        kept = (retained(law, n, law.tangents(), 200, rng) for n in (1000, 10_000))
         row(name, *(f"{1 - each.mean(axis=0).min():.1%}" for each in kept))
 
 
