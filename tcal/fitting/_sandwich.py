@@ -70,9 +70,8 @@ def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, .
     """For each row, in t: its expected loss's curvature, and its slope for the bread and meat."""
     terms, t, predicted = risk.terms, risk.predictors(theta), risk.predictions(theta)
     rate = np.broadcast_to(terms.rate(predicted), t.shape)
-    shares = risk.weighted(
-        np.where(np.isfinite(rate), rate, 0) if terms.plateaus else 1.0 * (rate > 0)
-    )
+    bearing = np.where(np.isfinite(rate), rate, 0) if terms.plateaus else rate > 0
+    shares = risk.weighted(bearing.astype(float))
     if np.count_nonzero(shares) <= rank:
         raise NotNormalError(
             f"Too few rows: {np.count_nonzero(shares)} bear on {rank} parameters, which leaves "

@@ -234,7 +234,8 @@ class Terms:
             room = np.minimum(inside - self.walls.lower, self.walls.upper - inside)
             reach = np.minimum(reach, room / self.link_slope(inside))
         share = min(1e-5, self.rounding / 100) if self.rounding and self.density_jumps else 1e-5
-        return np.maximum(share * reach, 64 * EPSILON * (np.abs(t) + (self.link is not None)))
+        least: Array = 64 * EPSILON * (np.abs(t) + (self.link is not None))
+        return np.maximum(share * reach, least)
 
     def rate_slope(self, t: Array, step: PerRow) -> Array:
         low, high = t - step, t + step

@@ -189,6 +189,12 @@ def test_the_plot_draws_the_fit():
     np.testing.assert_allclose(drawn, fit.predict(x))
 
 
+def test_an_outlier_does_not_flatten_the_plot():
+    ax = tcal.fit("linear", X[:, 0], np.append(3e6, Y[1:]), "median").plot()
+    assert ax.get_ylim()[1] < 30
+    assert "off scale" in ax.get_legend().get_texts()[0].get_text()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
