@@ -10,7 +10,7 @@ from tcal.core._types import Array, Seed
 
 DRAWS = 4096
 _DRAWS_AT_ONCE = 128
-_FEW_EXCEEDANCES = 10
+_FEW_EXCEEDANCES = 10.0
 
 
 def normal_draws(loadings: Array, covariance: Array, rng: Seed) -> Array:
@@ -43,8 +43,10 @@ def maximum_pvalue(
     exceedances = _FEW_EXCEEDANCES
     if tails.sum() > exceedances / DRAWS:
         largest = maxima(loadings, covariance, rng, two_sided=two_sided)
-        exceedances = max(int(np.count_nonzero(largest >= statistic)), exceedances)
-    return float(np.clip(exceedances / DRAWS, tails.max(initial=0), tails.sum()))
+        count = np.count_nonzero(largest >= statistic)
+        # Two standard errors more keep the luck of the draws from raising the test's size.
+        exceedances = max(float(count + 2 * np.sqrt(count * (1 - count / DRAWS))), exceedances)
+    return float(np.clip(exceedances / DRAWS, tails.max(initial=0), min(tails.sum(), 1)))
 
 
 def variances_of(loadings: Array, covariance: Array) -> Array:

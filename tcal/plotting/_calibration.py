@@ -34,7 +34,7 @@ def draw_cumulative(
     if marked is not None:
         ax.axvspan(*marked[:2], color=COLOURS[1], alpha=0.15, linewidth=0, label=marked[2])
     ticks = np.unique(shares.searchsorted([0, 0.2, 0.4, 0.6, 0.8, 1]))
-    ax.set_xticks(shares[ticks], [f"{value:.3g}" for value in predictions[ticks]])
+    ax.set_xticks(shares[ticks], [f"{float(f'{value:.3g}'):g}" for value in predictions[ticks]])
     ax.set(xlabel="prediction, spaced by rank", xlim=(0, 1), title=title)
     ax.set_ylabel("cumulative V (rises where too high)")
     if ax.get_legend_handles_labels()[0]:
@@ -58,8 +58,11 @@ def draw_reliability(
     if band is not None:
         points, lower, upper, name = band
         seen = (points >= view[0]) & (points <= view[1])
+        # A very wide band must not flatten the curve.
+        room = np.ptp(np.nan_to_num(heights, posinf=view[1], neginf=view[0])) / 2
+        bounds = min(heights) - room, max(heights) + room
         for limit in (lower, upper):
-            heights += [*limit[seen], *np.interp(view, points, limit)]
+            heights += [*np.clip([*limit[seen], *np.interp(view, points, limit)], *bounds)]
         name = "" if name in ax.get_legend_handles_labels()[1] else name
         if len(points) > _MOST_GROUPS:
             ax.fill_between(points, lower, upper, color=colour, alpha=0.2, linewidth=0, label=name)
