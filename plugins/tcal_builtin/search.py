@@ -143,20 +143,21 @@ def _spaced(problem: Problem, points: Array, count: int) -> list[Array]:
 
 
 def _evolve(problem: Problem, points: Array) -> Array:
-    """Differential evolution from the first of the points. The survivors, the best first."""
-    rng, size = problem.rng, points.shape[1]
-    points = points[: max(len(points) // 4, 8)].copy()
+    """Differential evolution from points in order of merit. The survivors, the best first.
+
+    Early generations follow no leader, or the widest valley would swallow the deepest.
+    """
+    rng, count = problem.rng, max(len(points) // 4, 8)
+    points = points[np.unique((np.linspace(0, 1, count) ** 2 * (len(points) - 1)).astype(int))]
     values = np.array([problem.objective(point) for point in points])
-    for _ in range(min(15 + 5 * size, 60)):
+    generations = min(30 + 10 * points.shape[1], 100)
+    for generation in range(generations):
         if values.min() <= problem.tolerance:
             break
-        leaders = points[np.argsort(values)[rng.integers(len(points) // 4 + 1, size=len(points))]]
-        pull, mix = rng.uniform(0.3, 1, (2, len(points), 1))
-        trials = (
-            points
-            + pull * (leaders - points)
-            + mix * (rng.permutation(points) - rng.permutation(points))
-        )
+        followed = max(int(len(points) * (1 - generation / generations)), 1)
+        leaders = points[np.argsort(values)[rng.integers(followed, size=len(points))]]
+        mix = rng.uniform(0.2, 1, (len(points), 1))
+        trials = leaders + mix * (rng.permutation(points) - rng.permutation(points))
         trials = np.clip(trials, *problem.bounds)
         trial_values = np.array([problem.objective(trial) for trial in trials])
         better = trial_values <= values
