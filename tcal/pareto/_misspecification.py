@@ -5,7 +5,6 @@ middle and high thresholds differ by misspecification and by noise. The noise al
 the fits' first-order expansion around one common parameter.
 """
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import attrs
@@ -17,18 +16,15 @@ from tcal.core._arrays import sort_with_order
 from tcal.core._dependence import Dependence, covariance_of_sum
 from tcal.core._functional import FunctionalLike, bind, domain_of
 from tcal.core._input import as_number
-from tcal.core._loss import Loss
-from tcal.core._measure import Lebesgue
 from tcal.core._model import ModelLike
-from tcal.core._parallel import run_tasks
 from tcal.core._random import as_generator
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, Indices, InputError, Interval, Mask, Seed
-from tcal.fitting._fit import fit_rows
 from tcal.losses._isotonic import functional_value
+from tcal.pareto._focus import foci, focused_fits
 from tcal.pareto._region import envelope_of
 from tcal.pareto._residuals import Residuals, fit_tolerance
-from tcal.pareto._scores import TIE, fewest_rows, identify_across, rescaled
+from tcal.pareto._scores import fewest_rows, identify_across, rescaled
 from tcal.pareto._study import Study, check_study
 from tcal.pareto._universal import universal_test_of
 from tcal.plotting._pareto import draw_errors
@@ -38,9 +34,7 @@ if TYPE_CHECKING:
 
     from matplotlib.axes import Axes
 
-_FOCI = np.linspace(1 / 6, 5 / 6, 5)
-_OUT_OF_FOCUS = 0.003
-_REFITS = 3
+_IN_FOCUS = 1 / 3
 _DRAWS = 200
 _MOST_RANGES = 10
 _MEASURED_ROWS = 500
@@ -77,7 +71,7 @@ class Misspecification(Tabular):
 
     These are fits under losses that each stress a third of the predictions. If the fit `params`
     were right, the spread would average `noise_spread` and stay below `noise_limit` with the
-    chosen confidence. `pvalue` is that of `universal_optimum_test`.
+    chosen confidence, both to first order. `pvalue` is that of `universal_optimum_test`.
     """
 
     spread: float
@@ -145,10 +139,7 @@ def misspecification(
     study = check_study(model, X, y, functional, weights, dependence)
     generator = as_generator(rng)
     residuals = Residuals.at(study, study.fit(generator).params)
-    seeds = generator.integers(2**32, size=len(_FOCI))
-    tasks = list(zip(_FOCI.tolist(), seeds.tolist(), strict=True))
-    refit = partial(_focused_fit, study, residuals.params)
-    focused = np.array(list(run_tasks(refit, tasks, executor, "Fitting with a focus")))
+    focused = focused_fits(study, residuals.params, _IN_FOCUS, generator, executor)
     lower, upper = envelope_of(study.model, focused, study.X)
     noise = _noise_spreads(residuals, generator)
     by_prediction, *by_covariate = _profiles(study, residuals, confidence)
@@ -162,31 +153,6 @@ def misspecification(
         by_prediction,
         tuple(by_covariate),
     )
-
-
-def _stress(z: Array, focus: float) -> Array:
-    """The loss's density at each prediction: one for the third of the ranks around `focus`."""
-    low, high = np.quantile(z, np.clip([focus - 1 / 6, focus + 1 / 6], 0, 1), method="nearest")
-    rounding = TIE * np.abs(z).max()
-    return np.where((z >= low - rounding) & (z <= high + rounding), 1.0, _OUT_OF_FOCUS)
-
-
-def _focused_fit(study: Study, params: Array, task: tuple[float, int]) -> Array:
-    """Seek Σ w·h(m)·V·∇m = 0 by refitting with h as weights, so that no row can escape the loss."""
-    focus, seed = task
-    rows, loss = study.rows, Loss(study.functional, Lebesgue())
-    first = study.predict(params)
-    stress = _stress(first, focus)
-    for _ in range(_REFITS):
-        weighted = attrs.evolve(rows, weights=rows.weighted(stress))
-        params = fit_rows(study.model, weighted, loss, start=params, rng=seed).params
-        z = study.predict(params)
-        # A fit that turns the order round must keep its rows.
-        turned = (z - z.mean()) @ np.sign(first - first.mean()) < 0
-        last, stress = stress, _stress(-z if turned else z, focus)
-        if np.mean(stress != last) < 0.01:
-            break
-    return params
 
 
 def _noise_spreads(residuals: Residuals, rng: "np.random.Generator") -> Array:
@@ -205,8 +171,8 @@ def _noise_spreads(residuals: Residuals, rng: "np.random.Generator") -> Array:
     sums = (root @ rng.standard_normal((len(root), _DRAWS))).reshape(len(sizes), -1, _DRAWS)
     sample = slice(None, None, len(slopes) // _MEASURED_ROWS + 1)
     moves = []
-    for focus in _FOCI:
-        stress = cell_means(_stress(residuals.rows.z, focus))
+    for focus in foci(_IN_FOCUS):
+        stress = cell_means(focus.stress(residuals.rows.z))
         inverse = np.linalg.pinv(np.tensordot(stress, residuals.curvatures, 1), hermitian=True)
         moves.append(slopes[sample] @ inverse @ np.tensordot(stress, sums, 1))
     return np.asarray(np.average(np.ptp(moves, axis=0), axis=0, weights=residuals.weights[sample]))

@@ -15,6 +15,7 @@ import numpy as np
 from tcal.core._model import Bounds
 from tcal.core._parallel import run_tasks
 from tcal.core._types import Array, InputError, Mask
+from tcal.pareto._focus import focused_fits
 from tcal.pareto._scanner import Scanner
 from tcal.pareto._scores import Slopes
 from tcal.pareto._study import batches
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _POINTS_PER_PARAMETER = 250
 _GRID_POINTS = {1: 201, 2: 41**2}
+_IN_FOCUS = (0.1, 0.3)
 _ROUNDS = 20
 _LEADERS = 8
 _SPIKE = 2
@@ -132,9 +134,11 @@ def on_open_side(table: Array, box: Array, bounds: Bounds) -> Mask:
     return np.asarray((low | high).any(axis=1))
 
 
-def _explore(judge: Judge, area: Area, points: int, rng: "np.random.Generator") -> Found:
-    """Test about so many parameters, the centre first."""
-    tested = area.centre[None]
+def _explore(
+    judge: Judge, area: Area, seeds: Array, points: int, rng: "np.random.Generator"
+) -> Found:
+    """Test about so many parameters, the centre and the seeds first."""
+    tested = np.vstack([area.centre, area.params(area.coordinates(seeds))])
     retained = judge.retains(tested)
 
     def one_round(_: int) -> None:
@@ -190,18 +194,21 @@ def search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generat
     budget = _POINTS_PER_PARAMETER * size
     sampled = points or 2 * budget
     judge.scanner.prepare(area.centre)
-    found = _explore(judge, area, budget if size in _GRID_POINTS else sampled, rng)
+    study = judge.scanner.study
+    # Focused fits lie out in the region's arms, which steps from the centre often fail to follow.
+    seeds = np.vstack([focused_fits(study, area.centre, s, rng, judge.executor) for s in _IN_FOCUS])
+    found = _explore(judge, area, seeds, budget if size in _GRID_POINTS else sampled, rng)
     cloud, cut_short = found.candidates[found.retained], found.touches
     if np.isfinite(area.reach):
         central = copy.copy(judge.scanner)
         central.central = True
-        core = _explore(attrs.evolve(judge, scanner=central), area, budget, rng)
+        core = _explore(attrs.evolve(judge, scanner=central), area, seeds, budget, rng)
         body = np.vstack([area.centre, core.candidates[core.retained]])
         extent, whole = (np.abs(area.coordinates(t)).max(initial=0) for t in (body, cloud))
         if whole > _SPIKE * extent > 0 and not core.touches:
             area, cloud, cut_short = attrs.evolve(area, reach=_ROOM * extent), body, True
             if size not in _GRID_POINTS:
-                found = _explore(judge, area, sampled, rng)
+                found = _explore(judge, area, seeds, sampled, rng)
     if size in _GRID_POINTS:
         grid = _cover(judge, area, cloud, points or _GRID_POINTS[size], may_grow=not cut_short)
         found = _with_points(grid, found.candidates[found.retained])
