@@ -41,7 +41,7 @@ for ax, (name, (curve, reach, noise, *ranges)) in zip(
 
     fine = grid(*ranges, 250)
     ax.contourf(*fine, meets_twice(curve, reach, *fine), [0.5, 1.5], colors="#F5D08A")
-    region.plot(ax)
+    region.plot(ax).legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     ax.set(ylabel="slope", xlabel=f"intercept ({name}, n = {ROWS:,}; the true set is shaded)")
 
     optimal = meets_twice(curve, reach, *lines.T)

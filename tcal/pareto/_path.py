@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal.calibration._recalibrate import SortedRows
+from tcal.core._bisection import row_roots
 from tcal.core._dependence import Dependence
-from tcal.core._functional import FunctionalLike
+from tcal.core._functional import FunctionalLike, bind, domain_of
 from tcal.core._input import as_count, as_floats, as_number
 from tcal.core._loss import Loss
 from tcal.core._measure import Measure, Mixture
@@ -120,7 +121,8 @@ def loss_path(
     """Fit the model under losses focused at one threshold after another, and random mixtures.
 
     `width` is the length of each window, in the units of y. By default the thresholds are the
-    deciles of the predictions, and each window holds about two fifths of them.
+    deciles of the predictions, and each window holds about two fifths of them, or is as long as a
+    typical error if that is more.
     """
     confidence = as_number("confidence", confidence, 0, 1)
     mixtures, generator = as_count("mixtures", mixtures, 0), as_generator(rng)
@@ -204,7 +206,8 @@ def _windows(
     if width is None:
         places = np.interp(centres, values, ranks)
         widths = quantiles(places + _RANKS_IN_FOCUS / 2) - quantiles(places - _RANKS_IN_FOCUS / 2)
-        widths = np.maximum(widths, _LEAST_WIDTH * study.spread)
+        # Where the predictions vary less than the outcomes, a narrow window sees mostly noise.
+        widths = np.maximum(widths, max(_typical_error(study, rows), _LEAST_WIDTH * study.spread))
     else:
         widths = as_floats("width", width)
         if widths.shape not in ((), centres.shape) or not (widths > 0).all():
@@ -213,6 +216,13 @@ def _windows(
                 f"thresholds, but is {widths.tolist()}."
             )
     return centres, np.column_stack([centres - widths / 2, centres + widths / 2])
+
+
+def _typical_error(study: Study, rows: SortedRows) -> float:
+    sample = slice(None, None, len(rows.z) // 2000 + 1)
+    roots = row_roots(bind(study.functional, rows.y[sample]), domain_of(study.functional))
+    errors = np.abs(roots - rows.z[sample])
+    return float(np.mean(errors[np.isfinite(errors)])) if np.isfinite(errors).any() else 0.0
 
 
 def _random_shares(mixtures: int, windows: int, rng: "np.random.Generator") -> Array:

@@ -44,6 +44,7 @@ class ParetoRegion(Tabular):
     estimate: Array | None
     _model: Model
     _sample: Array
+    _column: str
 
     @property
     def ranges(self) -> Array:
@@ -89,7 +90,7 @@ class ParetoRegion(Tabular):
         """Draw `envelope` on some rows of the data, against X if that is one column."""
         lower, upper = self.envelope(self._sample)
         if self._sample.size == len(self._sample):
-            return draw_envelope(ax, self._sample.ravel(), lower, upper, "X", joined=True)
+            return draw_envelope(ax, self._sample.ravel(), lower, upper, self._column, joined=True)
         label = "middle of the envelope"
         return draw_envelope(ax, (lower + upper) / 2, lower, upper, label, joined=False)
 
@@ -143,6 +144,7 @@ def pareto_region(
         estimate,
         study.model,
         study.X[:: len(study.X) // _DRAWN_ROWS + 1].copy(),
+        (study.columns or ("x",))[0],
     )
 
 

@@ -105,7 +105,8 @@ class Scanner:
 
         values, jumps = identify_across(self.study, rows.bound, z, tolerance)
         values, jumps = rescaled(values, jumps)
-        sums = SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts)
+        scratch = self._scratch[: len(slopes.values) + 1, : len(z)]
+        sums = SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts, scratch)
         trends = [sums.trend]
         if not is_linear(rows.bound):
             trends.append(plain_trend(z - rows.bound.anchor, rows.weights, by_segment, cuts))
@@ -160,6 +161,10 @@ class Scanner:
         if isinstance(study.model, HasDesign) and study.model.inverse_link is None:
             return Slopes.of(study, np.zeros(study.size), study.X, study.rows.weights)
         return None
+
+    @cached_property
+    def _scratch(self) -> Array:
+        return np.empty((self.study.size + 1, len(self.study.rows)))
 
     @cached_property
     def _fewest(self) -> int:

@@ -64,7 +64,8 @@ def identify_across(
     """V at the middle of any jump within `tolerance` of z, and the jumps, or None for none."""
     if isinstance(bound, Pieces) and is_linear(bound):
         values = bound.at(z)
-        values[np.abs(values) <= bound.slopes[0] * tolerance] = 0
+        rounding = bound.slopes[0] * tolerance
+        values[(values <= rounding) & (values >= -rounding)] = 0
         return values, None
     domain = domain_of(study.functional)
     below = bound.at(np.maximum(z - tolerance, domain.lower))

@@ -31,19 +31,24 @@ class SegmentSums:
         slopes: Array,
         total: Callable[[Array], Array],
         cuts: Cuts,
+        scratch: Array,
     ) -> "SegmentSums":
+        """`scratch` has one row more than `slopes`. Fresh arrays would cost more than the sums."""
+        scores, product = scratch[:-1], scratch[-1]
         terms = values if weights is None else weights * values
-        squares = terms * terms
-        energy, gradients = total(squares), total(slopes * terms)
+        energy = total(np.square(terms, out=product))
+        gradients = total(np.multiply(slopes, terms, out=scores))
         mass, level, noise = _moments(terms, energy, weights, total, cuts)
         centres = total(slopes if weights is None else slopes * weights)
         trend = Trend.of(mass, noise, np.vstack([level, gradients - centres * (level / mass)]))
         ties = tied_mass = None
         if jumps is not None:
             halves = jumps / 2 if weights is None else weights * jumps / 2
-            ties, tied_mass = _outer_sums(slopes, halves, total), total(halves)
-            squares, energy = (np.abs(terms) + halves) ** 2, energy + tied_mass
-        covariances = _outer_sums(slopes, squares, total)
+            ties = _outer_sums(np.multiply(slopes, np.sqrt(halves), out=scores), product, total)
+            tied_mass = total(halves)
+            energy += tied_mass
+            np.multiply(slopes, np.abs(terms) + halves, out=scores)
+        covariances = _outer_sums(scores, product, total)
         return cls(terms, trend, energy, gradients, covariances, ties, tied_mass)
 
 
@@ -69,9 +74,12 @@ def plain_trend(
     return Trend.of(mass, noise, level)
 
 
-def _outer_sums(slopes: Array, factors: Array, total: Callable[[Array], Array]) -> Array:
-    """Σ factor·∇m∇mᵀ, one row of the matrix at a time to keep memory linear."""
-    sums = np.empty((len(slopes), len(slopes), len(total(factors))))
-    for row, slope in enumerate(slopes):
-        sums[row, row:] = sums[row:, row] = total(slopes[row:] * (slope * factors))
+def _outer_sums(scores: Array, product: Array, total: Callable[[Array], Array]) -> Array:
+    """Σ score·scoreᵀ, one entry at a time to keep memory linear."""
+    size = len(scores)
+    pairs = [(i, j) for i in range(size) for j in range(i + 1)]
+    entries = [total(np.multiply(scores[i], scores[j], out=product)) for i, j in pairs]
+    sums = np.empty((size, size, len(entries[0] if entries else total(product))))
+    for (i, j), entry in zip(pairs, entries, strict=True):
+        sums[i, j] = sums[j, i] = entry
     return sums

@@ -11,6 +11,7 @@ from functools import lru_cache
 import attrs
 import numpy as np
 
+from tcal.core._arrays import ends_of_ties
 from tcal.core._types import Array, Indices, Mask
 
 _GROWTH = 2 ** (1 / 3)
@@ -145,7 +146,8 @@ class _Parts:
     def contrast(self, *factors: float) -> Array:
         """Its length in standard errors, less the one that each further signal adds as noise."""
         weights = np.array(factors, dtype=float)
-        squared = np.square(weights @ self.means).sum(axis=0) / (weights**2 @ self.variances)
+        sums = weights @ self.means
+        squared = np.einsum("ij,ij->j", sums, sums) / (weights**2 @ self.variances)
         return np.asarray(np.sqrt(np.fmax(squared - (len(self.means) - 1), 0)))
 
     @property
@@ -185,8 +187,10 @@ def choose_windows(offer: Ladder, cuts: Cuts, trends: list[Trend]) -> tuple[Indi
         steep_right = all(each.keeps_slope(right, -1) for each in parts)
     chosen = offer.widest(bent | drifting, np.arange(offer.cells))
     span = len(cuts.positions)
-    keys = np.unique(cuts.below[offer.starts[chosen]] * span + cuts.above[offer.ends[chosen]])
-    first, last = np.divmod(np.append(keys[keys != span - 1], span - 1), span)
+    keys = np.sort(cuts.below[offer.starts[chosen]] * span + cuts.above[offer.ends[chosen]])
+    first, last = np.divmod(
+        np.append(keys[ends_of_ties(keys * 1.0) & (keys != span - 1)], span - 1), span
+    )
     return first, last, ((first == 0) & steep_left) | ((last == span - 1) & steep_right)
 
 

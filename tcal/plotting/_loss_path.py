@@ -30,6 +30,22 @@ def draw_loss_path(
         ticks = np.full(len(mixtures), 0.985)
         side = ax.get_yaxis_transform()
         ax.plot(ticks, mixtures, "_", color=COLOURS[1], transform=side, label="random mixtures")
+    low, high = _view(np.concatenate([[overall], estimates, mixtures]), band[1] - band[0])
+    if high > low:
+        ax.set_ylim(low, high)
+        for beyond, edge, marker in ((estimates > high, high, "^"), (estimates < low, low, "v")):
+            heights = np.full(beyond.sum(), edge)
+            ax.plot(thresholds[beyond], heights, marker, color=COLOURS[0], clip_on=False)
     ax.set(xlabel="threshold η in focus", ylabel=plain(name))
-    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.legend(frameon=False)
     return ax
+
+
+def _view(fits: Array, band_widths: Array) -> tuple[float, float]:
+    """Limits that one runaway fit or one huge band cannot set."""
+    known = band_widths[np.isfinite(band_widths)]
+    band = float(np.median(known)) if len(known) else 0.0
+    low, high = np.quantile(fits, [0.2, 0.8], method="nearest")
+    near = fits[np.abs(fits - (low + high) / 2) <= 5 * (high - low + band)]
+    margin = 0.6 * band + 0.08 * np.ptp(near)
+    return float(near.min() - margin), float(near.max() + margin)

@@ -41,7 +41,7 @@ def draw_candidates(
         ax.scatter(
             place[0], place[1], s=90, c=COLOURS[1], marker="*", label="fit, all thresholds alike"
         )
-    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.legend(loc="upper right", framealpha=0.9, edgecolor="none")
     return ax
 
 
@@ -54,7 +54,7 @@ def draw_envelope(
         ax.fill_between(places[order], lower[order], upper[order], color=COLOURS[0], alpha=0.35)
     else:
         ax.vlines(places, lower, upper, color=COLOURS[0], alpha=0.35)
-    ax.set(xlabel=label, ylabel="predictions of the retained parameters")
+    ax.set(xlabel=plain(label), ylabel="predictions of the retained parameters")
     return ax
 
 
@@ -66,7 +66,7 @@ def draw_window_gains(ax: "Axes | None", spans: Array, gains: Array, critical: f
     ax.axhline(critical, color=COLOURS[1], linestyle="--", label="dominated if all lie above")
     ax.axhline(0, color=GREY, linewidth=0.6)
     ax.set(xlabel="threshold η", ylabel="fall of the loss, in standard errors")
-    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.legend(frameon=False)
     return ax
 
 
@@ -84,7 +84,7 @@ def draw_errors(
         ax.hlines(errors[rows], *spans[rows].T, color=colour)
         ax.plot(spans[rows].mean(axis=1), errors[rows], marker, color=colour, label=name)
     ax.set(xlabel=plain(label), ylabel="prediction too high by")
-    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.legend(frameon=False)
     return ax
 
 
@@ -93,7 +93,8 @@ def draw_departures(ax: "Axes | None", spans: Array, departures: Array) -> "Axes
     ax = axes(ax)
     ax.hlines(departures, *spans.T, color=COLOURS[0])
     ax.plot(spans.mean(axis=1), departures, "o", color=COLOURS[0])
+    top = 1.1 * max(departures.max(), 1)
     ax.axhline(1, color=GREY, linestyle="--", label="typical of noise")
-    ax.set(xlabel="prediction", ylabel="gradient of the loss, in units of noise", ylim=(0, None))
+    ax.set(xlabel="prediction", ylabel="gradient of the loss, in units of noise", ylim=(0, top))
     ax.legend(frameon=False)
     return ax
