@@ -57,6 +57,11 @@ class Decomposition(Tabular):
             raise _refusal("the shift needs all rows in memory, and these are partitioned")
         return self._sorted
 
+    @property
+    def determination(self) -> float:
+        """R* = (DSC − MCB)/UNC, which is R² for the squared error. NaN if y has no uncertainty."""
+        return 1 - self.score / self.uncertainty if self.uncertainty else np.nan
+
     @cached_property
     def shift(self) -> float:
         """The smallest constant that, added to the predictions, makes mean V cross zero."""
@@ -119,6 +124,7 @@ def decompose(
 ) -> Decomposition:
     """Split the mean loss (Gneiting and Resin, "Regression diagnostics meets forecast evaluation").
 
+    `decomposition_intervals` adds intervals, and `murphy_decomposition` splits each threshold.
     Dask collections are recalibrated on `resolution` bins of z, 512 by default.
 
     >>> decompose([0, 0], [1, 2], "poisson").miscalibration

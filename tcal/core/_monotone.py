@@ -61,7 +61,8 @@ def _probes(functional: IdentificationFunction, outcomes: Array, data: Array) ->
     nearby = np.clip(outcomes + (highest - lowest) * _OFFSETS, lowest, highest)
     probes = np.hstack([nearby, np.broadcast_to(shared, (len(outcomes), len(shared)))])
     domain = domain_of(functional)
-    return np.sort(np.clip(probes, domain.lower, domain.upper), axis=1)
+    ordered: Array = np.sort(np.clip(probes, domain.lower, domain.upper), axis=1)
+    return ordered
 
 
 def _noise(z: Array, values: Array) -> Array:

@@ -4,6 +4,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import r2_score
 
 import tcal
 from exact import TWINS, floats, samples
@@ -83,3 +84,8 @@ def test_the_result_pickles_and_ignores_later_changes():
     result = tcal.decompose(y, z, "mean")
     y[:] = z[:] = 0
     assert pickle.loads(pickle.dumps(result)).unconditional == 4
+
+
+def test_determination_is_r_squared():
+    y, z = np.random.default_rng(1).normal(size=(2, 30))
+    assert tcal.decompose(y, z, "mean").determination == pytest.approx(r2_score(y, z))
