@@ -22,6 +22,7 @@ from tcal.pareto._study import Study
 from tcal.pareto._windows import Cuts, choose_windows, ladder, sums_between
 
 _FLOOR_GROWS_FROM = 1000
+_SINGULAR = 1e-13
 _TRACE = 0.25
 
 
@@ -197,8 +198,12 @@ def _central(z: Array, *, rising: bool) -> slice:
 
 def _may_stay_put(covariances: Array) -> Mask:
     """The windows whose predictions some direction leaves unchanged."""
-    spectra = np.linalg.eigvalsh(covariances)
-    singular: Mask = (spectra <= 1e-13 * spectra.sum(axis=1, keepdims=True)).any(axis=1)
+    traces = np.einsum("kii->k", covariances)
+    # A determinant is much quicker than a spectrum, and clears most windows.
+    with np.errstate(invalid="ignore"):
+        singular: Mask = ~(np.linalg.det(covariances / traces[:, None, None]) > _SINGULAR)
+    spectra = np.linalg.eigvalsh(covariances[singular])
+    singular[singular] = spectra.min(axis=1, initial=np.inf) <= _SINGULAR * traces[singular]
     return singular
 
 

@@ -44,7 +44,7 @@ class Ladder:
 
     def widest(self, biased: Mask, cells: Indices) -> Indices:
         """For these cells, the last window before the first that is `biased`."""
-        first = np.where(biased.any(axis=0), biased.argmax(axis=0), len(biased))
+        first = len(biased) - np.logical_or.accumulate(biased).sum(axis=0)
         windows: Indices = self.choices[np.maximum(first - 1, 0), cells]
         return windows
 
@@ -131,9 +131,11 @@ class Trend:
         return cls(totals)
 
     def between(self, cuts: Cuts, edges: Indices) -> "_Parts":
-        sums = self.totals.take(cuts.above[edges[1:]], axis=1)
-        sums -= self.totals.take(cuts.below[edges[:-1]], axis=1)
-        return _Parts(sums[2:] / sums[0], np.maximum(sums[1], 0) / sums[0] ** 2)
+        sums = self.totals.take(cuts.above, axis=1).take(edges[1:], axis=1, mode="clip")
+        sums -= self.totals.take(cuts.below, axis=1).take(edges[:-1], axis=1, mode="clip")
+        inverse = 1 / sums[0]
+        sums[1:] *= inverse
+        return _Parts(sums[2:], np.abs(sums[1]) * inverse)
 
 
 @attrs.frozen(eq=False)
@@ -180,8 +182,8 @@ def choose_windows(offer: Ladder, cuts: Cuts, trends: list[Trend]) -> tuple[Indi
             bends[0, parts[0].crosses_zero & (drifts[1] > 0.7 * drifts[0])] = 0
         quarters = np.arange(5)[:, None] * offer.cells // 4
         wiggle = max(trend.between(cuts, quarters).contrast(1, -3, 3, -1)[0] for trend in trends)
-        bent = _too_bent(offer, bends.max(axis=0)[offer.choices], wiggle)
-        drifting = drifts.max(axis=0)[offer.choices] * offer.offsets > _MOST_DRIFT
+        bent = _too_bent(offer, bends.max(axis=0).take(offer.choices), wiggle)
+        drifting = drifts.max(axis=0).take(offer.choices) * offer.offsets > _MOST_DRIFT
         left, right = offer.widest(bent[:, ends], ends)
         steep_left = all(each.keeps_slope(left, 1) for each in parts)
         steep_right = all(each.keeps_slope(right, -1) for each in parts)
