@@ -24,19 +24,26 @@ def draw_plane(
     names: Sequence[str],
     miscalibration: Array,
     discrimination: Array,
-    uncertainty: float | None,
+    uncertainties: Array,
 ) -> "Axes":
-    """The arrays have one row a group and one column a model. One group gets score lines."""
-    ax = axes(ax)
+    """The arrays have one row a group and one column a model.
+
+    Groups differ in scale, so several are drawn relative to their uncertainty, if they have any.
+    """
+    ax, unit, uncertainty = axes(ax), "", float(uncertainties[0, 0])
+    if len(uncertainties) > 1 and (shown := uncertainties[:, 0] > 0).any():
+        miscalibration = miscalibration[shown] / uncertainties[shown]
+        discrimination = discrimination[shown] / uncertainties[shown]
+        unit, uncertainty = " / uncertainty", 1.0
     finite = np.isfinite(miscalibration)
     top = float(discrimination.max())
     right = 1.15 * float(miscalibration[finite].max(initial=0)) or 0.1 * top or 1.0
     margin = max(0.2 * float(np.ptp(discrimination)), 0.3 * right)
     bottom, top = max(float(discrimination.min()) - margin, 0.0), top + margin
     ax.set(xlim=(0, right), ylim=(bottom, top))
-    ax.set(xlabel="miscalibration (lower is better)", ylabel="discrimination (higher is better)")
-    if uncertainty is not None:
-        _draw_equal_scores(ax, uncertainty, right, bottom, top)
+    ax.set_xlabel(f"miscalibration{unit} (lower is better)")
+    ax.set_ylabel(f"discrimination{unit} (higher is better)")
+    _draw_equal_scores(ax, uncertainty, right, bottom, top)
     if bottom < right:
         ax.plot([0, right], [0, right], color=GREY, linewidth=1, label="the best constant's score")
     for k, name in enumerate(names):
@@ -93,10 +100,10 @@ def _draw_equal_scores(
         ax.annotate(
             f"{score:.6g}",
             (end, start + end),
-            xytext=(3, 0) if sideways else (0, 3),
+            xytext=(3, 0) if sideways else (4, -4),
             textcoords="offset points",
-            ha="left" if sideways else "center",
-            va="center" if sideways else "bottom",
+            ha="left",
+            va="center" if sideways else "top",
             fontsize="x-small",
             color=GREY,
             annotation_clip=False,
@@ -105,7 +112,7 @@ def _draw_equal_scores(
 
 def _legend(ax: "Axes", models: int) -> None:
     if models <= _MOST_INSIDE:
-        ax.legend(fontsize="small", edgecolor="none")
+        ax.legend(fontsize="small", edgecolor=GREY)
     else:
         ax.legend(
             fontsize="x-small",

@@ -58,7 +58,8 @@ def align(
     others = {"model": model, LEVEL: level} | {
         f"column {n!r}": v for n, v in {**by, **target}.items()
     }
-    numbers, gaps = _numbers(given, others, dependence, drop_missing)
+    others["ids"] = dependence.ids if isinstance(dependence, Clustered) else None
+    numbers, gaps = _numbers(given, others, drop_missing)
     outcomes, scaled = numbers.pop("y"), numbers.pop("weights", None)
     counted = np.ones(len(outcomes), bool) if scaled is None else scaled > 0
 
@@ -115,10 +116,7 @@ def title_of(model: str) -> str:
 
 
 def _numbers(
-    given: Mapping[str, Any],
-    others: Mapping[str, Any],
-    dependence: Dependence | None,
-    drop_missing: bool,
+    given: Mapping[str, Any], others: Mapping[str, Any], drop_missing: bool
 ) -> tuple[dict[str, Array], dict[str, Mask]]:
     """The numeric columns, checked and with all their rows, and the gaps that were allowed."""
     untouched = {name: values for name, values in others.items() if values is not None}
@@ -128,7 +126,7 @@ def _numbers(
         for name, values in given.items():
             vectors[name], gaps[name] = with_gaps(name, values)
     y = vectors.pop("y")
-    rows = check_rows(y, vectors, untouched=untouched, dependence=dependence)
+    rows = check_rows(y, vectors, untouched=untouched)
     numbers = {"y": rows.y, **rows.columns}
     if "weights" in numbers:
         check_rows(rows.y, weights=numbers["weights"])

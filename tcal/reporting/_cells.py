@@ -9,7 +9,8 @@ import numpy as np
 
 from tcal.core._table import import_extra
 from tcal.core._types import Array, InputError
-from tcal.reporting._files import Sheet
+from tcal.reporting._files import Sheet, to_numpy
+from tcal.reporting._keys import Coded
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _MISSING = r"^(|na|n/a|#n/a|<na>|nan|null|none|\.|-)$"
@@ -22,7 +23,7 @@ def numbers(sheet: Sheet, name: str, *, decimal: str, thousands: str | None, gap
     arrow = import_extra("pyarrow", "frames")
     cells = sheet.columns[name]
     if arrow.types.is_floating(cells.type) or arrow.types.is_integer(cells.type):
-        values = np.asarray(cells).astype(float)
+        values = to_numpy(cells.cast(arrow.float64(), safe=False))
     else:
         try:
             text = cells.cast(arrow.string())
@@ -40,21 +41,28 @@ def numbers(sheet: Sheet, name: str, *, decimal: str, thousands: str | None, gap
     return values
 
 
-def labels(sheet: Sheet, name: str) -> Any:
+def labels(sheet: Sheet, name: str) -> Coded:
     """Text stays as written, so "01" and "NA" are labels. Whole numbers sort as numbers."""
     arrow = import_extra("pyarrow", "frames")
+    kind = sheet.columns[name].type  # Parquet keeps categories in a dictionary of their own
     try:
-        coded = sheet.columns[name].combine_chunks().dictionary_encode()
+        coded = (
+            sheet.columns[name]
+            .cast(getattr(kind, "value_type", kind))
+            .combine_chunks()
+            .dictionary_encode(null_encoding="encode")
+        )
     except arrow.ArrowException:
         raise InputError(f"Column {name!r} holds values that cannot serve as labels.") from None
     distinct = [
         normalize("NFC", label) or None if isinstance(label, str) else label
         for label in coded.dictionary.to_pylist()
     ]
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(label)) for label in distinct if label):
+    if all(
+        re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(label)) for label in distinct if label is not None
+    ):
         distinct = [None if label is None else int(label) for label in distinct]
-    codes = coded.indices.cast(arrow.int64()).fill_null(len(distinct))
-    return np.array([*distinct, None], dtype=object)[np.asarray(codes)]
+    return Coded(to_numpy(coded.indices), distinct)
 
 
 def refuse_totals(sheet: Sheet, columns: Sequence[Array]) -> None:
@@ -82,7 +90,7 @@ def _parse(sheet: Sheet, name: str, cells: Any, decimal: str, thousands: str | N
         # A point may now stand for thousands, so it must not pass for the decimal mark.
         text = compute.replace_substring(compute.replace_substring(text, ".", ".."), ",", ".")
     try:
-        return np.asarray(text.cast(arrow.float64()))
+        return to_numpy(text.cast(arrow.float64()))
     except arrow.ArrowInvalid:
         text = compute.utf8_lower(text)
     for spelling, plain in _SPELLINGS.items():
@@ -96,7 +104,7 @@ def _parse(sheet: Sheet, name: str, cells: Any, decimal: str, thousands: str | N
             f"Column {name!r} holds {cell[:60]!r} in {sheet.place(row)}, which is not a number. "
             + _advice(cell, decimal)
         )
-    return np.asarray(text.cast(arrow.float64()))
+    return to_numpy(text.cast(arrow.float64()))
 
 
 def _advice(cell: str, decimal: str) -> str:

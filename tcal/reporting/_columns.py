@@ -78,7 +78,7 @@ class Source:
 
 def with_gaps(name: str, values: Any) -> tuple[Array, Mask]:
     """The numbers with ones in place of the missing, and where those are."""
-    array = np.asarray(values).reshape(-1)
+    array = np.asarray(values, dtype=object if isinstance(values, list) else None).reshape(-1)
     if array.dtype.kind == "O":
         gaps = group_codes(name, array)[0] < 0
     else:

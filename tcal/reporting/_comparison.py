@@ -185,10 +185,8 @@ class Comparison(Tabular):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The plane of miscalibration and discrimination. The best models lie top left."""
-        shape = (len(self._parts), len(self.models))
-        points = self.miscalibration.reshape(shape), self.discrimination.reshape(shape)
-        uncertainty = float(self.uncertainty[0]) if len(self._parts) == 1 else None
-        return draw_plane(ax, self.models, *points, uncertainty)
+        parts = (self._column(part).reshape(len(self._parts), -1) for part in PARTS[1:])
+        return draw_plane(ax, self.models, *parts)
 
     def plot_murphy(self, ax: "Axes | None" = None) -> "Axes":
         """Draw `murphy_curves()` over one range of thresholds."""

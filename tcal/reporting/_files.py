@@ -49,6 +49,12 @@ def read_sheet(path: str, names: Sequence[str], separator: str | None, encoding:
     return sheet
 
 
+def to_numpy(column: Any) -> np.typing.NDArray[Any]:
+    """Arrow's own conversion first imports pandas, which doubles the time for a small file."""
+    whole = column.combine_chunks() if hasattr(column, "chunks") else column
+    return np.asarray(whole) if whole.null_count else np.from_dlpack(whole)
+
+
 def _read_parquet(path: str, names: Sequence[str]) -> Sheet:
     file = import_extra("pyarrow.parquet", "frames").ParquetFile(path)
     header = file.schema_arrow.names
@@ -111,10 +117,10 @@ def _read_csv(text: str, names: Sequence[str], separator: str | None) -> Sheet:
             f"holds {separator!r} needs quotes."
         ) from None
     cells = [compute.utf8_trim_whitespace(column) for column in table.columns]
-    filled = np.logical_or.reduce([np.asarray(compute.binary_length(each)) > 0 for each in cells])
+    filled = compute.max_element_wise(*map(compute.binary_length, cells)).cast(arrow.bool_())
     numbers = np.delete(np.arange(len(table) + len(blank)), blank) + above + 1
     columns = {name: cells[k].filter(filled) for name, k in zip(names, places, strict=True)}
-    return Sheet(columns, numbers[filled], "line")
+    return Sheet(columns, numbers[to_numpy(compute.indices_nonzero(filled))], "line")
 
 
 def _header(
@@ -137,7 +143,7 @@ def _header(
 
 
 def _readings(lines: Sequence[str], separator: str | None) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line's cells, under the separator that `csv` finds in it with a few more lines or none."""
+    """Each line's cells, under the separator that `csv` finds in it and the next few or none."""
     for number, line in enumerate(lines, start=1):
         for count in (10, 2, 1) if line.strip() else ():
             sample = "\n".join(

@@ -1,6 +1,6 @@
 """What the report says and shows about a fit, with its Pareto analysis."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,12 +24,14 @@ from tcal.reporting import _wording as wording
 from tcal.reporting._group import serial_correlation
 from tcal.reporting._page import Draft, figure, section
 from tcal.reporting._predictions_page import CHANCE, NO_PROOF
-from tcal.reporting._wording import NOTABLE, listed, p_is, rounded
+from tcal.reporting._wording import NOTABLE, p_is, rounded
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _MOST_PATHS = 4
+_CLEAR_MOVE = 4
+"""Standard errors, enough to stand out among the many estimates of a path."""
 _STATUSES = {
     "optimal": "The fit reached a certified minimum",
     "local": "The fit reached a local minimum, and a lower one may exist",
@@ -147,20 +149,27 @@ def _misspecification(problem: tuple[Any, ...], options: dict[str, Any]) -> Draf
 
 
 def _path(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
-    path = loss_path(*problem, **options)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        moves = np.nan_to_num(np.abs(path.params - path.overall) / path.standard_errors).max(axis=0)
-    shown = np.argsort(-moves, kind="stable")[:_MOST_PATHS].tolist()
+    path = loss_path(*problem, mixtures=0, **options)
+    errors = np.where(
+        path.standard_errors > 1e-9 * np.abs(path.params), path.standard_errors, np.inf
+    )
+    moves = np.nan_to_num(np.abs(path.params - path.overall) / errors)
+    shown = np.argsort(-moves.max(axis=0), kind="stable")[:_MOST_PATHS].tolist()
 
-    def ranges() -> Iterator[str]:
-        for k in shown:
-            low, high = (rounded(end, np.ptp(path.ranges[k])) for end in path.ranges[k])
-            yield f"{path.names[k]} from {low} to {high}"
+    def clearest(k: int) -> str:
+        at = moves[:, k].argmax()
+        there, overall = path.params[at, k], path.overall[k]
+        return (
+            f"The estimate of {path.names[k]} is {rounded(overall, errors[at, k])} with all "
+            f"thresholds alike, and {rounded(there, errors[at, k])} (standard error "
+            f"{rounded(errors[at, k])}) with the loss focused near "
+            f"{rounded(path.thresholds[at], float(np.ptp(path.thresholds)))}."
+        )
 
-    finding = f"Under other losses, and with noise, the estimates range: {listed(ranges())}."
+    findings = [clearest(k) for k in shown if moves[:, k].max() > _CLEAR_MOVE]
     caption = "The estimate of {} as the loss moves its focus. In a correct model it stays level."
     figures = [figure(partial(path.plot, param=k), caption.format(path.names[k])) for k in shown]
-    return Draft([finding], [section("Loss path", tables=[path.table()], figures=figures)], [])
+    return Draft(findings, [section("Loss path", tables=[path.table()], figures=figures)], [])
 
 
 def _region(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:

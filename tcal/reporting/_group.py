@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import combinations
-from math import comb, erfc
+from math import comb, erfc, isqrt
 from typing import Any
 
 import attrs
@@ -11,8 +11,9 @@ import numpy as np
 from tcal.calibration._decompose import decompose_of
 from tcal.calibration._score_test import score_test_of
 from tcal.calibration._test import Direction, calibration_test_of
+from tcal.core._capability import has
 from tcal.core._dependence import IndependentRows
-from tcal.core._functional import IdentificationFunction, identify, identify_right
+from tcal.core._functional import HasPieces, IdentificationFunction, identify, identify_right
 from tcal.core._input import Rows
 from tcal.core._loss import BoundLoss, Loss
 from tcal.core._types import Array, InputError
@@ -22,6 +23,9 @@ from tcal.reporting._keys import describe
 
 _SCREENED_FROM = 2000
 """Rows times pairs of models."""
+_SCREEN_POINTS = 200
+_VOLATILITY_LAGS = (1, 2, 3)
+"""Lag one alone would take joint exceedances of a quantile for volatility, and lose power."""
 
 
 @attrs.frozen(eq=False)
@@ -73,13 +77,13 @@ def serial_correlation(
         return 0.0, 1.0
     values /= size
     values = rows.weighted(values - rows.mean(values))
-    products = values[1:] * values[:-1]
-    total, squares = products.sum(), values @ values
+    total, squares = values[1:] @ values[:-1], values * values
+    nearby = np.mean([squares[lag:] @ squares[:-lag] for lag in _VOLATILITY_LAGS])
     # The first variance allows for volatility that clusters, and the second for rare events.
-    variance = max(products @ products, squares**2 / len(values))
+    variance = max(nearby, squares.sum() ** 2 / len(values))
     if not variance:
         return 0.0, 1.0
-    return float(total / squares), erfc(abs(total) / np.sqrt(2 * variance))
+    return float(total / squares.sum()), erfc(abs(total) / np.sqrt(2 * variance))
 
 
 def _scored(group: Group, name: str) -> Standing:
@@ -148,8 +152,10 @@ def _sampled_curves(functional: IdentificationFunction, rows: Rows) -> dict[str,
     """Most Murphy curves cross, often far out in a tail, and a few thresholds prove that."""
     pooled = np.concatenate(list(rows.columns.values()))
     pooled.sort()
-    ranks = np.geomspace(1, len(pooled) / 2, 16).astype(np.intp)
-    thresholds = np.unique(pooled[np.concatenate([ranks, -ranks])])
+    tail = np.geomspace(1, len(pooled) / 2, 12).astype(np.intp)
+    count = min(isqrt(len(rows)), _SCREEN_POINTS) if has(functional, HasPieces) else 0
+    even = np.linspace(0, len(pooled) - 1, count).astype(np.intp)
+    thresholds = np.unique(pooled[np.concatenate([tail, -tail, even])])
     return {name: murphy_of(functional, rows, z)(thresholds) for name, z in rows.columns.items()}
 
 

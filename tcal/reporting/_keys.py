@@ -1,5 +1,6 @@
 """Labelled codes: the groups, models, targets and levels of a table's rows."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -17,6 +18,17 @@ LEVEL = "level"
 
 
 @attrs.frozen(eq=False)
+class Coded:
+    """A column of labels whose row i holds `distinct[codes[i]]`: far quicker than text a row."""
+
+    codes: Indices
+    distinct: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+@attrs.frozen(eq=False)
 class Key:
     """Each row's position among the sorted `labels`."""
 
@@ -28,7 +40,7 @@ class Key:
     def of(cls, name: str, values: Any, *, gaps: bool = False) -> "Key":
         """With `gaps`, rows without a label form a last group, whose label is None."""
         try:
-            codes, labels = group_codes(name, values)
+            codes, labels = _codes(name, values)
         except TypeError as error:
             raise InputError(f"{name} must hold labels such as text or numbers: {error}") from None
         if (missing := codes < 0).any():
@@ -98,6 +110,23 @@ def loss_at(family: LossLike | Callable[[float], LossLike], level: float) -> Los
     except TypeError as error:
         raise refusal from error
     return as_loss(member)
+
+
+def _codes(name: str, values: Any) -> tuple[Indices, list[Any]]:
+    # A frame's own library tells text apart without making a Python object of each row.
+    if narwhals := sys.modules.get("narwhals"):
+        series = narwhals.from_native(values, series_only=True, pass_through=True)
+        textual = (narwhals.String, narwhals.Categorical, narwhals.Enum)
+        if isinstance(series, narwhals.Series) and series.dtype in textual:
+            distinct = series.drop_nulls().unique().to_list()
+            places = series.replace_strict(
+                distinct, list(range(len(distinct))), default=-1, return_dtype=narwhals.Int64
+            )
+            values = Coded(places.fill_null(-1).to_numpy(), [*distinct, None])
+    if not isinstance(values, Coded):
+        return group_codes(name, values)
+    codes, labels = group_codes(name, values.distinct)
+    return codes[values.codes], labels
 
 
 def _plain(label: Any) -> Any:

@@ -17,7 +17,7 @@ from tcal.reporting._comparison import Comparison
 from tcal.reporting._group import Group, Standing
 from tcal.reporting._keys import describe
 from tcal.reporting._page import Draft, figure, section
-from tcal.reporting._wording import NOTABLE, counted, listed, p_is, rounded
+from tcal.reporting._wording import NOTABLE, counted, groups_in, listed, p_is, rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -133,14 +133,15 @@ def _across_levels(result: Comparison) -> Iterator[str]:
 def _rankings(result: Comparison) -> Iterator[str]:
     if len(result.models) == 1:
         wins = np.count_nonzero(result.score < result.uncertainty)
-        yield f"{result.models[0]} beats the best constant in {wins:,} of {len(result):,} groups."
+        share = f"{wins:,} of {len(result):,} {groups_in(result)}"
+        yield f"{result.models[0]} beats the best constant in {share}."
         return
     scores = result.score.reshape(-1, len(result.models))
     best = scores == scores.min(axis=1, keepdims=True)
     leads = Counter(dict(zip(result.models, best.sum(axis=0).tolist(), strict=True)))
     counts = listed(f"{name} in {count:,}" for name, count in leads.most_common() if count)
     shared = ", counting ties for each" * bool(best.sum() > len(best))
-    yield f"Of {len(scores):,} groups, the best score goes to {counts}{shared}."
+    yield f"Of {len(scores):,} {groups_in(result)}, the best score goes to {counts}{shared}."
     beaten = Counter(m for m, by in zip(result.model, result.dominated_by, strict=True) if by)
     if beaten:
         counts = listed(f"{name} in {counted(n, 'group')}" for name, n in beaten.most_common())
@@ -156,8 +157,9 @@ def _calibration_in_groups(result: Comparison) -> Iterator[str]:
             standing = result._parts[worst][1][k]
             clear = np.count_nonzero(pvalues[:, k] * np.isfinite(pvalues[:, k]).sum() <= NOTABLE)
             yield (
-                f"{name} is miscalibrated in {clear:,} of {len(groups):,} groups ({p_is(pvalue)}, "
-                f"allowing for their number), most clearly where {describe(groups[worst])}"
+                f"{name} is miscalibrated in {clear:,} of {len(groups):,} {groups_in(result)} "
+                f"({p_is(pvalue)}, allowing for their number), most clearly where "
+                f"{describe(groups[worst])}"
                 + wording.about_the_failure(standing.direction, standing.range)
             )
     yield from _passed(result.model_pvalues)
@@ -165,7 +167,7 @@ def _calibration_in_groups(result: Comparison) -> Iterator[str]:
 
 def _overview(result: Comparison) -> Iterator[str]:
     if len(result.groups) > 1:
-        yield figure(result.plot, f"{_PLANE} Each point is a model in one group.")
+        yield figure(result.plot, f"{_PLANE} Each point is a model in a group whose outcomes vary.")
     else:
         yield figure(result.plot, _PLANE)
         yield figure(result.plot_murphy, _MURPHY)

@@ -24,6 +24,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def groups_in(result: "Comparison") -> str:
+    """What to call the groups."""
+    only_levels = result.has_levels and len(result.groups[0]) == 1
+    return "levels" if only_levels else "groups"
+
+
 def p_is(pvalue: float) -> str:
     return "p < 0.0001" if pvalue < 1e-4 else f"p = {pvalue:.2g}"
 
@@ -64,7 +70,7 @@ def about_the_columns(result: "Comparison") -> list[str]:
     tested = int(np.isfinite(result.pvalue).sum()) // len(result.models)
     if tested > 1:
         each = listed(f"{name} ({p_is(p)})" for name, p in result.model_pvalues.items())
-        notes.append(f"Calibration in all {tested:,} groups at once: {each}.")
+        notes.append(f"Calibration in all {tested:,} {groups_in(result)} at once: {each}.")
     if untested := len(result.groups) - tested:
         notes.append(f"No p-values in {counted(untested, 'group')} with one cluster only.")
     return notes
@@ -95,5 +101,5 @@ def rounded(value: float, resolution: float = 0.0) -> str:
     """Three digits, or as many more as show a change of `resolution`."""
     digits = 3
     if 0 < resolution < abs(value) < np.inf:
-        digits = min(3 + int(np.log10(abs(value) / resolution)), 15)
+        digits = int(np.clip(2 + np.log10(abs(value) / resolution), 3, 15))
     return f"{float(f'{value:.{digits}g}'):,.15g}"

@@ -210,6 +210,19 @@ def test_no_row_is_lost_to_a_missing_label_and_weightless_rows_are_absent():
     assert result.to_frame("polars")["rows"].to_list() == [1, 2]
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        *(pd.Series(["b", None, "a", "b"], dtype=t) for t in ("string", object, "category")),
+        *(pl.Series(["b", None, "a", "b"], dtype=t) for t in (pl.String, pl.Categorical)),
+    ],
+)
+def test_every_type_of_text_column_makes_the_same_groups(labels):
+    result = tcal.compare([1, 2, 3, 3], [0] * 4, "mean", {"g": labels}, tests=False)
+    assert [group["g"] for group in result.groups] == ["a", "b", None]
+    assert_allclose(result.score, [9, 5, 4])
+
+
 def test_many_keys_and_dates_make_the_groups_that_pandas_makes():
     rng = np.random.default_rng(2)
     t = wide().assign(

@@ -119,6 +119,11 @@ def test_the_plane_shows_each_model_and_puts_infinity_on_the_edge():
     assert_allclose(points["sure (∞, at the edge)"], [ax.get_xlim()[1], 0], atol=1e-15)
 
 
+def test_the_plane_puts_groups_on_one_scale():
+    result = tcal.compare([0, 2, 0, 200, 5], {"a": [1, 3, 100, 300, 0]}, "mean", [0, 0, 1, 1, 2])
+    assert_allclose(result.plot(Figure().subplots()).lines[-1].get_xydata(), [[1, 1], [1, 1]])
+
+
 def test_murphy_curves_share_a_range_that_ignores_an_outlying_outcome():
     y, z = sample()
     y[0] = 1e6
