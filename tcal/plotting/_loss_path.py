@@ -34,8 +34,8 @@ def draw_loss_path(
     if high > low:
         ax.set_ylim(low, high)
         for beyond, edge, marker in ((estimates > high, high, "^"), (estimates < low, low, "v")):
-            heights = np.full(beyond.sum(), edge)
-            ax.plot(thresholds[beyond], heights, marker, color=COLOURS[0], clip_on=False)
+            for place in thresholds[beyond]:
+                ax.plot(place, edge, marker, color=COLOURS[0], clip_on=False)
     ax.set(xlabel="threshold η in focus", ylabel=plain(name))
     ax.legend(frameon=False)
     return ax

@@ -70,7 +70,7 @@ def test_more_parameters_get_ranges_and_an_envelope(rng):
     assert ((region.ranges[:, 0] < truth) & (truth < region.ranges[:, 1])).all()
     lower, upper = region.envelope(X)
     assert ((lower < mean) & (mean < upper)).all()
-    assert np.mean(upper - lower) < 2
+    assert np.mean(upper - lower) < np.ptp(mean) / 2
     assert region.plot(Figure().subplots(), params=(1, 3)).get_ylabel() == "c"
     assert region.plot_envelope(Figure().subplots()).collections
 
