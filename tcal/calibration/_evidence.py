@@ -100,7 +100,7 @@ def _two_outcomes(
         return (z - 1, z), "probability"
     if len(np.unique(y[:_GLANCE])) > 2:
         return None, None
-    low, high = y.min(), y.max()
+    low, high = float(y.min()), float(y.max())
     if low == high and low in (0, 1):
         low, high = 0.0, 1.0
     if low == high or not ((y == low) | (y == high)).all():

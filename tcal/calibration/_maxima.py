@@ -13,13 +13,8 @@ _DRAWS_AT_ONCE = 128
 _FEW_EXCEEDANCES = 10.0
 
 
-def normal_draws(loadings: Array, covariance: Array, rng: Seed) -> Array:
-    """Draws of loadings·G for G normal with this covariance, one draw a column."""
-    return np.asarray(_mixing(loadings, covariance) @ _noise(len(covariance), rng).T)
-
-
 def maxima(loadings: Array, covariance: Array, rng: Seed, *, two_sided: bool = True) -> Array:
-    """Draws of max |loadings·G|, or of max loadings·G."""
+    """Draws of max |loadings·G|, or of max loadings·G, for G normal with this covariance."""
     mixing, noise = _mixing(loadings, covariance), _noise(len(covariance), rng)
     largest = np.empty(DRAWS)
     for part in chunks(DRAWS, _DRAWS_AT_ONCE):

@@ -1,7 +1,7 @@
 """Variance estimation under dependence.
 
 Each kind of dependence is a linear map B from rows to nearly independent units. The covariance of
-a sum of scores s is then (Bs)ᵀ(Bs), and Bᵀξ, for white noise ξ, are multipliers for resampling.
+a sum of scores s is then (Bs)ᵀ(Bs).
 """
 
 from collections.abc import Callable
@@ -73,9 +73,6 @@ class RowDependence(Protocol):
     def gather(self, scores: Array) -> Array:
         """B·scores, along the first axis."""
 
-    def scatter(self, noise: Array) -> Array:
-        """Bᵀ·noise, along the first axis."""
-
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         """`covariance_of_sum` of the columns scores·1{cell = k} and `extra`, in linear memory."""
 
@@ -112,9 +109,6 @@ class IndependentRows:
     def gather(self, scores: Array) -> Array:
         return scores
 
-    def scatter(self, noise: Array) -> Array:
-        return noise
-
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         cross = _sums_by(cells, extra * scores[:, None], count)
         own = np.diag(_sum_by(cells, scores**2, count))
@@ -150,13 +144,6 @@ class SerialRows:
         changes[self.window :] -= scores[:-1]
         windows = np.cumsum(changes, axis=0, out=changes)
         windows /= np.sqrt(self.window)
-        return windows
-
-    def scatter(self, noise: Array) -> Array:
-        sums = np.cumsum(noise, axis=0)
-        windows = sums[self.lags :].copy()
-        windows[1:] -= sums[: -self.lags - 1]
-        windows /= np.sqrt(self.lags + 1)
         return windows
 
     @property
@@ -234,9 +221,6 @@ class ClusteredRows:
     def gather(self, scores: Array) -> Array:
         sums = _sums_by(self.codes, scores.reshape(len(scores), -1), self.units)
         return self._inflation * sums.reshape(self.units, *scores.shape[1:])
-
-    def scatter(self, noise: Array) -> Array:
-        return self._inflation * noise[self.codes]
 
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         from scipy.sparse import csr_array

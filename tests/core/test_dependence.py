@@ -31,12 +31,6 @@ def test_covariances_follow_the_kernel(case):
     np.testing.assert_allclose(in_parts, expected, atol=1e-8)
 
 
-def test_multipliers_have_the_kernel_as_covariance(case):
-    dependence, kernel = case
-    multipliers = dependence.scatter(np.eye(dependence.units))
-    np.testing.assert_allclose(multipliers @ multipliers.T, kernel, atol=1e-12)
-
-
 @pytest.mark.parametrize("extra_columns", [0, 2])
 def test_cells_match_their_dense_columns(case, extra_columns):
     dependence, kernel = case
