@@ -4,19 +4,29 @@ That holds exactly when its Murphy curve is nowhere higher. For a piecewise-line
 difference of two curves is linear between knots, so its one-sided limits there settle it.
 """
 
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import CACHE_ROWS, chunks, spread_sample
-from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, identify, name_of
+from tcal.core._arrays import CACHE_ROWS, chunks, nearest_to_zero, spread_sample
+from tcal.core._capability import has
+from tcal.core._functional import (
+    FunctionalLike,
+    HasPieces,
+    IdentificationFunction,
+    bind,
+    identify,
+    name_of,
+)
 from tcal.core._input import Rows, check_rows
 from tcal.core._loss import check_functional
 from tcal.core._pieces import Pieces
 from tcal.core._resolve import as_functional
 from tcal.core._types import EPSILON, Array, InputError
+from tcal.losses._buckets import curve_at
 from tcal.losses._segments import curve_difference, interval_sum
 
 Verdict: TypeAlias = Literal["first", "second", "equal", "neither"]
@@ -24,6 +34,7 @@ Verdict: TypeAlias = Literal["first", "second", "equal", "neither"]
 _ROUNDING = 8 * EPSILON
 _OPAQUE_EVALUATIONS = 4_000_000
 _FEWEST_OPAQUE_MARKS = 100
+_SCREEN_FROM = 2000
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -34,9 +45,31 @@ class Dominance:
     Unless `exact`, they are finitely many samples and only the verdict "neither" is proved.
     """
 
-    thresholds: Array
-    difference: Array
-    exact: bool
+    _functional: IdentificationFunction
+    _rows: Rows
+
+    @property
+    def exact(self) -> bool:
+        return has(self._functional, HasPieces)
+
+    @property
+    def thresholds(self) -> Array:
+        return self._comparison[0]
+
+    @property
+    def difference(self) -> Array:
+        return self._comparison[1]
+
+    @cached_property
+    def _comparison(self) -> tuple[Array, Array]:
+        functional, rows = self._functional, self._rows
+        first, second = rows["first"], rows["second"]
+        if isinstance(bound := bind(functional, rows.y), Pieces):
+            thresholds, sums = _at_all_knots(bound, rows, first, second)
+        else:
+            thresholds, sums = _at_some_thresholds(functional, rows, first, second)
+        sums /= rows.total_weight
+        return thresholds, sums
 
     @property
     def first_wins(self) -> Array:
@@ -47,8 +80,10 @@ class Dominance:
     def second_wins(self) -> Array:
         return self.thresholds[self.difference > 0]
 
-    @property
+    @cached_property
     def verdict(self) -> Verdict:
+        if len(self._rows) >= _SCREEN_FROM and _cross_plainly(self._functional, self._rows):
+            return "neither"
         first, second = (self.difference < 0).any(), (self.difference > 0).any()
         if first:
             return "neither" if second else "first"
@@ -96,35 +131,67 @@ def dominance_of(
     functional: IdentificationFunction, rows: Rows, first: Array, second: Array
 ) -> Dominance:
     """The comparison of checked predictions."""
-    bound = bind(functional, rows.y)
-    if isinstance(bound, Pieces):
-        thresholds, sums = _at_all_knots(bound, rows, first, second)
-    else:
-        thresholds, sums = _at_some_thresholds(functional, rows, first, second)
-    return Dominance(thresholds, sums / rows.total_weight, isinstance(bound, Pieces))
+    columns = {"first": first, "second": second}
+    return Dominance(functional, attrs.evolve(rows, columns=columns).detached())
+
+
+def _cross_plainly(functional: IdentificationFunction, rows: Rows) -> bool:
+    """Whether each forecast wins at one of a few thresholds, which settles most comparisons."""
+    if not isinstance(pieces := bind(functional, rows.y), Pieces):
+        return False
+    first, second = rows["first"], rows["second"]
+    # Curves cross most often in the tails, so each forecast's extremes count too.
+    size = min(int(len(rows) ** 0.5) // 4, 32)
+    extremes = [end for z in (first, second) for end in (np.nextafter(z.min(), np.inf), z.max())]
+    samples = [spread_sample(z[:: len(z) // 4096 + 1], size) for z in (first, second)]
+    thresholds = np.unique(np.concatenate([extremes, *samples]))
+    sums = curve_at(pieces, first, second, rows.weights, thresholds)
+    # These sums are not compensated, so their rounding may grow with the rows.
+    margin = len(rows) * _Rounding.of(pieces, rows, nearest_to_zero(first, second)).most(thresholds)
+    return bool(sums.min() < -margin and sums.max() > margin)
 
 
 def _at_all_knots(pieces: Pieces, rows: Rows, first: Array, second: Array) -> tuple[Array, Array]:
     curve = curve_difference(pieces, first, second, rows.weights)
     knots = curve.knots()
-    sums = np.column_stack([curve(knots), curve(knots, right=True)]).ravel()
-    thresholds = _both_sides(knots)
-
-    def extent(points: Array) -> Array:
-        """The size at which arithmetic rounds, and a little of that at which the data did."""
-        return np.abs(points - curve.centre) + np.abs(points) / 16
-
-    steepest = sum(pieces.slopes) * np.ones(len(rows))
-    levels = sum(np.abs(value) for value in pieces.values) + steepest * extent(pieces.anchor)
-    levels, steepest = (_ROUNDING * rows.weighted(each) for each in (levels, steepest))
-    most = levels.sum() + steepest.sum() * extent(np.r_[knots[:1], knots[-1:]]).max(initial=0)
-    doubtful = np.flatnonzero((sums != 0) & (np.abs(sums) <= most))
+    thresholds, sums = _both_sides(knots), curve.on_both_sides(knots)
+    rounding = _Rounding.of(pieces, rows, curve.centre)
+    doubtful = np.flatnonzero((sums != 0) & (np.abs(sums) <= rounding.most(knots)))
     if len(doubtful):
-        # Only rows whose two predictions lie on either side of a threshold can round there.
-        low, high, eta = np.minimum(first, second), np.maximum(first, second), thresholds[doubtful]
-        fixed, sloped = (interval_sum(low, high, each)(eta) for each in (levels, steepest))
-        sums[doubtful[np.abs(sums[doubtful]) <= fixed + sloped * extent(eta)]] = 0
+        allowed = rounding.between(first, second, thresholds[doubtful])
+        sums[doubtful[np.abs(sums[doubtful]) <= allowed]] = 0
     return thresholds, sums
+
+
+@attrs.frozen(eq=False)
+class _Rounding:
+    """A row's w·V(η, y) may be off by fixed + sloped·extent(η)."""
+
+    fixed: Array
+    sloped: Array
+    centre: float
+
+    @classmethod
+    def of(cls, pieces: Pieces, rows: Rows, centre: float) -> "_Rounding":
+        steepest = np.broadcast_to(sum(pieces.slopes), len(rows))
+        fixed = sum(np.abs(v) for v in pieces.values) + steepest * _extent(pieces.anchor, centre)
+        return cls(_ROUNDING * rows.weighted(fixed), _ROUNDING * rows.weighted(steepest), centre)
+
+    def most(self, thresholds: Array) -> float:
+        """A bound for the sum over all rows, at any of these sorted thresholds."""
+        reach = _extent(np.append(thresholds[:1], thresholds[-1:]), self.centre).max(initial=0)
+        return float(self.fixed.sum() + self.sloped.sum() * reach)
+
+    def between(self, first: Array, second: Array, thresholds: Array) -> Array:
+        """A bound at each threshold, from the rows whose predictions lie on either side of it."""
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        fixed, sloped = (interval_sum(low, high, v)(thresholds) for v in (self.fixed, self.sloped))
+        return fixed + sloped * _extent(thresholds, self.centre)
+
+
+def _extent(points: Array, centre: float) -> Array:
+    """The size at which arithmetic rounds, and a little of that at which the data did."""
+    return np.abs(points - centre) + np.abs(points) / 16
 
 
 def _at_some_thresholds(

@@ -6,7 +6,6 @@ segments, so sorting their ends and accumulating gives it at every threshold.
 """
 
 from collections.abc import Sequence
-from typing import Literal
 
 import attrs
 import numpy as np
@@ -35,10 +34,10 @@ class _Events:
         ordered, order = sort_with_order(positions)
         return cls(ordered, (_accumulate(intercept, order), _accumulate(slope, order)))
 
-    def passed(self, thresholds: Array, side: Literal["left", "right"]) -> Indices:
+    def passed(self, thresholds: Array) -> Indices:
         """How many events precede each threshold. Close thresholds search only their stretch."""
-        first, last = self.positions.searchsorted([thresholds.min(), thresholds.max()], side)
-        counts: Indices = self.positions[first:last].searchsorted(thresholds, side) + first
+        first, last = self.positions.searchsorted([thresholds.min(), thresholds.max()])
+        counts: Indices = self.positions[first:last].searchsorted(thresholds) + first
         return counts
 
 
@@ -49,24 +48,32 @@ class SegmentSum:
     groups: Sequence[tuple[_Events, _Events]]
     centre: float
 
-    def __call__(self, thresholds: Array, *, right: bool = False) -> Array:
-        """The value at each threshold, or the limit from the right."""
+    def __call__(self, thresholds: Array) -> Array:
         values = np.empty(len(thresholds))
         for part in chunks(len(thresholds)):
-            values[part] = self._at(thresholds[part], "right" if right else "left")
+            intercepts, slopes = self._lines(thresholds[part])
+            values[part] = intercepts + slopes * (thresholds[part] - self.centre)
         return values
 
-    def _at(self, thresholds: Array, side: Literal["left", "right"]) -> Array:
-        total = np.zeros(thresholds.shape)
+    def on_both_sides(self, knots: Array) -> Array:
+        """At each of all the knots, the value and then the limit from the right."""
+        values = np.zeros((len(knots), 2))
+        for part in chunks(len(knots) - 1):
+            left, right = knots[part], knots[1:][part]
+            intercepts, slopes = self._lines(right)
+            values[part, 1] = intercepts + slopes * (left - self.centre)
+            values[1:][part, 0] = intercepts + slopes * (right - self.centre)
+        return values.ravel()
+
+    def _lines(self, thresholds: Array) -> Array:
+        """The intercept and the slope at each threshold; exactly zero where no segment is."""
+        lines = np.zeros((2, len(thresholds)))
         for starts, ends in self.groups:
-            opened = starts.passed(thresholds, side)
-            closed = ends.passed(thresholds, side)
-            intercept, slope = (
-                _active(begun, opened, ended, closed)
-                for begun, ended in zip(starts.sums, ends.sums, strict=True)
-            )
-            total += (opened > closed) * (intercept + slope * (thresholds - self.centre))
-        return total
+            opened, closed = starts.passed(thresholds), ends.passed(thresholds)
+            for line, begun, ended in zip(lines, starts.sums, ends.sums, strict=True):
+                if not is_zero(begun):
+                    line += (opened > closed) * _active(begun, opened, ended, closed)
+        return lines
 
     def knots(self) -> Array:
         """The distinct finite thresholds between which the sum is linear."""

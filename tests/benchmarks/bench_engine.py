@@ -142,7 +142,10 @@ def cases(n):
         "recalibrate, mean", lambda: tcal.recalibrate(y, z, "mean").fitted, peers, check=same
     )
     for label, functional in {"mean": "mean", "bare V": bare_v}.items():
-        yield Case(f"dominance, {label}", partial(tcal.dominance, y, z, z / 2, functional))
+        yield Case(
+            f"dominance, {label}", lambda f=functional: tcal.dominance(y, z, z / 2, f).difference
+        )
+    yield Case("dominance, verdict alone", lambda: tcal.dominance(y, z, z / 2, "mean").verdict)
     yield Case("evaluate, bare V", partial(tcal.evaluate, y, bare_v))
     yield Case("murphy at 100 thresholds, bare V", lambda: tcal.murphy(y, z, bare_v)(THRESHOLDS))
     goal = 30 if n == 10**6 else None

@@ -86,6 +86,18 @@ def test_one_narrow_loss_among_many_rows_prevents_dominance():
     assert "depends on the loss" in repr(result)
 
 
+@pytest.mark.parametrize("twin", TWINS.values(), ids=TWINS)
+def test_curves_that_cross_on_many_rows(twin):
+    """Each forecast is perfect on one side of the middle and far off on the other."""
+    y = np.random.default_rng(2).normal(size=4000)
+    best = twin.functional.pieces(y).anchor
+    upper = best > (best.min() + best.max()) / 2
+    result = tcal.dominance(y, best + upper, best - ~upper, twin.functional)
+    y[:] = 0  # the result must not notice
+    assert result.verdict == "neither"
+    assert result.first_wins.max() < result.second_wins.min()
+
+
 def test_an_unproved_verdict_says_so():
     assert "Not proved" in repr(tcal.dominance([0], [1], [2], lambda z, y: z - y))
 
@@ -101,7 +113,7 @@ def test_small_values_beside_large_ones_keep_their_digits():
 
 def test_an_overflow_is_no_verdict():
     with pytest.raises(tcal.InputError, match="overflows"):
-        tcal.dominance([1000, 1001], [1, 2], [2, 1], lambda z, y: 1 - np.exp(y - z))
+        _ = tcal.dominance([1000, 1001], [1, 2], [2, 1], lambda z, y: 1 - np.exp(y - z)).verdict
 
 
 def test_a_bare_v_is_drawn_within_the_data():
