@@ -25,6 +25,11 @@ class Regression:
     name: str
     standardise: bool = False
     multi_output: bool = False
+    order: Indices | None = None
+
+    def in_order(self, order: Indices) -> "Regression":
+        """The same regression, for targets and splits whose rows are in `order`."""
+        return attrs.evolve(self, X=_take_rows(self.X, order), order=order)
 
     def predict(self, targets: Array, train: Indices, test: Indices) -> Array:
         """Learn each row of `targets` from the columns `train`, and predict it at `test`."""
@@ -66,9 +71,10 @@ class Regression:
                 f"{values.shape} for {len(test)} rows."
             )
         if not (finite := np.isfinite(values)).all():
+            rows = test if self.order is None else self.order[test]
             raise InputError(
                 f"The learner {self.name} predicts {values[~finite][0]} for row "
-                f"{test[np.argmin(finite)]}. It must give a finite number for any row, "
+                f"{rows[np.argmin(finite)]}. It must give a finite number for any row, "
                 "even one unlike those it was fitted on."
             )
         return values.reshape(-1)
@@ -84,6 +90,13 @@ def users_regression(argument: str, learner: Any, X: Any, seed: int) -> Regressi
         raise InputError(f"{argument} must have fit and predict methods, but is {learner!r:.80}.")
     X = _indexable(X)
     if _is_scikit_learn(learner):
+        from sklearn.base import is_classifier
+
+        if is_classifier(learner) and not hasattr(learner, "predict_proba"):
+            raise InputError(
+                f"{argument} is a classifier without predict_proba, and its labels are no "
+                "conditional means. Wrap it in CalibratedClassifierCV, or pass a regressor."
+            )
         learner = _fresh_copy(learner)
         parameters = learner.get_params().items()
         unseeded = [k for k, value in parameters if k.endswith("random_state") and value is None]

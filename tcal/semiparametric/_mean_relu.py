@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from tcal.core._input import as_number, check_rows
 from tcal.core._parallel import run_tasks
-from tcal.core._types import Array, InputError, Seed
+from tcal.core._types import Array, Indices, InputError, Seed
 from tcal.plotting._oracle import draw_regression
 from tcal.semiparametric._exceptional import looks_exceptional
 from tcal.semiparametric._learner import Learner, Regression
@@ -115,10 +115,10 @@ def mean_relu(
     check_options(method, confidence, bandwidth)
     outcome = check_rows(y, untouched={"X": X}).y
     covariates = shuffled(X, outcome, rng)
-    splits = make_splits(method, covariates.order, folds, y)
-    regression = covariates.regression(learner, outcome)
-    stages = list(run_tasks(partial(_regress, regression, outcome), splits, executor))
-    return estimate_from(stages, len(outcome), method, regression.name, confidence, bandwidth)
+    order, splits = make_splits(method, covariates.order, folds, y)
+    regression = covariates.regression(learner, outcome).in_order(order)
+    stages = list(run_tasks(partial(_regress, regression, outcome[order]), splits, executor))
+    return estimate_from(stages, order, method, regression.name, confidence, bandwidth)
 
 
 def check_options(method: Method, confidence: float, bandwidth: float | None) -> None:
@@ -132,13 +132,13 @@ def check_options(method: Method, confidence: float, bandwidth: float | None) ->
 
 def estimate_from(
     stages: Sequence[Stage],
-    rows: int,
+    order: Indices,
     method: Method,
     learner: str,
     confidence: float,
     bandwidth: float | None,
 ) -> MeanRelu:
-    held = hold_out(stages)
+    held, rows = hold_out(stages), len(order)
     fit, outcome, weighting = held.regression, held.outcome, held.weighting
     if method == "smooth":
         bandwidth = float(bandwidth or (outcome - fit).std() * rows**-0.25)
@@ -153,8 +153,9 @@ def estimate_from(
     margin = critical_value(confidence) * error
 
     influence, regression = np.zeros(rows), np.full(rows, np.nan)
-    influence[held.rows] = rows * weighting.per_row() * (scores - centre)
-    regression[held.rows] = fit
+    scored = order[held.places]
+    influence[scored] = rows * weighting.per_row() * (scores - centre)
+    regression[scored] = fit
     # The early online fits are too rough to show where the regression is zero.
     settled = slice(len(fit) // 2 if method == "online" else 0, None)
     return MeanRelu(

@@ -197,8 +197,10 @@ def oracle_curve(
     rows = check_rows(y, untouched={"X": X})
     check_functional(functional, rows)
     covariates = shuffled(X, rows.y, rng)
-    splits = make_splits(method, covariates.order, folds, y)
-    name, all_stages = _learn(functional, etas, rows.y, covariates, learner, splits, executor)
+    order, splits = make_splits(method, covariates.order, folds, y)
+    name, all_stages = _learn(
+        functional, etas, rows.y, covariates, learner, order, splits, executor
+    )
 
     critical = critical_value(confidence)
     values, errors, upper, constant = np.empty((4, len(etas)))
@@ -226,7 +228,7 @@ def oracle_curve(
         learner=name,
         # A pandas index is kept, for `gap` to check the predictions against.
         y=copy.deepcopy(y) if hasattr(y, "iloc") else rows.y.copy(),
-        held_out=np.concatenate([split.test for split in splits]),
+        held_out=order[np.concatenate([split.test for split in splits])],
         rules=tuple(rules),
     )
 
@@ -237,11 +239,13 @@ def _learn(
     y: Array,
     covariates: Covariates,
     learner: Learner | None,
+    order: Indices,
     splits: list[Split],
     executor: "Executor | None",
 ) -> tuple[str, Iterator[tuple[Array, list[Stage]]]]:
     """The learner's name, and for one threshold after another, U and its stages."""
-    bound, rows = bind(functional, y), [split.predicted for split in splits]
+    bound, ordered = bind(functional, y), y[order]
+    rows = [split.predicted for split in splits]
 
     def fit(regression: Regression, targets: Array) -> list[Array]:
         return list(run_tasks(partial(_predict, regression, targets), splits, executor))
@@ -252,20 +256,20 @@ def _learn(
     if isinstance(bound, Pieces) and (slope := _common_slope(bound)):
         # U = slope·(root − η), so one regression of the roots serves every threshold.
         roots = bound.roots()
-        shared = covariates.regression(learner, roots)
-        fits, domain = fit(shared, roots[None]), domain_of(functional)
+        shared = covariates.regression(learner, roots).in_order(order)
+        fits, domain = fit(shared, roots[None, order]), domain_of(functional)
         factors = slope * ~domain.excludes(thresholds)
         return shared.name, (
-            staged(_gains(functional, eta, y), [factor * (each[0] - eta) for each in fits])
+            staged(_gains(functional, eta, ordered), [factor * (each[0] - eta) for each in fits])
             for eta, factor in zip(thresholds, factors, strict=True)
         )
 
     telling = max(thresholds, key=lambda eta: _balance(_gains(functional, eta, y)))
-    regression = covariates.regression(learner, _gains(functional, telling, y))
+    regression = covariates.regression(learner, _gains(functional, telling, y)).in_order(order)
 
     def separately() -> Iterator[tuple[Array, list[Stage]]]:
         for part in chunks(len(thresholds), _MOST_ENTRIES // len(y)):
-            targets = np.array([_gains(functional, eta, y) for eta in thresholds[part]])
+            targets = np.array([_gains(functional, eta, ordered) for eta in thresholds[part]])
             for gains, *fits in zip(targets, *fit(regression, targets), strict=True):
                 yield staged(gains, fits)
 

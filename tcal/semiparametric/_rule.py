@@ -58,7 +58,7 @@ class Weighting:
 class HeldOut:
     """The scored rows, batch after batch. `regret` is the value that learning the rule cost."""
 
-    rows: Indices
+    places: Indices
     regression: Array
     outcome: Array
     weighting: Weighting
@@ -77,18 +77,18 @@ def hold_out(
     stages: Sequence[Stage], score: Callable[[Mask, Array], Array] = value_scores
 ) -> HeldOut:
     """Gather the stages' test rows, and weight them for the given score of a rule."""
-    rows = np.concatenate([stage.split.test for stage in stages])
+    places = np.concatenate([stage.split.test for stage in stages])
     regression = np.concatenate([stage.split.parts(stage.regression)[0] for stage in stages])
     outcome = np.concatenate([stage.split.parts(stage.outcome)[0] for stage in stages])
     if not len(stages[0].split.past):
-        return HeldOut(rows, regression, outcome, Weighting.equal(len(rows)), 0.0)
+        return HeldOut(places, regression, outcome, Weighting.equal(len(places)), 0.0)
     sizes = np.array([len(stage.split.test) for stage in stages])
     # Without a floor, a batch whose rule is still zero everywhere would outweigh all others.
     floor = outcome.std() / 3 or 1.0
     weights = floor / np.maximum([_past_deviation(stage, score) for stage in stages], floor)
     least = np.array([_undecided_variance(stage) for stage in stages])
     weighting = Weighting(sizes, weights / (weights @ sizes), least)
-    return HeldOut(rows, regression, outcome, weighting, _regret(stages, weighting))
+    return HeldOut(places, regression, outcome, weighting, _regret(stages, weighting))
 
 
 def critical_value(confidence: float) -> float:

@@ -26,7 +26,7 @@ _NONE = np.empty(0, dtype=np.intp)
 
 @attrs.frozen(eq=False)
 class Split:
-    """One fit learns from `train` and scores `test`.
+    """One fit learns from `train` and scores `test`, which are places in an order of the rows.
 
     An online fit also predicts some `past` rows, which set its weight, and some `future` rows that
     no fit learns from, on which the fits are compared.
@@ -66,28 +66,35 @@ def shuffled(X: Any, y: Array, rng: Seed) -> Covariates:
     return Covariates(X, generator.permutation(len(y)), int(generator.integers(2**31)))
 
 
-def make_splits(method: Method, order: Indices, folds: Folds, y: ArrayLike) -> list[Split]:
-    """The method's splits. `y` is as the user gave it, for its index to be checked."""
+def make_splits(
+    method: Method, shuffle: Indices, folds: Folds, y: ArrayLike
+) -> tuple[Indices, list[Split]]:
+    """An order of the rows, and the method's splits of it.
+
+    Data put in that order once are then read in sequence by every fit, which is several times
+    faster than at random. `y` is as the user gave it, for its index to be checked.
+    """
+    order, places = shuffle, np.arange(len(shuffle))
     labelled = np.ndim(folds) > 0  # type: ignore[arg-type]
     if method == "plugin":
         if folds is not None:
             raise InputError("The method 'plugin' fits once, on all rows. Leave out folds.")
-        return [Split(np.arange(len(order)), np.arange(len(order)))]
+        return places, [Split(places, places)]
     if method == "online":
         if labelled:
             raise InputError("Fold labels need a cross-fitted method, such as 'one-step'.")
-        return _online(order, _BATCHES if folds is None else as_count("folds", folds, 2))
+        return order, _online(places, _BATCHES if folds is None else as_count("folds", folds, 2))
     if labelled:
         check_rows(y, untouched={"folds": folds})
         labels = group_codes("folds", folds)[0]
         if labels.min() < 0 or labels.max() == 0:
             raise InputError("folds must give every row a label, and hold at least two labels.")
         # Given folds keep the given row order too, as other libraries' do.
-        order = np.arange(len(order))
+        order = places
     else:
-        labels = np.arange(len(order)) % (_FOLDS if folds is None else as_count("folds", folds, 2))
+        labels = places % (_FOLDS if folds is None else as_count("folds", folds, 2))
     held_out = (labels == label for label in range(labels.max() + 1))
-    return [Split(order[~fold], order[fold]) for fold in held_out]
+    return order, [Split(places[~fold], places[fold]) for fold in held_out]
 
 
 def require_method(method: str, allowed: tuple[Method, ...]) -> None:
@@ -95,11 +102,11 @@ def require_method(method: str, allowed: tuple[Method, ...]) -> None:
         raise InputError(f"method must be one of {', '.join(map(repr, allowed))}, not {method!r}.")
 
 
-def _online(order: Indices, batches: int) -> list[Split]:
-    edges = np.unique(np.linspace(_BURN_IN * len(order), len(order), batches + 1).round())
+def _online(places: Indices, batches: int) -> list[Split]:
+    edges = np.unique(np.linspace(_BURN_IN * len(places), len(places), batches + 1).round())
     ends = edges.astype(int).tolist()
-    future = order[ends[-2] :][:_PROBE_ROWS]
+    future = places[ends[-2] :][:_PROBE_ROWS]
     return [
-        Split(order[:start], order[start:stop], order[: min(start, _PROBE_ROWS)], future)
+        Split(places[:start], places[start:stop], places[: min(start, _PROBE_ROWS)], future)
         for start, stop in pairwise(ends)
     ]

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from tcal.core._input import as_number, check_rows
 from tcal.core._parallel import run_tasks
-from tcal.core._types import Array, InputError, Mask, Seed
+from tcal.core._types import Array, Indices, InputError, Mask, Seed
 from tcal.plotting._oracle import draw_overlap, draw_regression
 from tcal.semiparametric._learner import Learner, Regression
 from tcal.semiparametric._mean_relu import MeanRelu, check_options, estimate_from
@@ -136,7 +136,7 @@ def average_effect(
     stages, overlap = _fit(study, splits, executor)
     scores = np.empty(len(study.y))
     for stage in stages:
-        scores[stage.split.test] = stage.outcome
+        scores[study.order[stage.split.test]] = stage.outcome
     estimate, error = float(scores.mean()), float(scores.std() / len(scores) ** 0.5)
     margin = critical_value(confidence) * error
     interval = (estimate - margin, estimate + margin)
@@ -167,7 +167,7 @@ def positive_effect(
     check_options(method, confidence, bandwidth)
     study, splits = _prepare(X, y, treatment, learner, propensity, clip, rng, method, folds)
     stages, overlap = _fit(study, splits, executor)
-    result = estimate_from(stages, len(study.y), method, study.outcome.name, confidence, bandwidth)
+    result = estimate_from(stages, study.order, method, study.outcome.name, confidence, bandwidth)
     binary = bool(((study.y == 0) | (study.y == 1)).all())
     fields = attrs.asdict(result, recurse=False)
     return PositiveEffect(**fields, overlap=overlap, bounds_benefit=binary)
@@ -175,6 +175,9 @@ def positive_effect(
 
 @attrs.frozen(eq=False)
 class _Study:
+    """The data, with the user's rows put in `order`."""
+
+    order: Indices
     y: Array
     treated: Mask
     outcome: Regression
@@ -199,24 +202,27 @@ def _prepare(
     rows = check_rows(y, {"treatment": treatment, **per_row}, untouched={"X": X})
     arm = rows["treatment"]
     _require_all("treatment must be 0 or 1", arm, (arm == 0) | (arm == 1))
-    treated = arm == 1
     if clip is None:
         clip = min(_CLIP, arm.mean() / 5, (1 - arm.mean()) / 5) if learned else 0.0
     else:
         clip = as_number("clip", clip, 0, 0.5)
     covariates = shuffled(X, rows.y, rng)
-    splits = _with_both_arms(make_splits(method, covariates.order, folds, y), treated, method)
+    order, splits = make_splits(method, covariates.order, folds, y)
+    treated = (arm == 1)[order]
+    splits = _with_both_arms(splits, treated, method)
 
     chance: Regression | Array
     if learned:
-        chance = covariates.regression(cast("Learner | None", propensity), arm, chance=True)
+        model = cast("Learner | None", propensity)
+        chance = covariates.regression(model, arm, chance=True).in_order(order)
     elif per_row:
-        chance = rows["propensity"]
-        _require_all("propensity must lie in (0, 1)", chance, (chance > 0) & (chance < 1))
+        known = rows["propensity"]
+        _require_all("propensity must lie in (0, 1)", known, (known > 0) & (known < 1))
+        chance = known[order]
     else:
         chance = np.full(len(rows), as_number("propensity", propensity, 0, 1))
-    outcome = covariates.regression(learner, rows.y)
-    return _Study(rows.y, treated, outcome, chance, clip), splits
+    outcome = covariates.regression(learner, rows.y).in_order(order)
+    return _Study(order, rows.y[order], treated, outcome, chance, clip), splits
 
 
 def _fit(
@@ -225,9 +231,11 @@ def _fit(
     stages, propensity = [], np.full(len(study.y), np.nan)
     for stage, chances in run_tasks(partial(_score, study), splits, executor):
         stages.append(stage)
-        propensity[stage.split.test] = stage.split.parts(chances)[0]
+        propensity[study.order[stage.split.test]] = stage.split.parts(chances)[0]
     clipped = np.count_nonzero(np.minimum(propensity, 1 - propensity) < study.clip)
-    return stages, Overlap(propensity, study.treated, int(clipped))
+    treated = np.empty_like(study.treated)
+    treated[study.order] = study.treated
+    return stages, Overlap(propensity, treated, int(clipped))
 
 
 def _score(study: _Study, split: Split) -> tuple[Stage, Array]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 
 import oracle_laws as laws
 from tcal import InputError
@@ -150,7 +150,8 @@ class Predicts(laws.IgnoresX):
         (LinearRegression, "Call it"),
         ("forest", "fit and predict"),
         (LogisticRegression(), "Pass a regressor"),
-        (Predicts(lambda X: np.full(len(X), np.nan)), "predicts nan for row"),
+        (RidgeClassifier(), "classifier without predict_proba"),
+        (Predicts(lambda X: np.where(X == 17, np.nan, 0)), "predicts nan for row 17"),
         (Predicts(lambda X: np.zeros((len(X), 2))), "one number a row"),
         (Predicts(lambda X: np.zeros(1)), r"shape \(1,\)"),
     ],
