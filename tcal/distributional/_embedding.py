@@ -67,7 +67,8 @@ class AtomResiduals:
         expected, tails = grid.embed(atoms, masses)
         if tails is not None:
             tails_by_column = tails.T.tocsr()
-            between_tails = _within_blocks(tails @ tails_by_column, size)
+            between_tails = np.zeros((blocks, size, size))
+            _add_within_blocks(between_tails, tails @ tails_by_column)
         for y in outcomes.T:
             dense, outlying = grid.embed(y[:, None], None)
             dense -= expected
@@ -76,7 +77,7 @@ class AtomResiduals:
             if outlying is not None:
                 mixed = outlying @ tails_by_column
                 products += between_tails
-                products += _within_blocks(outlying @ outlying.T - mixed - mixed.T, size)
+                _add_within_blocks(products, outlying @ outlying.T - mixed - mixed.T)
             yield products
 
 
@@ -145,12 +146,11 @@ class _Grid:
         return csr_array((values.ravel(), columns.ravel(), starts), (len(atoms), len(self.busy)))
 
 
-def _within_blocks(products: "csr_array", size: int) -> Array:
-    pairs = products.tocoo()
+def _add_within_blocks(blocks: Array, products: "csr_array") -> None:
+    pairs, size = products.tocoo(), blocks.shape[1]
     inside = pairs.row // size == pairs.col // size
-    blocks = np.zeros((pairs.shape[0], size))
-    blocks[pairs.row[inside], pairs.col[inside] % size] = pairs.data[inside]
-    return blocks.reshape(-1, size, size)
+    block, row = np.divmod(pairs.row[inside], size)
+    blocks[block, row, pairs.col[inside] % size] += pairs.data[inside]
 
 
 def _in_steps(values: Array) -> Array:

@@ -1,5 +1,6 @@
 """The three kinds of forecast, and their checking at the boundary."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
@@ -66,7 +67,7 @@ def members_of(distribution: Any) -> ArrayLike:
     """The members of an ensemble. Whatever looks like a set of quantiles is refused."""
     if isinstance(distribution, Ensemble):
         return distribution.members
-    if isinstance(distribution, Quantiles | Mapping) or levels_in_names(distribution) is not None:
+    if isinstance(distribution, Quantiles | Mapping) or _named_as_quantiles(distribution):
         raise InputError(
             "distribution is a set of quantiles, which does not determine a distribution. Use "
             "quantile_set(y, quantiles, levels), or Ensemble(...) if the columns are random draws."
@@ -91,12 +92,22 @@ def require_members(members: Array) -> Array:
 
 
 def levels_in_names(table: object) -> Array | None:
-    """The levels that a data frame's columns are named after, as in 0.1, "0.1" or "q0.1"."""
+    """The levels that a data frame's columns are named after, as in 0.1, "q0.1" or "10%"."""
+    numbers = [name.lower().lstrip("quantile_p") for name in column_names(table) or ()]
     try:
-        names = [float(name.lower().lstrip("quantile_")) for name in column_names(table) or ()]
+        names = [float(text.replace("%", "e-2")) for text in numbers]
     except ValueError:
         return None
     return as_floats("levels", names) if names and all(0 < name < 1 for name in names) else None
+
+
+def _named_as_quantiles(table: object) -> bool:
+    """Names such as "q10" or "p90" mark quantiles too, but leave their levels open to doubt."""
+    names = column_names(table) or ("",)
+    numbered = all(
+        re.fullmatch(r"(q|quantile|percentile)_?[\d.]+|p\d?[05]", n, re.I) for n in names
+    )
+    return numbered or levels_in_names(table) is not None
 
 
 def private_generator(rng: Seed, y: Array) -> np.random.Generator:

@@ -68,7 +68,8 @@ def terms_of(
         # The outcome joins the members. Given the m + 1 values, it is any one of them with equal
         # chance. Given the members alone it does not follow their distribution, so a W₂ between
         # members would correlate with the residuals, and reject calibrated ensembles.
-        atoms = np.sort(np.column_stack([forecast, y]), axis=1)
+        atoms = np.column_stack([forecast, y])
+        atoms.sort(axis=1)
         count = atoms.shape[1]
         # k(y, ·) less the members' mean is (m + 1)/m times k(y, ·) less the mean of all.
         factor = (count / (count - 1)) ** 2
@@ -77,7 +78,9 @@ def terms_of(
             drawn[:, part] = np.take_along_axis(atoms, picks, axis=1)
         kept = min(count, _MOST_COORDINATES)
         ranks = ((np.arange(kept) + 0.5) * count / kept).astype(np.intp)
-        coordinates = _coordinates(atoms[:, ranks], np.full(kept, 1 / kept))
+        coordinates = _coordinates(
+            atoms if kept == count else atoms[:, ranks], np.full(kept, 1 / kept)
+        )
     else:
         for part in lots:
             scores = generator.standard_normal(drawn[:, part].T.shape)
@@ -91,18 +94,18 @@ def terms_of(
 
     prediction_scale, outcome_scale = scales
     outcome_scale = outcome_scale or _outcome_scale(y, coordinates)
-    prediction_scale = prediction_scale or _prediction_scale(coordinates, outcome_scale)
     origin = np.partition(y, n // 2)[n // 2]
+    coordinates[:, 0] -= origin
+    coordinates /= outcome_scale
+    prediction_scale = prediction_scale or outcome_scale * _median_distance(coordinates)
     residuals: Residuals
     if isinstance(forecast, Normals):
-        mean, sd = coordinates.T
-        residuals = NormalResiduals((mean - origin) / outcome_scale, sd / outcome_scale)
+        residuals = NormalResiduals(*coordinates.T.copy())
     else:
         atoms -= origin
         atoms /= outcome_scale
         residuals = AtomResiduals(atoms, masses)
-    coordinates[:, 0] -= origin
-    coordinates /= prediction_scale
+    coordinates *= outcome_scale / prediction_scale
     outcomes -= origin
     outcomes /= outcome_scale
     return Terms(coordinates, residuals, outcomes, factor), prediction_scale, outcome_scale
@@ -172,14 +175,14 @@ def _outcome_scale(y: Array, coordinates: Array) -> float:
     return between or _positive_median(_spreads(coordinates)) or 1.0
 
 
-def _prediction_scale(coordinates: Array, outcome_scale: float) -> float:
+def _median_distance(coordinates: Array) -> float:
     """The median W₂ between forecasts that differ, among some at even ranks."""
     from scipy.spatial.distance import pdist
 
     order = np.argsort(coordinates[:, 0] + np.euler_gamma * _spreads(coordinates))
     ranks = np.linspace(0, len(order) - 1, min(len(order), _SCALE_SAMPLE)).astype(np.intp)
     distances = pdist(coordinates[order[ranks]])
-    return _positive_median(distances[distances > 1e-8 * outcome_scale]) or outcome_scale
+    return _positive_median(distances[distances > 1e-8]) or 1.0
 
 
 def _spreads(coordinates: Array) -> Array:

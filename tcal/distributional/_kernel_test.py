@@ -38,6 +38,7 @@ LARGEST_BLOCK = 2000
 """The most rows whose pairs are all formed."""
 _SMALLEST_BLOCK = 16
 _DRAWS_A_TASK = 2**17
+_TASKS_AT_ONCE = 64
 _ROUNDING = 1e-13
 """Terms are differences of numbers up to 1, so those of this size are noise."""
 _NO_SUBNORMALS = 1e-19
@@ -213,12 +214,14 @@ def _block_test(
     count = min(-(-n // size), n // 2)
     small, extra = divmod(n, count)
     larger, smaller = np.split(generator.permutation(n), [extra * (small + 1)])
-    tasks = [
-        terms.take(blocks[part])
+    parts = [
+        blocks[part]
         for blocks in (larger.reshape(-1, small + 1), smaller.reshape(-1, small))
         for part in chunks(len(blocks), min(2**17 // small**2, 2048 // small))
     ]
-    sums = sum(run_tasks(_block_sums, tasks, executor), np.zeros(1))
+    sums = np.zeros(2 + terms.outcomes.shape[1])
+    for batch in chunks(len(parts), _TASKS_AT_ONCE):
+        sums = sum(run_tasks(_block_sums, list(map(terms.take, parts[batch])), executor), sums)
     variance, third, totals = sums[0], sums[1], sums[2:]
     pairs = count * small * (small - 1) + 2 * extra * small
     pvalue = 1.0

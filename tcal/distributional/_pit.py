@@ -133,7 +133,7 @@ def quantile_calibration(
     return QuantileCalibration(
         levels,
         coverage,
-        float(half_width),
+        min(float(half_width), 1.0),
         confidence,
         statistic,
         float(levels[worst]),

@@ -33,6 +33,7 @@ from tcal.distributional._scipy import Distributions, from_scipy, is_scipy
 _REACH = 7.9
 """Integrals cover the quantiles within this many normal scores: all but 3e-15 of the mass."""
 _GRID = np.linspace(-_REACH, _REACH, 41)
+_BODY = 6.0
 _BREAKS = np.array([-5.5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5.5])
 _TOLERANCE = 1e-11
 _ATOMS_AT_ONCE = 2**17
@@ -170,8 +171,11 @@ def _of_continuous(functional: IdentificationFunction, forecast: Distributions, 
     guess = on_grid(0)
     if not np.isfinite(guess).all():
         return guess
-    sizes = np.abs(identify(functional, guess[:, None], atoms)) * _density(_GRID)
-    if (diverges := sizes[:, 0] + sizes[:, -1] > 1e-4 * sizes.sum(axis=1)).any():
+    values = identify(functional, guess[:, None], atoms)
+    sizes = np.abs(values) * _density(_GRID)
+    # A V that is flat over the body, as for a very rare event, owes all to the edge yet is finite.
+    varies = np.ptp(values[:, np.abs(_GRID) < _BODY], axis=1) > 0
+    if (diverges := varies & (sizes[:, 0] + sizes[:, -1] > 1e-4 * sizes.sum(axis=1))).any():
         return np.where(diverges, np.nan, guess)
 
     # The unknown is the distance from the guess, in units of what moving by one cell does to it.
@@ -211,7 +215,10 @@ def _mean_v(
     upper = np.tile(np.append(split, np.full(n, _REACH)), 2)
     signs = np.repeat([1.0, -1.0], 2 * n)
     # For a location functional, V ≥ 0 below z and V ≤ 0 above, so two of the parts vanish.
-    agrees = np.sign(identify(functional, z[:, None], atoms)) == np.sign(z[:, None] - atoms)
+    # Another V may change sign between z and the nearest atom, so z's neighbours are probed too.
+    inside = np.clip(z[:, None], atoms[:, :1], atoms[:, -1:])
+    probes = np.hstack([atoms, np.nextafter(inside, atoms[:, [0, -1]])])
+    agrees = np.sign(identify(functional, z[:, None], probes)) == np.sign(z[:, None] - probes)
     located = agrees.all(axis=1) & (atoms[:, 0] < z) & (z < atoms[:, -1])
     upper[n : 3 * n] = np.where(np.tile(located, 2), lower[n : 3 * n], upper[n : 3 * n])
 

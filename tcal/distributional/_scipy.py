@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from tcal.core._input import as_floats
-from tcal.core._types import Array, Indices, InputError, PerRow
+from tcal.core._types import EPSILON, Array, Indices, InputError, PerRow
 
 _FAR_TAIL = 5.5
 
@@ -81,8 +81,7 @@ class Normals(Distributions):
 @attrs.frozen(eq=False)
 class _Frozen(Distributions):
     family: Any
-    args: tuple[Array, ...]
-    kwds: Mapping[str, Array]
+    parameters: Mapping[str, Array]
 
     @property
     def is_discrete(self) -> bool:
@@ -94,13 +93,24 @@ class _Frozen(Distributions):
         return None if listed is None else np.asarray(listed, dtype=float)
 
     def call(self, method: str, *arguments: PerRow) -> Array:
+        parameters = dict(self.parameters)
+        if self.is_discrete and method in ("pmf", "cdf") and "loc" in parameters:
+            arguments = (self._unshifted(arguments[0], parameters.pop("loc")),)
         with np.errstate(all="ignore"):
-            values = getattr(self.family, method)(*arguments, *self.args, **self.kwds)
+            values = getattr(self.family, method)(*arguments, **parameters)
         return np.asarray(np.broadcast_arrays(*values) if method == "support" else values, float)
 
     def take(self, rows: Indices | slice) -> "_Frozen":
-        args = tuple(_of_rows(each, rows) for each in self.args)
-        return _Frozen(self.family, args, {k: _of_rows(v, rows) for k, v in self.kwds.items()})
+        return _Frozen(self.family, {k: _of_rows(v, rows) for k, v in self.parameters.items()})
+
+    def _unshifted(self, y: PerRow, loc: Array) -> Array:
+        """y − loc, put back on the atom that rounding makes it miss: 4.1 − 0.1 is not 4."""
+        plain, slack = y - loc, 4 * EPSILON * (np.abs(y) + np.abs(loc))
+        if (listed := self.listed_atoms) is None:
+            atom = np.rint(plain)
+        else:
+            atom = listed.take(np.searchsorted(listed, plain - slack), mode="clip")
+        return np.where(np.abs(plain - atom) <= slack, atom, plain)
 
 
 @attrs.frozen(eq=False)
@@ -131,7 +141,7 @@ class _RandomVariable(Distributions):
         # SciPy has no public way to index these, and `copy` turns a Normal into a StandardNormal.
         part = object.__new__(type(self.variable))
         vars(part).update(vars(self.variable))
-        part._update_parameters(**{k: _of_rows(v, rows) for k, v in parameters.items()})
+        part._update_parameters(**{k: _of_rows(_column(v), rows) for k, v in parameters.items()})
         return _RandomVariable(part)
 
 
@@ -145,19 +155,25 @@ def from_scipy(forecast: Any) -> tuple[Distributions, int | None, dict[str, Any]
 
     family = getattr(forecast, "dist", forecast)
     raw = _parameters_of(forecast)
+    for name, values in raw.items():
+        if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+            as_floats(f"distribution's parameter {name}", values)  # raises, and names the row
     checked: Distributions
     if isinstance(forecast, stats.Normal):
-        checked = _normals(raw.get("mu", 0.0), raw.get("sigma", 1.0))
+        checked = Normals(*(_column(v).astype(float) for v in (forecast.mu, forecast.sigma)))
     elif isinstance(family, type(stats.norm)):
-        checked = _normals(raw.get("0", raw.get("loc", 0.0)), raw.get("1", raw.get("scale", 1.0)))
+        parts = {"mean": raw.get("loc", 0.0), "scale": raw.get("scale", 1.0)}
+        checked = Normals(*(_column(as_floats(f"distribution's {k}", v)) for k, v in parts.items()))
     elif hasattr(forecast, "icdf"):
         checked = _RandomVariable(forecast).take(slice(None))
     elif family is forecast and getattr(family, "shapes", None):
         raise InputError(f"distribution is the family {family.name}. Call it with its parameters.")
     else:
-        args = tuple(_column(np.asarray(v)) for k, v in raw.items() if k.isdigit())
-        kwds = {k: _column(np.asarray(v)) for k, v in raw.items() if not k.isdigit()}
-        checked = _Frozen(family, args, kwds)
+        parameters = {name: _column(values) for name, values in raw.items()}
+        if isinstance(family, type(stats.poisson_binom)):
+            # Its parameter is a vector a row, with one chance a trial.
+            parameters["p"] = np.atleast_2d(raw["p"])
+        checked = _Frozen(family, parameters)
     shape = _checked_shape(checked)
     if len(shape) > 1:
         raise InputError(
@@ -169,7 +185,7 @@ def from_scipy(forecast: Any) -> tuple[Distributions, int | None, dict[str, Any]
 def _checked_shape(distributions: Distributions) -> tuple[int, ...]:
     try:
         if isinstance(distributions, Normals):
-            invalid = np.broadcast_arrays(distributions.sd <= 0, distributions.mean)[0]
+            invalid = np.broadcast_arrays(~(distributions.sd > 0), distributions.mean)[0]
         else:
             invalid = np.asarray(np.isnan(distributions.call("support")).any(axis=0))
     except (ValueError, TypeError) as error:
@@ -182,21 +198,17 @@ def _checked_shape(distributions: Distributions) -> tuple[int, ...]:
     return tuple(invalid.shape)
 
 
-def _normals(mean: Any, sd: Any) -> Normals:
-    parts = {"distribution's mean": mean, "distribution's scale": sd}
-    return Normals(*(_column(as_floats(name, values)) for name, values in parts.items()))
-
-
 def _parameters_of(forecast: Any) -> dict[str, Any]:
     if hasattr(forecast, "kwds"):
-        return {str(place): value for place, value in enumerate(forecast.args)} | {**forecast.kwds}
+        names = [*(forecast.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        return dict(zip(names, forecast.args, strict=False)) | {**forecast.kwds}
     return dict(getattr(forecast, "_original_parameters", {}))
 
 
-def _column(values: Array) -> Array:
+def _column(parameter: Any) -> Array:
+    values = np.asarray(parameter)
     return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
 
 
-def _of_rows(parameter: Any, rows: Indices | slice) -> Array:
-    values = _column(np.asarray(parameter))
-    return values[rows] if values.size > 1 else values
+def _of_rows(values: Array, rows: Indices | slice) -> Array:
+    return values[rows] if values.ndim and len(values) > 1 else values

@@ -96,7 +96,7 @@ def test_blocks_average_to_the_unbiased_estimate(block_size):
 
 
 @pytest.mark.parametrize("estimator", ["unbiased", "block"])
-@pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e6)])
+@pytest.mark.parametrize(("scale", "shift"), [(1e-170, 0), (1e160, 0), (1, 1e6)])
 def test_units_do_not_matter(estimator, scale, shift):
     y, mean, sd = normal_sample(60)
     members = np.random.default_rng(1).normal(mean, sd, (8, 60)).T.round()

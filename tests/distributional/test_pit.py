@@ -60,6 +60,10 @@ def test_an_outcome_between_atoms_is_not_interpolated():
         (Quantiles([[0, 1], [0, 1]], [0.1, 0.9]), "set of quantiles"),
         ({0.1: [0, 0], 0.9: [1, 1]}, "set of quantiles"),
         (pd.DataFrame({"q0.1": [0, 0], "q0.9": [1, 1]}), "set of quantiles"),
+        (pd.DataFrame({"q10": [0, 0], "q90": [1, 1]}), "set of quantiles"),
+        (pd.DataFrame({"P10": [0, 0], "P90": [1, 1]}), "set of quantiles"),
+        (pd.DataFrame({"2.5%": [0, 0], "97.5%": [1, 1]}), "set of quantiles"),
+        (stats.t(3, np.ma.masked_equal([0, 1], 1)), "masked entry in row 1"),
         ([0.5, 0.5], "point forecasts"),
         ([[0, 1], [0, np.nan]], "missing value in row 1"),
         ([stats.norm(), stats.norm()], "array parameters"),
@@ -74,6 +78,12 @@ def test_an_outcome_between_atoms_is_not_interpolated():
 def test_bad_forecasts_are_refused(function, forecast, message):
     with pytest.raises(tcal.InputError, match=message):
         function([0, 1], forecast)
+
+
+def test_a_shift_that_rounds_keeps_the_atoms():
+    counts = np.arange(12)
+    shifted, plain = pit(counts + 0.1, stats.poisson(4, 0.1)), pit(counts, stats.poisson(4))
+    np.testing.assert_allclose(shifted, plain)
 
 
 def test_parameters_must_share_the_index_of_the_outcomes():

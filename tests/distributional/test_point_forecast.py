@@ -75,6 +75,34 @@ def test_listed_atoms_need_not_be_whole_numbers():
     np.testing.assert_allclose(point_forecast(law(loc=[0, 1]), "moment:2"), [1.15625, 3.90625])
 
 
+def test_a_shift_that_rounds_keeps_the_atoms():
+    shift = np.array([0.1, 0.7, 2.3])
+    for law in (stats.poisson(4, shift), stats.rv_discrete(values=([0.2, 4], [0.5, 0.5]))(shift)):
+        np.testing.assert_allclose(point_forecast(law, "moment:2"), law.var() + law.mean() ** 2)
+
+
+@pytest.mark.parametrize("chances", [[0.1, 0.5, 0.7], [[0.1, 0.5, 0.7], [0.2, 0.2, 0.9]]])
+def test_a_parameter_may_be_a_vector(chances):
+    p = np.array(chances)
+    expected = (p * (1 - p)).sum(axis=-1) + p.sum(axis=-1) ** 2
+    np.testing.assert_allclose(point_forecast(stats.poisson_binom(p), "moment:2"), expected)
+
+
+def test_a_value_near_where_v_changes_sign_is_not_taken_for_a_location():
+    mean = np.linspace(-1, 1, 41)
+    forecast = stats.norm(mean, 0.6)
+    np.testing.assert_allclose(point_forecast(forecast, "exceedance:0"), forecast.sf(0), 1e-8)
+    np.testing.assert_allclose(point_forecast(forecast, "moment:2"), mean**2 + 0.36, 1e-8)
+    chance = point_forecast(forecast, lambda z, y: z - (y > 0.5))
+    np.testing.assert_allclose(chance, forecast.sf(0.5), 1e-8)
+
+
+def test_a_very_rare_event_has_a_finite_chance():
+    forecast = stats.norm(np.linspace(-9, -4, 21))
+    chances = point_forecast(forecast, "exceedance:0")
+    np.testing.assert_allclose(chances, forecast.sf(0), rtol=1e-8, atol=3e-15)
+
+
 @pytest.mark.parametrize("functional", ["mean", "expectile:0.8", lambda z, y: z - y])
 def test_a_functional_that_does_not_exist_is_refused(functional):
     with pytest.raises(tcal.InputError, match=r"no finite .* row 1"):

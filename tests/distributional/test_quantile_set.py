@@ -110,3 +110,8 @@ def test_the_result_is_detached_pickles_and_plots(counts):
     np.testing.assert_array_equal(bars[:, :, 1].T, [result.lower_coverage, result.upper_coverage])
     line = result.plot_decomposition(Figure().subplots()).lines[0]
     np.testing.assert_array_equal(line.get_ydata(), result.score)
+
+
+def test_columns_may_be_named_in_per_cent():
+    frame = pd.DataFrame({"97.5%": [3, 4], "2.5%": [0, 1]})
+    assert quantile_set([1, 2], frame).levels.tolist() == [0.025, 0.975]

@@ -126,14 +126,22 @@ def other_checks(samples):
         print(f"| {name} | {samples} | {rate(values)} |")
 
 
-def past_the_limit(samples):
+PAST_THE_LIMIT = [
+    ("true normal distribution", 2500, 400),
+    ("true, 10 members", 2500, 400),
+    ("tied ensemble (Poisson)", 20_000, 200),
+]
+
+
+def past_the_limit(cases):
     print("\n| Default block estimator | Samples | Rejected |\n|---|--:|--:|")
-    rng = np.random.default_rng(200)
-    pvalues = [kernel_test(*true_normal(rng, 2500)).pvalue for _ in range(samples)]
-    print(f"| true normal distribution, n = 2,500 | {samples} | {rate(pvalues)} |")
+    for name, n, samples in cases:
+        rng = np.random.default_rng(200)
+        pvalues = [kernel_test(*CASES[name](rng, n)).pvalue for _ in range(samples)]
+        print(f"| {name}, n = {n:,} | {samples} | {rate(pvalues)} |", flush=True)
 
 
 if __name__ == "__main__":
     distributions(CASES)
     other_checks(400)
-    past_the_limit(400)
+    past_the_limit(PAST_THE_LIMIT)
