@@ -17,13 +17,14 @@ class _Exponential:
     range = Interval(0, np.inf)
 
     def __call__(self, predictor: Array, /) -> Array:
-        return np.maximum(np.exp(predictor), _TINY)
+        predicted: Array = np.exp(predictor)
+        return predicted if predicted.min(initial=1) >= _TINY else np.maximum(predicted, _TINY)
 
     def slope(self, prediction: Array, /) -> Array:
         return prediction
 
-    def predictor(self, level: float) -> float:
-        return float(np.log(level)) if level > 0 else 0.0
+    def predictor(self, prediction: Array, /) -> Array:
+        return np.log(prediction)
 
 
 @attrs.frozen
@@ -38,8 +39,8 @@ class _Logistic:
     def slope(self, prediction: Array, /) -> Array:
         return prediction * (1 - prediction)
 
-    def predictor(self, level: float) -> float:
-        return float(np.log(level / (1 - level))) if 0 < level < 1 else 0.0
+    def predictor(self, prediction: Array, /) -> Array:
+        return np.log(prediction / (1 - prediction))
 
 
 _LINKS: dict[str, _Exponential | _Logistic | None] = {
@@ -93,7 +94,10 @@ class Linear:
         params = np.zeros(_columns(X).shape[1] + self.intercept)
         if self.intercept:
             link = _LINKS[self.link]
-            params[0] = level if link is None else link.predictor(level)
+            if link is None:
+                params[0] = level
+            elif link.range.lower < level < link.range.upper:
+                params[0] = link.predictor(np.asarray(level))
         return params
 
     def parameter_names(self, columns: Sequence[str], /) -> Sequence[str]:

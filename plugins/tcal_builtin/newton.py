@@ -4,6 +4,7 @@ The line search follows the gradient, which needs V alone and stays accurate whe
 the objective drown in rounding.
 """
 
+import math
 from collections.abc import Callable
 
 import attrs
@@ -29,7 +30,8 @@ class Newton:
 
     def minimize(self, problem: Problem, /) -> Solution:
         with np.errstate(all="ignore"):
-            descent = descend(problem, _pilot(problem))
+            start, hessian = _pilot(problem)
+            descent = descend(problem, start, hessian=hessian)
             if descent.converged and not problem.convex:
                 descent = _off_saddle(problem, descent)
         return descent.solution(problem)
@@ -37,16 +39,17 @@ class Newton:
 
 @attrs.frozen(eq=False)
 class Descent:
-    """`slack` is the decrease that may remain, and `running` says the parameters kept growing."""
+    """`slack` estimates the remaining decrease, and `running` says the parameters kept growing."""
 
     params: Array
     converged: bool
     slack: float = 0.0
     running: bool = False
+    hessian: Array | None = None
 
     def solution(self, problem: Problem) -> Solution:
         if self.converged and problem.convex:
-            return Solution(self.params, "optimal", self.slack, "The gradient vanishes.")
+            return Solution(self.params, "optimal", message="The gradient vanishes.")
         if self.converged:
             message = "This is a local minimum. The loss is not convex, so a better one may exist."
             return Solution(self.params, "local", message=message)
@@ -56,11 +59,13 @@ class Descent:
         return Solution(self.params, "diverging" if self.running else "approximate", None, message)
 
 
-def descend(problem: Problem, start: Array, finest: float = _PRECISION) -> Descent:
+def descend(
+    problem: Problem, start: Array, finest: float = _PRECISION, hessian: Array | None = None
+) -> Descent:
     """A local minimum. Kinks are smoothed ever less, down to the share `finest` of the spread."""
     first = Descent(start, converged=False)
     if problem.hessian is not None:
-        first = _iterate(problem, start, _PRECISION, 60 if problem.convex else _PATIENCE)
+        first = _iterate(problem, start, _PRECISION, 60 if problem.convex else _PATIENCE, hessian)
         if first.converged or first.running or _suffices(problem, first.params):
             return first
     if problem.smoothed is None:
@@ -84,20 +89,22 @@ def scale_of(problem: Problem, params: Array) -> Array:
     return np.maximum(np.abs(params), 1) if problem.scale is None else problem.scale(params)
 
 
-def _pilot(problem: Problem) -> Array:
-    """A start from a sample of the rows, which saves most passes over all of them."""
-    start = problem.start
+def _pilot(problem: Problem) -> tuple[Array, Array | None]:
+    """A start and a first Hessian from a sample of the rows, which saves passes over all."""
+    best = Descent(problem.start, converged=False)
     for rows in _PILOT_ROWS if problem.convex else ():
         pilot = problem.sampled(rows) if problem.sampled and problem.hessian else None
         if pilot is None:
             break
-        if not (
-            descent := _iterate(attrs.evolve(pilot, negligible=np.inf), start, 1e-4, 12)
-        ).converged:
+        descent = _iterate(
+            attrs.evolve(pilot, negligible=np.inf), best.params, 1e-3, 12, best.hessian
+        )
+        if not descent.converged:
             break
-        start = descent.params
+        best = descent
     assert problem.gradient is not None
-    return start if np.isfinite(problem.gradient(start)).all() else problem.start
+    usable = best.converged and np.isfinite(problem.gradient(best.params)).all()
+    return (best.params, best.hessian) if usable else (problem.start, None)
 
 
 def _suffices(problem: Problem, params: Array) -> bool:
@@ -132,27 +139,33 @@ def _follow_smoothing(
         rounding /= 10
 
 
-def _iterate(problem: Problem, params: Array, precision: float, limit: int) -> Descent:
+def _iterate(
+    problem: Problem, params: Array, precision: float, limit: int, hessian: Array | None = None
+) -> Descent:
     """Newton steps, until one moves the predictions by less than `precision` of their spread."""
     assert problem.gradient is not None and problem.hessian is not None
-    gradient, trail, previous, hessian = problem.gradient(params), [params], np.inf, None
+    gradient, trail, previous = problem.gradient(params), [params], np.inf
     # Far from a minimum of a non-convex loss, the metric is a safer guide than the Hessian.
-    far, stale = not problem.convex, True
+    far, stale = not problem.convex, hessian is None
     for iteration in range(limit):
         if stale and not far:
             hessian = problem.hessian(params)
-        broken = hessian is not None and problem.convex and np.isnan(hessian).any()
-        if broken or not np.isfinite(gradient).all() or _suffices(problem, params):
+            if problem.convex and math.isnan(hessian.trace()):
+                return Descent(params, converged=False)
+        if not np.isfinite(gradient).all() or _suffices(problem, params):
             return Descent(params, converged=False)
         step, exact = _step(problem, params, gradient, hessian)
         fall = abs(float(gradient @ step))
-        beyond_rounding = np.maximum(np.abs(step) - 8 * _EPSILON * np.abs(params), 0)
-        size = float((beyond_rounding / scale_of(problem, params)).max())
+        # The largest parameter sets the rounding of the predictions, and so of every step.
+        scale = scale_of(problem, params)
+        rounding = 2 * _EPSILON * float(np.abs(params) @ (1 / scale))
+        size = max(float((np.abs(step) / scale).max()) - rounding, 0.0)
         next_size = size * max(size / previous, 1e-3) if exact and iteration else size
         if size == 0 or (next_size <= precision and fall <= 0.1 * problem.negligible):
-            final = np.clip(params + step, *problem.bounds)
-            last = precision == _PRECISION and np.isfinite(problem.objective(final))
-            return Descent(final if last else params, True, fall)
+            final = (params + step).clip(*problem.bounds) if size > 1e-15 else params
+            last = precision == _PRECISION and math.isfinite(problem.objective(final))
+            piloting = problem.negligible == np.inf
+            return Descent(final if last or piloting else params, True, fall, hessian=hessian)
         if iteration >= 6 and size > 0.3 * previous:
             value = problem.objective(params)
             exhausted = iteration >= 25 and precision == _PRECISION and value <= problem.negligible
@@ -162,8 +175,8 @@ def _iterate(problem: Problem, params: Array, precision: float, limit: int) -> D
         if (moved := _line_search(problem, params, step, fall)) is None:
             level = fall <= 1e-11 * problem.objective(params) + 1e-3 * problem.negligible
             return Descent(params, level, fall)
-        solved = np.abs(moved[1]).max() < 1e-9 * np.abs(gradient).max()
         params, gradient = moved
+        solved = abs(gradient @ step) < 1e-12 * fall
         far = far and iteration < 20 and fall > 0.1 * problem.objective(params)
         close = solved or size < min(1e7 * precision, 1e-3, 0.05 * previous)
         stale = not (problem.convex and exact and close)
@@ -183,6 +196,9 @@ def _step(
     """The Newton step in the parameters that no bound holds, and whether the Hessian served."""
     lower, upper = problem.bounds
     at_lower, at_upper = params <= lower, params >= upper
+    inside = not np.count_nonzero(at_lower | at_upper)
+    if inside and hessian is not None and (solved := _solve_quickly(hessian, gradient)) is not None:
+        return -solved, True
     free = ~((at_lower & (gradient >= 0)) | (at_upper & (gradient <= 0)))
     while free.any():
         block, pull = ... if free.all() else np.ix_(free, free), gradient[free]
@@ -201,6 +217,17 @@ def _step(
             return step, exact
         free[np.argmax(blocked)] = False
     return np.zeros(len(params)), True
+
+
+def _solve_quickly(matrix: Array, vector: Array) -> Array | None:
+    """matrix⁻¹·vector if the matrix is clearly positive definite."""
+    try:
+        pivots = np.linalg.cholesky(matrix).diagonal()
+    except np.linalg.LinAlgError:
+        return None
+    if (pivots * pivots / matrix.diagonal()).min() > 1e-6:
+        return np.asarray(np.linalg.solve(matrix, vector))
+    return None
 
 
 def _solve(matrix: Array, vector: Array, *, singular: bool) -> Array | None:
@@ -225,34 +252,31 @@ def _line_search(
     gradient_at = problem.gradient
     lower, upper = problem.bounds
     stops = np.where(step > 0, upper, lower)
-    rooms = np.where(step == 0, np.inf, (stops - params) / step)
-    gradients = {}
+    rooms = np.abs((stops - params) / step)
+    room, gradients = float(np.fmin.reduce(rooms, initial=np.inf)), {}
 
     def point(length: float) -> Array:
-        return np.where(length >= rooms, stops, params + length * step)
+        moved = params + length * step
+        return moved if length < room else np.where(length >= rooms, stops, moved)
 
     def slope(length: float) -> float:
         gradients[length] = gradient_at(point(length))
         value = float(gradients[length] @ step) / fall
-        return value if np.isfinite(value) else np.inf
+        return value if math.isfinite(value) else np.inf
 
     ceiling = np.inf if problem.convex else problem.objective(params)
-    length = (
-        level_off(slope, min(float(rooms.min()), 1e3 if problem.convex else 16.0))
-        if fall > 0
-        else 0.0
-    )
+    length = level_off(slope, min(room, 1e3 if problem.convex else 16.0)) if fall > 0 else 0.0
     if not problem.convex:
-        length = length or min(1.0, float(rooms.min()))
+        length = length or min(1.0, room)
         for _ in range(40):
             if problem.objective(point(length)) <= ceiling * (1 + 1e-14) + problem.negligible:
                 break
             length /= 3
         else:
             return None
-    if np.array_equal(point(length), params):
+    if not np.count_nonzero((moved := point(length)) != params):
         return None
-    return point(length), gradients[length] if length in gradients else gradient_at(point(length))
+    return moved, gradients[length] if length in gradients else gradient_at(moved)
 
 
 def level_off(slope: Callable[[float], float], longest: float) -> float:

@@ -1,8 +1,8 @@
 """The exact linear programme for step functions, such as quantile regression.
 
-It minimises tilt·θ + Σ jumpᵢ·max(zᵢ·θ − knotᵢ, 0). Most rows lie clearly on one side of the fit,
-so they act as a linear term. A smoothed fit finds the others; the smaller programme is solved in
-the same way, down to a size that suits HiGHS; and every row set aside is then checked.
+It minimises tilt·θ + Σ lowᵢ·rᵢ + jumpᵢ·max(rᵢ, 0), with rᵢ = zᵢ·θ − knotᵢ. Most rows lie clearly on
+one side of the fit, so they join the tilt. A smoothed fit finds the others; the smaller programme
+is solved in the same way, down to a size that suits HiGHS; and every row set aside is then checked.
 """
 
 import attrs
@@ -37,17 +37,19 @@ class Simplex:
     def minimize(self, problem: Problem, /) -> Solution:
         assert problem.linear is not None and problem.linear.kinks is not None
         columns, kinks = problem.linear.design.T, problem.linear.kinks
-        tilt = columns @ kinks.tilt
-        columns = columns if len(kinks.knots) == 1 else np.tile(columns, len(kinks.knots))
+        lows = kinks.tilt
+        if len(kinks.knots) > 1:
+            columns = np.tile(columns, len(kinks.knots))
+            lows = np.pad(lows, (0, kinks.knots.size - len(lows)))
         norms = np.sqrt(np.einsum("ij,ij->j", columns, columns))
-        jumps = kinks.jumps.ravel()
         size = float(norms.mean())
         programme = _Programme(
             columns,
             kinks.knots.ravel(),
-            jumps,
+            lows,
+            kinks.jumps.ravel(),
             np.maximum(norms / size, 1e-6),
-            tilt,
+            np.zeros(len(columns)),
             problem.bounds,
             size,
         )
@@ -60,6 +62,10 @@ class Simplex:
                 problem.start, "failed", message="The linear programme has no solution."
             )
         gap = programme.gap(vertex)
+        rounding = programme.rounding(vertex.params) * float(programme.jumps @ programme.leverages)
+        if gap > rounding and gap > 1e-9 * problem.objective(vertex.params):
+            message = "The linear programme is too badly scaled to be solved exactly."
+            return Solution(vertex.params, "approximate", gap, message)
         return Solution(vertex.params, "optimal", gap, "The linear programme is solved exactly.")
 
 
@@ -73,10 +79,14 @@ class _Vertex:
 
 @attrs.frozen(eq=False)
 class _Programme:
-    """`size` is the mean length of a row of the design, and `leverages` are relative to it."""
+    """`size` is the mean length of a row of the design, and `leverages` are relative to it.
+
+    Each row keeps its own low slope: in the tilt, a heavy row's would drown the light rows.
+    """
 
     columns: Array
     knots: Array
+    lows: Array
     jumps: Array
     leverages: Array
     tilt: Array
@@ -104,6 +114,7 @@ class _Programme:
     def within(self, kept: NDArray[np.bool_], duals: Array) -> "_Programme":
         """The programme on the kept rows, with the others held at their duals."""
         rows, pulls = np.flatnonzero(kept), self.jumps * duals
+        pulls += self.lows
         pulls[rows] = 0
         return self.part(rows, self.tilt + self.columns @ pulls)
 
@@ -111,6 +122,7 @@ class _Programme:
         return _Programme(
             self.columns.take(rows, axis=1),
             self.knots[rows],
+            self.lows[rows],
             self.jumps[rows],
             self.leverages[rows],
             tilt,
@@ -132,8 +144,9 @@ def _merge_repeats(programme: _Programme) -> _Programme:
     first = np.zeros(len(programme), dtype=bool)
     for values in (programme.knots, *programme.columns):
         first |= np.diff(values[order], prepend=np.nan) != 0
-    jumps = np.add.reduceat(programme.jumps[order], np.flatnonzero(first))
-    return attrs.evolve(programme.part(order[first], programme.tilt), jumps=jumps)
+    starts = np.flatnonzero(first)
+    lows, jumps = (np.add.reduceat(v[order], starts) for v in (programme.lows, programme.jumps))
+    return attrs.evolve(programme.part(order[first], programme.tilt), lows=lows, jumps=jumps)
 
 
 def _pilot(programme: _Programme, start: Array, rng: np.random.Generator) -> Array:
@@ -143,12 +156,7 @@ def _pilot(programme: _Programme, start: Array, rng: np.random.Generator) -> Arr
         return start
     if count > 30_000:
         rows = np.sort(rng.integers(count, size=int(count**0.75)))
-        # The tilt is mostly a common share of every jump, and that part must follow the sample.
-        pull = programme.columns @ programme.jumps
-        share = float(programme.tilt @ pull / (pull @ pull or 1.0))
-        sample = programme.part(rows, programme.tilt)
-        rest = (programme.tilt - share * pull) * (sample.jumps.sum() / programme.jumps.sum())
-        programme = attrs.evolve(sample, tilt=share * (sample.columns @ sample.jumps) + rest)
+        programme = programme.part(rows, programme.tilt)
     for share in (0.8, 0.4, 0.2) if count <= _SCREEN_FROM else (0.8, 0.3, 0.1, 0.04):
         start = _smooth(programme, start, share, steps=4)[0]
     return start
@@ -232,10 +240,10 @@ def _smooth(
     width = 2 * max(sample[int(share * len(sample))], 1e-6 * sample[-1 - len(sample) // 100])
     width = max(width, 1e3 * programme.rounding(params)) or programme.size
     steepness = 1 / (width * programme.leverages)
-    heights = residuals * steepness + 0.5
+    heights, tilt = residuals * steepness + 0.5, programme.tilt + columns @ programme.lows
     for _ in range(steps):
         duals = np.clip(heights, 0, 1)
-        gradient = programme.tilt + columns @ (jumps * duals)
+        gradient = tilt + columns @ (jumps * duals)
         free = ~(((params <= lower) & (gradient > 0)) | ((params >= upper) & (gradient < 0)))
         band = np.flatnonzero(duals == heights)
         near = columns.take(band, axis=1)[free]
@@ -248,7 +256,7 @@ def _smooth(
         if not fall > 0 or np.abs(step).max() * programme.size < 0.01 * width:
             break
         moves = step @ columns
-        pulls, lifts, base = moves * jumps, moves * steepness, float(programme.tilt @ step)
+        pulls, lifts, base = moves * jumps, moves * steepness, float(tilt @ step)
 
         def slope(length: float) -> float:
             return (base + float(pulls @ np.clip(heights + length * lifts, 0, 1))) / fall  # noqa: B023
@@ -279,28 +287,30 @@ def _highs(programme: _Programme, start: Array) -> _Vertex | None:
 
     residuals, size = programme.residuals(start), programme.size
     unit = _middle(np.abs(residuals), programme.rounding(start)) or size
-    mass = _middle(programme.jumps, 0.0) or 1.0
+    # HiGHS takes 1e20 for infinity.
+    mass = max(_middle(programme.jumps, 0.0), 1e-18 * programme.jumps.max()) or 1.0
     lower, upper = ((end - start) * size / unit for end in programme.bounds)
     limits, identity = np.append(-lower, upper), np.eye(len(start))
     finite = np.isfinite(limits)
     matrix = np.hstack([programme.columns / size, np.hstack([-identity, identity])[:, finite]])
     costs = np.append(np.clip(-residuals / unit, -1e15, 1e15), limits[finite])
+    lows = np.append(programme.lows / mass, np.zeros(finite.sum()))
     caps = np.append(programme.jumps / mass, np.full(finite.sum(), np.inf))
     result = linprog(
         costs,
         A_eq=matrix,
         b_eq=-programme.tilt / (size * mass),
-        bounds=np.column_stack([np.zeros(len(caps)), caps]),  # type: ignore[call-overload]
+        bounds=np.column_stack([lows, lows + caps]),  # type: ignore[call-overload]
         method="highs-ds",
         options=_HIGHS,
     )
     if result.status != 0:
         return None
     change, margin = result.eqlin.marginals, 1e-9 * np.minimum(caps, 1)
-    empty, full = result.x <= margin, result.x >= caps - margin
+    empty, full = result.x <= lows + margin, result.x >= lows + caps - margin
     if (~empty & ~full).sum() < len(start):
         change = _lowest(matrix, costs, empty, full, change)
-    duals = np.clip(np.nan_to_num(result.x / caps)[: len(programme)], 0, 1)
+    duals = np.fmin(np.fmax((result.x - lows) / caps, 0), 1)[: len(programme)]
     params = start + change * (unit / size)
     for end, reached in zip(
         programme.bounds, (change <= lower + 1e-12, change >= upper - 1e-12), strict=True

@@ -20,6 +20,7 @@ from tcal.core._model import (
     HasDesign,
     HasJacobian,
     HasParameterNames,
+    HasPredictor,
     InverseLink,
     Model,
 )
@@ -54,6 +55,7 @@ __all__ = [
     "HasIntegrals",
     "HasJacobian",
     "HasParameterNames",
+    "HasPredictor",
     "HasPieces",
     "HasRightLimit",
     "HasSlope",

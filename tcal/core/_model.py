@@ -58,6 +58,13 @@ class InverseLink(Protocol):
 
 
 @runtime_checkable
+class HasPredictor(Protocol):
+    """An inverse link that can be undone, which shows what its predictions lose to rounding."""
+
+    def predictor(self, prediction: Array, /) -> Array: ...
+
+
+@runtime_checkable
 class HasDesign(Protocol):
     """The model is linear behind a link: m = inverse_link(design(X) @ β)."""
 

@@ -34,8 +34,10 @@ def _link_escapes(risk: Risk, theta: Array, travelled: Array) -> list[Array]:
     """Directions that move only rows which have all but reached an end of the link's range."""
     link, predicted, rates = risk.terms.link, risk.predictions(theta), risk.rates(theta)
     assert link is not None
-    room = np.minimum(predicted - link.range.lower, link.range.upper - predicted)
     usual = min(risk.terms.spread, link.range.upper - link.range.lower)
+    if min(predicted.min() - link.range.lower, link.range.upper - predicted.max()) > 1e-3 * usual:
+        return []
+    room = np.minimum(predicted - link.range.lower, link.range.upper - predicted)
     some, escapes = slice(None, None, len(risk) // 4096 + 1), []
     for share in (1e-3, 1e-6, 1e-9):
         inside = room > share * usual

@@ -82,9 +82,10 @@ def fit_rows(
     predictor = risk.predictor
 
     def to_theta(params: Array) -> Array:
-        return np.clip(predictor.from_params @ params, *predictor.bounds)
+        return (predictor.from_params @ params).clip(*predictor.bounds)
 
-    problem = pose(risk, to_theta(first), tolerance, generator)
+    origin = to_theta(first)
+    problem = pose(risk, origin, tolerance, generator)
     params: Array | None = None
     if not len(problem.start):
         solution = Solution(problem.start, "optimal", 0.0, "No parameter moves a prediction.")
@@ -102,16 +103,15 @@ def fit_rows(
         params, solution = solution.params, attrs.evolve(solution, params=to_theta(solution.params))
     if chosen is not None and len(problem.start) and not is_own(chosen):
         solution = refereed(risk, attrs.evolve(solution, alternatives=()), problem)
-    solution = judged(risk, solution, to_theta(first), tolerance)
+    solution = judged(risk, solution, origin, tolerance)
     if params is None:
-        params = np.clip(predictor.to_params @ solution.params, *box)
+        params = (predictor.to_params @ solution.params).clip(*box)
 
     return Fit(
         params=params,
         names=names,
         objective=risk.objective(solution.params),
         status=solution.status,
-        gap=solution.gap,
         message=solution.message,
         optimizer=_name(chosen),
         model=model,

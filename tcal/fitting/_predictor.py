@@ -109,30 +109,44 @@ def standardised_by_sample(
 
     Nearly orthonormal columns serve as well, and the model's design is never held whole.
     """
-    stride = len(X) // _BLOCK
-    if stride < 4 or (shares is not None and shares.max() > 0.01):
+    if np.isfinite(bounds).any() or (shares is not None and shares.max() > 1e6 * shares.min()):
         return None
+    stride = 1 + min(len(X) // (512 + 32 * len(bounds[0])), max(len(X) // _BLOCK, 8))
     sample = np.asarray(model.design(X[::stride]), dtype=float)
-    first = np.asarray(model.design(X[:_BLOCK]), dtype=float)[::stride]
-    if sample.shape[1:] != bounds[0].shape or not np.array_equal(first, sample[: len(first)]):
+    if sample.shape != (len(X[::stride]), len(bounds[0])):
         return None
-    pilot = standardised(sample, model.inverse_link, bounds, None, unit)
-    cancellation = (np.abs(sample).mean(axis=0) @ np.abs(pilot.to_params)).max(initial=0) / unit
-    if len(pilot.unseen) or not pilot.columns.any(axis=1).all() or not cancellation < 100:
-        return None
-    columns = np.empty((len(pilot.columns), len(X)))
-    for part in chunks(len(X), _BLOCK):
-        np.matmul(pilot.to_params.T, np.transpose(model.design(X[part])), out=columns[:, part])
-    return attrs.evolve(pilot, columns=columns)
+    with np.errstate(all="ignore"):
+        products = sample.T @ sample / len(sample)
+        try:
+            triangle = np.linalg.cholesky(products).T
+            inverse = np.linalg.inv(triangle)
+        except np.linalg.LinAlgError:
+            return None
+        sizes = np.sqrt(products.diagonal())
+        if not ((sizes @ np.abs(inverse)).max() < 100 and sizes.min() > 1e-100):
+            return None
+    to_params = inverse * unit
+    columns = to_params.T @ sample.T if stride == 1 else np.empty((len(triangle), len(X)))
+    for part in chunks(len(X), _BLOCK) if stride > 1 else ():
+        design = np.asarray(model.design(X[part]), dtype=float)
+        # A design whose rows depend on one another cannot be built in parts.
+        if not part.start and (design[::stride] != sample[: len(design[::stride])]).any():
+            return None
+        block = np.matmul(to_params.T, design.T, out=columns[:, part])
+        del design  # or the next one would need fresh memory, which is slow
+        if not max(block.max(), -block.min()) < 1e4 * unit:  # the sample missed an outlier
+            return None
+    return LinearPredictor(
+        columns, model.inverse_link, bounds, to_params, triangle / unit, to_params[:0]
+    )
 
 
 def gram(columns: Array, weights: Array | None) -> Array:
     """Σ wᵢ·cᵢ·cᵢᵀ over the rows of data, without a temporary as large as `columns`."""
-    if weights is None:
-        return np.asarray(columns @ columns.T)
     total = np.zeros((len(columns), len(columns)))
-    for part in chunks(len(weights), _BLOCK):
-        total += (columns[:, part] * weights[part]) @ columns[:, part].T
+    for part in chunks(columns.shape[1], _BLOCK):
+        block = columns[:, part]
+        total += (block if weights is None else block * weights[part]) @ block.T
     return total
 
 

@@ -18,6 +18,7 @@ from tcal.core._model import Model, predictions
 from tcal.core._problem import Solution, Status
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, InputError, Mask, Seed
+from tcal.fitting._certificate import certified_gap
 from tcal.fitting._risk import Risk
 from tcal.fitting._sandwich import NotNormalError, influence
 from tcal.fitting._uniqueness import Ties, find_ties
@@ -31,14 +32,13 @@ if TYPE_CHECKING:
 class Fit(Tabular):
     """The estimate, what is known of its optimality and uniqueness, and its standard errors.
 
-    `objective` is the mean loss, and `gap` bounds its excess over the infimum, or is None.
+    `objective` is the mean loss.
     """
 
     params: Array
     names: tuple[str, ...]
     objective: float
     status: Status
-    gap: float | None
     message: str
     optimizer: str
     model: Model
@@ -51,17 +51,20 @@ class Fit(Tabular):
 
     def predict(self, X: ArrayLike) -> Array:
         """m(X; β). A data frame's columns are matched by name, if the fit's had names."""
-        matrix, given = as_matrix("X", X), column_names(X)
-        if self._columns and given and given != self._columns and matrix.ndim == 2:
-            if sorted(given) != sorted(self._columns):
-                raise InputError(f"X has the columns {given}, but the fit had {self._columns}.")
-            matrix = matrix[:, [given.index(name) for name in self._columns]]
+        matrix = as_matrix("X", self._own_columns(X))
         if np.prod(matrix.shape[1:]) != np.prod(self._row_shape):
             raise InputError(
                 f"X has shape {matrix.shape}, but the fit had {int(np.prod(self._row_shape))} "
                 "columns. Pass one row a prediction."
             )
         return predictions(self.model, self.params, matrix.reshape(len(matrix), *self._row_shape))
+
+    @cached_property
+    def gap(self) -> float | None:
+        """The most by which `objective` exceeds the infimum, or None if no bound is proved."""
+        if self._solution.gap is not None or self.status in ("failed", "diverging"):
+            return self._solution.gap
+        return certified_gap(self._risk.afresh(), self._solution.params)
 
     @property
     def fitted(self) -> Array:
@@ -161,6 +164,16 @@ class Fit(Tabular):
     def summary(self, confidence: float = 0.95) -> Table:
         """The table that the fit prints, at any confidence."""
         return self.table(confidence)
+
+    def _own_columns(self, X: Any) -> Any:
+        """Of a data frame, the fit's columns in the fit's order."""
+        given = column_names(X) if hasattr(X, "columns") else None
+        if not self._columns or not given or given == self._columns:
+            return X
+        if any(given.count(name) != 1 or self._columns.count(name) > 1 for name in self._columns):
+            raise InputError(f"X has the columns {given}, but the fit had {self._columns}.")
+        labels = list(X.columns)
+        return X[[labels[given.index(name)] for name in self._columns]]
 
     @cached_property
     def _ties(self) -> Ties:

@@ -1,20 +1,24 @@
 """The mean loss as a function of the coordinates θ, and the `Problem` that poses it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import attrs
 import numpy as np
 
+from tcal.core._capability import has
 from tcal.core._measure import Lebesgue, support_of, terms_of
+from tcal.core._model import HasPredictor
 from tcal.core._pieces import Pieces
 from tcal.core._problem import Kinks, LinearStructure, Problem
-from tcal.core._types import EPSILON, REAL_LINE, Array, Indices, PerRow
+from tcal.core._types import EPSILON, Array, Indices, PerRow
 from tcal.fitting._predictor import LinearPredictor, Predictor, gram
 from tcal.fitting._probes import jumps_of
 from tcal.fitting._terms import Terms
 
 _Result = TypeVar("_Result")
+_SATURATED = 10
 
 
 @attrs.frozen(eq=False)
@@ -33,6 +37,16 @@ class Risk:
     def convex(self) -> bool:
         return isinstance(self.predictor, LinearPredictor) and self.terms.convex
 
+    @property
+    def curvature(self) -> float | None:
+        """The second derivative of every row's loss, if it is one constant as in least squares."""
+        terms, bound = self.terms, self.terms.loss.bound
+        if terms.link or terms.walled or not (terms.shape.linear and terms.constant_rate):
+            return None
+        assert isinstance(bound, Pieces)
+        shared = self.convex and not isinstance(bound.slopes[0], np.ndarray)
+        return terms.constant_rate * float(bound.slopes[0]) if shared else None
+
     def weighted(self, values: Array) -> Array:
         return values * (1 / len(self) if self.shares is None else self.shares)
 
@@ -45,15 +59,14 @@ class Risk:
         )
 
     def rates(self, theta: Array) -> Array:
+        if isinstance(self.predictor, LinearPredictor):
+            return self.predictor.columns
         return self._cached("rates", theta, lambda: self.predictor.rates(theta))
 
     def slopes(self, theta: Array) -> Array:
         """Each row's share of the derivative, in its predictor."""
-        return self._cached(
-            "slopes",
-            theta,
-            lambda: self._shared(self.terms.slopes(self.predictions(theta)), theta, 1),
-        )
+        with np.errstate(all="ignore"):
+            return self._shared(self.terms.slopes(self.predictions(theta)), theta, 1)
 
     def objective(self, theta: Array) -> float:
         theta = np.asarray(theta, dtype=float)
@@ -61,8 +74,8 @@ class Risk:
         def compute() -> float:
             if not self.terms.admits(predicted := self.predictions(theta)):
                 return np.inf
-            value = self.terms.loss.mean(predicted, self.shares)
-            return np.inf if np.isnan(value) else value
+            value = self.terms.loss.mean(predicted, self.shares) + self._rounded_off(theta)
+            return np.inf if math.isnan(value) else value
 
         return self._cached("objective", theta, compute)
 
@@ -79,25 +92,32 @@ class Risk:
 
     def gradient(self, theta: Array) -> Array:
         theta = np.asarray(theta, dtype=float)
-        if not self.terms.admits(self.predictions(theta)):
-            return np.full(len(theta), np.nan)
-        with np.errstate(all="ignore"):
-            return self.rates(theta) @ self.slopes(theta)
+
+        def compute() -> Array:
+            if not self.terms.admits(predicted := self.predictions(theta)):
+                return np.full(len(theta), np.nan)
+            return self.rates(theta) @ self._shared(self.terms.slopes(predicted), theta, 1)
+
+        return self._cached("gradient", theta, compute).copy()
 
     def hessian(self, theta: Array) -> Array:
         theta = np.asarray(theta, dtype=float)
         if not self.terms.rounding and self.touches_wall(theta):
             return np.full((len(theta), len(theta)), np.nan)
         with np.errstate(all="ignore"):
+            if self.shares is None and (curvature := self.curvature):
+                return gram(self.rates(theta), None) * (curvature / len(self))
             curvatures = self.terms.curvatures(self.predictors(theta), self.predictions(theta))
             own = gram(self.rates(theta), self._shared(curvatures, theta, 2))
+            if isinstance(self.predictor, LinearPredictor):
+                return own
             return own + self.bending(theta, self.slopes(theta))
 
     def touches_wall(self, theta: Array) -> bool:
         """Whether a prediction that the parameters can move is on the edge of the domain."""
-        if (walls := self.terms.walls) == REAL_LINE:
+        if not self.terms.walled:
             return False
-        predicted, roots = self.predictions(theta), self.terms.loss.roots
+        walls, predicted, roots = self.terms.walls, self.predictions(theta), self.terms.loss.roots
         room, wanted = (np.minimum(v - walls.lower, walls.upper - v) for v in (predicted, roots))
         pressed = room <= 1e-7 * np.where(wanted > 0, wanted, self.terms.spread)
         return bool(self.rates(theta)[:, pressed].any())
@@ -125,7 +145,7 @@ class Risk:
     def scale(self, theta: Array) -> Array:
         def compute() -> Array:
             rates = self.rates(theta)[:, :: 1 if len(self) < 1 << 14 else len(self) >> 13]
-            scale = self.terms.unit / np.sqrt((rates**2).mean(axis=1))
+            scale = self.terms.unit * np.sqrt(rates.shape[1] / np.einsum("ij,ij->i", rates, rates))
             fallback = np.maximum(np.abs(theta), 1)
             return np.where((scale > 0) & (scale < np.inf), scale, fallback)
 
@@ -139,12 +159,30 @@ class Risk:
         """The same risk, or that of other terms, with nothing remembered."""
         return Risk(self.predictor, terms or self.terms, self.shares)
 
+    def _rounded_off(self, theta: Array) -> float:
+        """The loss that predictions hide where floats cannot follow the link, as next to 1.
+
+        Under a canonical link, the loss of a row that is far from its root rises on in a line.
+        """
+        link, t = self.terms.link, self.predictors(theta)
+        if (
+            not (self.terms.constant_rate and has(link, HasPredictor))
+            or max(t.max(), -t.min()) < _SATURATED
+        ):
+            return 0.0
+        predicted = self.predictions(theta)
+        lost = t - link.predictor(predicted)
+        rows = np.flatnonzero(np.abs(lost) > 1e-12)
+        rows = rows[~np.isin(self.terms.loss.roots[rows], np.round(predicted[rows]))]
+        rises = self.terms.loss.bound.take(rows).at(predicted[rows]) * lost[rows]
+        return self.terms.constant_rate * float(rises @ self.weighted(np.ones(len(t)))[rows])
+
     def _shared(self, derivatives: Array, theta: Array, order: int) -> Array:
-        """Weighted derivatives and any barrier, which must hold light rows as firmly as heavy."""
-        shared = self.weighted(derivatives)
-        if self.terms.rounding and self.terms.walls != REAL_LINE:
-            shared += self.terms.barrier(self.predictions(theta), order) / len(self)
-        return shared
+        """Weight fresh derivatives in place. A barrier must hold light rows as firmly as heavy."""
+        derivatives *= 1 / len(self) if self.shares is None else self.shares
+        if self.terms.rounding and self.terms.walled:
+            derivatives += self.terms.barrier(self.predictions(theta), order) / len(self)
+        return derivatives
 
     def _cached(self, name: str, theta: Array, compute: Callable[[], _Result]) -> _Result:
         """Optimizers ask several things about one point, so keep the latest answer to each."""
@@ -167,7 +205,7 @@ def pose(risk: Risk, start: Array, tolerance: float, rng: "np.random.Generator")
         return variant(risk.afresh(attrs.evolve(terms, rounding=rounding)))
 
     def sampled(count: int) -> Problem | None:
-        if len(risk) < 3 * count:
+        if len(risk) < 3 * count or risk.curvature:
             return None
         rows = np.sort(rng.choice(len(risk), count, p=risk.shares))
         return variant(risk.take(rows, None))
@@ -204,7 +242,7 @@ def _linear_structure(risk: Risk) -> LinearStructure | None:
         rises = np.array([mass * risk.weighted(bound.at(eta)) for eta, mass in atoms])
         thresholds = np.array([predictor_at(terms, eta) for eta, _ in atoms])
         return LinearStructure(design, steps=(thresholds, rises))
-    straight = terms.link is None and terms.walls == REAL_LINE
+    straight = terms.link is None and not terms.walled
     if straight and terms.constant_rate and isinstance(bound, Pieces) and bound.is_step:
         shares = risk.weighted(np.full(len(risk), terms.constant_rate))
         knots = np.array([np.broadcast_to(knot, len(risk)) for knot in bound.knots])

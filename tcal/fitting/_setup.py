@@ -17,7 +17,7 @@ from tcal.core._model import (
     declares_design,
     predictions,
 )
-from tcal.core._types import REAL_LINE, Array, InputError
+from tcal.core._types import Array, InputError
 from tcal.fitting._predictor import (
     GeneralPredictor,
     Predictor,
@@ -68,15 +68,17 @@ def set_up(
             "no value. Pass bounds=(lower, upper)."
         )
 
+    # Weights shape a curved loss, but would only stretch the rows of a linear programme.
+    scaling = None if terms.shape.jumps else shares
     predictor: Predictor | None = None
     if declares_design(model):
-        predictor = standardised_by_sample(model, X, box, shares, terms.unit)
+        predictor = standardised_by_sample(model, X, box, scaling, terms.unit)
     if predictor is None and (design := design_of(model, X, box)) is not None:
-        predictor = standardised(design, link, box, shares, terms.unit)
+        predictor = standardised(design, link, box, scaling, terms.unit)
     if predictor is None:
         predictor = GeneralPredictor(model, np.array(X), box)
     risk = Risk(predictor, terms, shares)
-    return risk, _inside_domain(risk, np.clip(first, *box)), box, names
+    return risk, _inside_domain(risk, first.clip(*box)), box, names
 
 
 def design_of(model: Model, X: Array, box: Bounds) -> Array | None:
@@ -139,6 +141,11 @@ def _as_bounds(bounds: BoundsLike | None, names: tuple[str, ...]) -> Bounds:
         if unknown := set(bounds) - set(names):
             raise InputError(f"bounds names {unknown.pop()!r}, but the parameters are {names}.")
         bounds = [bounds.get(name, (None, None)) for name in names]
+    if len(names) == 2 and not isinstance(bounds, list) and _reads_as_pairs(bounds):
+        raise InputError(
+            f"bounds={bounds!r:.100} could be (lower, upper) or one (low, high) a parameter. Pass "
+            "a tuple of two lists for the first, or a list of pairs for the second."
+        )
     try:
         lower, upper = zip(*bounds, strict=True) if isinstance(bounds, list) else bounds
         if isinstance(bounds, list) and len(bounds) != len(names):
@@ -157,6 +164,15 @@ def _as_bounds(bounds: BoundsLike | None, names: tuple[str, ...]) -> Bounds:
         ) from None
 
 
+def _reads_as_pairs(bounds: object) -> bool:
+    """Whether these could be SciPy's pairs for two parameters, with another meaning if so."""
+    match bounds.tolist() if isinstance(bounds, np.ndarray) else bounds:
+        case (tuple((a, b)), tuple((c, d))) | list(((a, b), (c, d))):
+            ordered = all(None in pair or pair[0] < pair[1] for pair in ((a, b), (c, d)))
+            return ordered and (b != c or b is None)
+    return False
+
+
 def _inside_domain(risk: Risk, params: Array) -> Array:
     """The start, moved if need be to where all predictions lie strictly inside the domain."""
     terms, predictor = risk.terms, risk.predictor
@@ -168,7 +184,7 @@ def _inside_domain(risk: Risk, params: Array) -> Array:
             f"At the starting parameters {params} the model predicts {predicted[row]} in row "
             f"{row} of those with weight. Pass a start= at which it is finite."
         )
-    if terms.walls == REAL_LINE:
+    if not terms.walled:
         return params
     if terms.walls.lower < predicted.min() and predicted.max() < terms.walls.upper:
         return params

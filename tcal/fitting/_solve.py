@@ -7,6 +7,7 @@ from tcal.core._functional import domain_of
 from tcal.core._problem import Optimizer, Problem, Solution
 from tcal.core._registry import registry
 from tcal.core._types import Array, InputError
+from tcal.fitting._certificate import certified_gap
 from tcal.fitting._divergence import runs_off
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
@@ -79,7 +80,8 @@ def refereed(risk: Risk, claim: Solution, problem: Problem) -> Solution:
     second = minimize_automatically(attrs.evolve(problem, start=start, tolerance=0.0))[1]
     second = judged(risk, second, problem.start, 0.0)
     excess = max(value - risk.objective(second.params), 0.0)
-    gap = None if second.gap is None else excess + second.gap
+    gap = certified_gap(risk, second.params) if second.gap is None else second.gap
+    gap = None if gap is None else excess + gap
     agrees = excess <= 1e-7 * value + 1e6 * problem.negligible + risk.noise(claim.params)
     if second.status == "diverging":
         return Solution(claim.params, "diverging", gap, second.message)
@@ -105,16 +107,17 @@ def judged(risk: Risk, solution: Solution, start: Array, tolerance: float) -> So
     gap = solution.gap
     if solution.status != "optimal" and (floor := _floor(risk, theta)) is not None:
         gap = min(max(value - floor, 0.0), np.inf if gap is None else gap)
-    if gap is None and value <= max(tolerance, risk.noise(theta), 1e-20 * risk.terms.loss_unit):
+    if gap is None and value <= tolerance:
         gap = value
     if solution.status == "diverging" or runs_off(risk, theta, start):
         return Solution(theta, "diverging", gap, _RUNS_OFF)
-    if solution.status != "optimal" and gap is not None:
-        if gap <= max(risk.noise(theta), 1e-20 * risk.terms.loss_unit):
-            message = "No predictions can do better on these rows."
-            return attrs.evolve(solution, status="optimal", gap=gap, message=message)
-        return attrs.evolve(solution, gap=gap)
-    return solution
+    if solution.status == "optimal":
+        return solution
+    least = value if gap is None else gap
+    if least <= max(risk.noise(theta), 1e-20 * risk.terms.loss_unit):
+        message = "No predictions can do better on these rows."
+        return attrs.evolve(solution, status="optimal", gap=least, message=message)
+    return attrs.evolve(solution, gap=gap)
 
 
 def _is_local(risk: Risk, theta: Array) -> bool:

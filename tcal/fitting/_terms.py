@@ -106,6 +106,10 @@ class Terms:
         )
 
     @cached_property
+    def walled(self) -> bool:
+        return self.walls != REAL_LINE
+
+    @cached_property
     def edges(self) -> list[float]:
         """Where the density is declared to start or stop."""
         supports = filter(None, (support_of(term) for _, term in terms_of(self.measure)))
@@ -172,9 +176,11 @@ class Terms:
     def loss_unit(self) -> float:
         """The rough size of one row's loss."""
         rows = slice(None, None, len(self.loss.y) // _SAMPLE + 1)
-        probes = np.append(self.loss.roots[rows], self.level + self.spread * np.array([-0.5, 0.5]))
-        probes = probes[~self.loss.loss.domain.excludes(probes)]
-        density = constant_density(self.measure) or typical(self.measure.density(probes)) or 1.0
+        if (density := constant_density(self.measure)) is None:
+            around = [self.level - self.spread / 2, self.level + self.spread / 2]
+            probes = np.concatenate([self.loss.roots[rows], around])
+            probes = probes[~self.loss.loss.domain.excludes(probes)]
+            density = typical(self.measure.density(probes)) or 1.0
         near = min(self.level + self.spread / 2, domain_of(self.loss.loss.functional).upper)
         return density * typical(self.loss.bound.take(rows).at(near)) * self.reach
 
@@ -190,7 +196,7 @@ class Terms:
     def admits(self, predicted: Array) -> bool:
         lowest, highest = predicted.min(), predicted.max()
         inside = self.walls.lower <= lowest and highest <= self.walls.upper
-        return bool(inside and np.isfinite(lowest) and np.isfinite(highest))
+        return bool(inside and -np.inf < lowest and highest < np.inf)
 
     def slopes(self, predicted: Array) -> Array:
         """The derivative in t."""
@@ -229,7 +235,7 @@ class Terms:
     def rate_step(self, t: Array) -> Array:
         """A step in t over which k is nearly linear."""
         reach: PerRow = self.reach if self.link is None else 1.0
-        if self.walls != REAL_LINE:
+        if self.walled:
             inside = self._inside(self.predict(t))
             room = np.minimum(inside - self.walls.lower, self.walls.upper - inside)
             reach = np.minimum(reach, room / self.link_slope(inside))
@@ -251,14 +257,15 @@ class Terms:
         if self.rounding and not self.shape.linear:
             return self._on_lattice(predicted)[1]
         if isinstance(bound, Pieces):
-            return np.broadcast_to(bound.line_at(predicted)[1], predicted.shape)
+            slopes = bound.line_at(predicted)[1]
+            return slopes if isinstance(slopes, np.ndarray) else np.full(len(predicted), slopes)
         step = np.abs(np.nan_to_num(predicted - self.loss.roots, posinf=0, neginf=0))
         step = 1e-5 * np.maximum(step, 1e-3 * self.spread) + 1024 * EPSILON * np.abs(predicted)
         if not has(functional, HasSlope):
             return self.rise_over(predicted, step)
-        slopes = call_unchecked(functional.slope, predicted, self.loss.y)
-        steep = ~np.isfinite(slopes)
-        return np.where(steep, self.rise_over(predicted, step), slopes) if steep.any() else slopes
+        rises = call_unchecked(functional.slope, predicted, self.loss.y)
+        steep = ~np.isfinite(rises)
+        return np.where(steep, self.rise_over(predicted, step), rises) if steep.any() else rises
 
     def rise_over(self, predicted: Array, step: PerRow) -> Array:
         """V's mean slope within `step` of the prediction."""
@@ -314,7 +321,7 @@ class Terms:
 
     def _inside(self, predicted: Array) -> Array:
         """Predictions on a wall moved just off it, where h·V has its limit instead of ∞·0."""
-        if self.walls == REAL_LINE:
+        if not self.walled:
             return predicted
         lower, upper, least = self.walls.lower, self.walls.upper, 1e-60 * self.spread
         return np.clip(
@@ -324,6 +331,7 @@ class Terms:
 
 def typical(values: Array) -> float:
     """The middle size among the finite values that are not zero, or zero if there is none."""
-    sizes = np.abs(values)
-    sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
-    return float(sizes[len(sizes) // 2]) if len(sizes) else 0.0
+    sizes = np.abs(values).ravel()
+    sizes.sort()
+    first, last = sizes.searchsorted((5e-324, np.inf))
+    return float(sizes[(first + last) // 2]) if first < last else 0.0

@@ -37,7 +37,9 @@ def find_ties(risk: Risk, theta: Array, params: Array, others: Sequence[Array]) 
     with np.errstate(all="ignore"):
         for direction in _cone_directions(risk, theta, hidden):
             length = _flat_length(risk, theta, direction, ceiling)
-            if length and not any(np.allclose(theta + length * direction, p) for p in points):
+            if not length or _slopes_along(risk, theta + length / 2 * direction, direction):
+                continue
+            if not any(np.allclose(theta + length * direction, p) for p in points):
                 level.append(direction)
                 points.append(theta + length * direction)
     tied = 1e-9 * ceiling + 1e-14 * risk.terms.loss_unit
@@ -97,7 +99,12 @@ def _cone_directions(risk: Risk, theta: Array, hidden: Array) -> list[Array]:
     sloping = ~(no_fall & no_rise)
     left, right = (np.where(sloping, risk.weighted(np.nan_to_num(v)), 0) for v in (left, right))
     kinks = np.flatnonzero(right - left > 1e-5 * (np.abs(left) + np.abs(right)))
-    size = np.abs(left).mean() + np.abs(right).mean() or 1.0
+    sizes = np.abs(left) + np.abs(right)
+    sizes[kinks] = 0
+    size = sizes.mean() or np.abs(left).mean() + np.abs(right).mean() or 1.0
+    # A row that outweighs all the others pins the fit. More weight would only drown their digits.
+    most = 1e3 * size * len(sizes)
+    left[kinks], right[kinks] = np.maximum(left[kinks], -most), np.minimum(right[kinks], most)
     directions = _explore_cone(
         rates @ left / size, rates[:, kinks], (right - left)[kinks] / size, np.hstack(walls)
     )
@@ -155,6 +162,15 @@ def _flat_length(risk: Risk, theta: Array, direction: Array, ceiling: float) -> 
         middle = (low + high) / 2
         low, high = (middle, high) if level(middle) else (low, middle)
     return low
+
+
+def _slopes_along(risk: Risk, theta: Array, direction: Array) -> bool:
+    """Whether the moving rows pull one way, which heavier rows' rounding may hide in the loss."""
+    if not risk.convex:
+        return False
+    moves = direction @ risk.rates(theta)
+    pulls = (moves * risk.slopes(theta))[np.abs(moves) > 1e-6 * np.abs(moves).max()]
+    return bool(abs(pulls.sum()) > 1e-5 * np.abs(pulls).sum())
 
 
 def _generic(size: int) -> Array:

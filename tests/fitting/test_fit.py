@@ -9,6 +9,7 @@ from scipy.optimize import least_squares, lsq_linear, minimize
 
 import tcal
 from tcal.builtin import Huber, Linear, LogCosh, Mean, Parametric
+from tcal.fitting._certificate import certified_gap
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 2))
@@ -101,7 +102,7 @@ def test_predictions_stay_inside_the_domain():
     )
     assert fit.status == "optimal"
     assert fit.predict(X).min() >= 0
-    assert fit.objective <= theirs.fun + fit.gap
+    assert fit.objective <= theirs.fun + 1e-9
     np.testing.assert_allclose(fit.params, theirs.x, atol=1e-2)
     assert "edge" in fit.why_no_errors
 
@@ -219,6 +220,65 @@ def test_a_light_row_at_the_edge_of_the_domain_does_not_stall_the_fit():
         assert fit.status == "optimal"
         for step in np.random.default_rng(1).normal(size=(40, 3)) * 1e-3:
             if (z := DESIGN[:40] @ (fit.params + step)).min() > 0:
-                assert (
-                    tcal.score(COUNTS[:40], z, "poisson", weights=weights) > fit.objective - fit.gap
-                )
+                assert tcal.score(COUNTS[:40], z, "poisson", weights=weights) > fit.objective - 1e-9
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_log_loss_counts_a_row_beyond_the_reach_of_floats(side):
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=2000), 30)
+    y = np.append(rng.random(2000) < 1 / (1 + np.exp(-3 * x[:-1])), 0)
+    y = y if side > 0 else 1 - y
+    fit = tcal.fit(Linear(link="logit"), x, y, "log")
+    t = fit.params[0] + fit.params[1] * x
+    assert abs(t[-1]) > 50
+    assert fit.objective == pytest.approx(np.mean(np.logaddexp(0, t) - y * t), rel=1e-12)
+
+
+@pytest.mark.parametrize("loss", ["huber:1", "expectile:0.8", "mean"])
+@pytest.mark.parametrize("origin", [1e7, 1e10, 1e12])
+def test_outcomes_far_from_zero_reach_the_optimum(loss, origin):
+    fit = tcal.fit("linear", X, Y + origin, loss)
+    assert fit.status == "optimal"
+    near = tcal.fit("linear", X, Y + origin - origin, loss)
+    np.testing.assert_allclose(fit.params[1:], near.params[1:], atol=1e-14 * origin)
+
+
+def test_an_outlier_in_x_that_a_sample_of_the_rows_misses():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(20_000, 2)), rng.normal(size=20_000)
+    x[1] = 1e10
+    turned = np.column_stack([np.ones(len(y)), x[:, 0] / 1e8, x[:, 1] - x[:, 0]])
+    expected = turned @ np.linalg.lstsq(turned, y)[0]
+    np.testing.assert_allclose(tcal.fit("linear", x, y, "mean").fitted, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("bounds", [((0, 0.5), (0, 2)), ((0, None), (0, None))])
+def test_bounds_with_two_readings_are_refused(bounds):
+    with pytest.raises(tcal.InputError, match="could be"):
+        tcal.fit("linear", X[:, 0], Y, "mean", bounds=bounds)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_predict_picks_its_columns_from_a_wider_frame(library):
+    frame = pytest.importorskip(library).DataFrame
+    fit = tcal.fit("linear", frame({"a": X[:, 0], "b": X[:, 1]}), Y, "mean")
+    wider = frame({"note": ["text"] * len(Y), "b": X[:, 1], "a": X[:, 0]})
+    np.testing.assert_allclose(fit.predict(wider), fit.fitted)
+
+
+@pytest.mark.parametrize("bounds", [None, (0, 0.1)])
+@pytest.mark.parametrize("error", [0, 1e-6, 1e-3, 0.03])
+def test_the_gap_bounds_the_true_excess(bounds, error):
+    best = lsq_linear(DESIGN, Y, bounds or (-np.inf, np.inf), method="bvls").x
+    fit = tcal.fit("linear", X, Y, "mean", bounds=bounds, start=best + error, tolerance=1e9)
+    excess = np.mean((DESIGN @ fit.params - Y) ** 2) - np.mean((DESIGN @ best - Y) ** 2)
+    gap = certified_gap(fit._risk, fit._solution.params)
+    assert error < 1e-4 or bounds or excess > error**2 / 10
+    assert (bounds and error and gap is None) or excess <= gap <= 1e-11 + 100 * error
+
+
+def test_no_gap_is_claimed_where_convexity_is_only_probed():
+    fit = tcal.fit(Linear(link="log"), X, COUNTS + 1, "gamma")
+    assert (fit.status, fit.gap) == ("optimal", None)
+    assert 0 < tcal.fit(Linear(link="log"), X, COUNTS, "poisson").gap < 1e-11

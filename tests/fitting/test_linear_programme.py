@@ -39,12 +39,13 @@ def test_500_small_problems_reach_the_full_programme():
         assert reached == pytest.approx(full_programme(*problem), rel=1e-9, abs=1e-12), seed
 
 
-def test_smoothing_reaches_the_programme_within_its_gap():
+def test_smoothing_reaches_the_programme():
     for seed in range(30):
         X, y, weights, level, bounds = problem = random_problem(seed)
         loss = f"quantile:{level}"
         fit = tcal.fit("linear", X, y, loss, "newton", weights=weights, bounds=bounds)
-        assert fit.objective - full_programme(*problem) <= fit.gap + 1e-13 < 1e-6, seed
+        excess = fit.objective - full_programme(*problem)
+        assert excess <= min(1e-9, np.inf if fit.gap is None else fit.gap + 1e-13), seed
 
 
 def test_row_order_does_not_choose_among_minimisers():
@@ -85,6 +86,14 @@ def test_units_in_a_fit(functional, y_unit, x_unit, x_origin):
     assert fit.params[0] / y_unit == pytest.approx(-1.5 * x_origin, rel=1e-12, abs=1e-12)
 
 
+def test_a_light_row_far_out_makes_no_tie():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        X, y, weights = rng.normal(size=(14, 2)), rng.normal(size=14), rng.lognormal(0, 8, 14)
+        X[0], weights[0] = 1e7 * X[0], 1e-7 * weights.min()
+        assert tcal.fit("linear", X, y, "median", weights=weights).unique
+
+
 def test_tied_design():
     fit = tcal.fit("linear", [1, 3, 3, 3], [2, 0, 1, 2], "quantile:0.9")
     assert 4 * fit.objective == pytest.approx(0.3)
@@ -116,3 +125,18 @@ def test_many_rows_meet_the_condition_for_a_minimum(floor):
         moves = np.cos(angle) + np.sin(angle) * x
         above = np.where(residuals == 0, moves > 0, residuals < 0)
         assert (above - 0.2) @ moves >= 0
+
+
+@pytest.mark.parametrize("n", [60, 3000])
+@pytest.mark.parametrize("ratio", [1e8, 1e12, 1e18])
+def test_one_heavy_row_pins_the_line_and_the_others_turn_it(n, ratio):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=n)
+    y = x + rng.normal(size=n)
+    # Through row 0, the best slope is a weighted median of the slopes to the other rows.
+    slopes, pulls = (y[1:] - y[0]) / (x[1:] - x[0]), np.abs(x[1:] - x[0])
+    order = np.argsort(slopes)
+    slope = slopes[order][np.searchsorted(np.cumsum(pulls[order]), pulls.sum() / 2)]
+    fit = tcal.fit("linear", x, y, "median", weights=np.append(ratio, np.ones(n - 1)))
+    np.testing.assert_allclose(fit.params, [y[0] - slope * x[0], slope], rtol=1e-9)
+    assert (fit.status, fit.unique) == ("optimal", True)
