@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import tcal
 
@@ -135,3 +135,39 @@ def test_bad_input_names_the_partition_and_the_row():
 def test_other_functions_refuse_to_gather(call):
     with pytest.raises(tcal.InputError, match="Dask collection"):
         call(*arrays(Y, Z))
+
+
+SMALL = slice(600)
+WITH_EXECUTOR = {
+    "reliability": lambda y, z, **o: tcal.reliability(y, z, "quantile:0.8", **o).upper,
+    "decomposition_intervals": lambda y, z, **o: (
+        tcal.decomposition_intervals(y, z, "mean", **o).miscalibration.interval
+    ),
+    "loss_path": lambda y, z, **o: (
+        tcal.loss_path("linear", z, y, "mean", thresholds=[2, 4], mixtures=1, **o).params
+    ),
+    "pareto_region": lambda y, z, **o: (
+        tcal.pareto_region("linear", z, y, lambda z, y: z - y, CANDIDATES, **o).retained
+    ),
+    "pareto_front": lambda y, z, **o: (
+        tcal.pareto_front("linear", z, y, "mean", CANDIDATES, **o).optimal
+    ),
+}
+CANDIDATES = [[a, b] for a in (-4, -0.7, 0, 9) for b in (0.5, 1.3, 1.5, 4)]
+
+
+@pytest.mark.parametrize("call", WITH_EXECUTOR.values(), ids=WITH_EXECUTOR)
+def test_answers_do_not_depend_on_the_workers(call, client):
+    alone = call(Y[SMALL], Z[SMALL])
+    assert_array_equal(call(Y[SMALL], Z[SMALL], executor=client.get_executor()), alone)
+
+
+def test_the_calibration_test():
+    z = Z.round(1) ** 1.2 + 0.03
+    partitioned, whole = (
+        tcal.calibration_test(*arrays(Y, z), "mean"),
+        tcal.calibration_test(Y, z, "mean"),
+    )
+    assert (partitioned.statistic, partitioned.pvalue) == pytest.approx(
+        (whole.statistic, whole.pvalue)
+    )

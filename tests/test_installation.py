@@ -77,6 +77,7 @@ def test_an_installed_copy_runs_and_is_typed(source, tmp_path, tmp_path_factory)
     install(tmp_path, source(tmp_path))
     code = "import tcal; print(tcal.score([5], [3], 'mean'), tcal.__file__)"
     assert python(tmp_path, "-c", code).startswith(f"4.0 {tmp_path / 'site'}")
+    assert "quantile" in python(tmp_path, tmp_path / "site/bin/tcal", "plugins")
 
     (tmp_path / "user.py").write_text(USER_PROGRAM)
     cache = tmp_path_factory.getbasetemp() / "mypy"
