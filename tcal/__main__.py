@@ -69,7 +69,7 @@ def _add_check(check: argparse.ArgumentParser) -> None:
     add("--cluster", metavar="COLUMN", help="rows that share a value depend on each other")
 
     add = check.add_argument_group("reading the file").add_argument
-    add("--decimal", metavar="MARK", choices=(".", ","), default=".", help=". (default) or ,")
+    add("--decimal", metavar="MARK", choices=(".", ","), help=". (default) or ,")
     add("--thousands", metavar="MARK", help="the mark between thousands (default: none)")
     add("--separator", metavar="MARK", help="between columns; 'tab' for a tab (default: found)")
     add("--encoding", metavar="NAME", default="utf-8", help="default: utf-8")

@@ -8,9 +8,9 @@ from typing import Any, Self
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import make_scorer
+from sklearn.metrics._scorer import _Scorer
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -171,14 +171,32 @@ class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def scorer(loss: LossLike) -> Any:
-    """Minus the mean loss, for `scoring=`. A classifier of 0 and 1 is judged by its probability.
+    """Minus the mean loss, for `scoring=`. A binary classifier is judged by its probability.
 
     >>> median = Regressor("median", "constant").fit([[0]] * 3, [1, 2, 6])
     >>> scorer("median")(median, [[0], [0]], [2, 6], sample_weight=[3, 1])
     -0.5
     """
-    methods = ("predict_proba", "predict")
-    return make_scorer(_MeanLoss(as_loss(loss)), response_method=methods, greater_is_better=False)
+    return _LossScorer(_MeanLoss(as_loss(loss)), -1, {})
+
+
+class _LossScorer(_Scorer):  # type: ignore[misc]
+    """A metric from `make_scorer` never sees the classes, so it cannot tell which one is 1."""
+
+    def _score(self, caller: Any, estimator: Any, X: Any, y_true: Any, **options: Any) -> Any:
+        if not is_classifier(estimator):
+            return super()._score(caller, estimator, X, y_true, **options)
+        classes, labels = np.asarray(estimator.classes_), np.asarray(y_true)
+        if classes.shape != (2,) or not np.isin(labels, classes).all():
+            raise InputError(
+                "A classifier is scored by its probability of the second of two classes, but it "
+                f"knows {classes.tolist()} and y holds {list(set(labels.ravel().tolist()))}."
+            )
+        if hasattr(estimator, "predict_proba"):
+            z = estimator.predict_proba(X)[:, 1]
+        else:
+            z = estimator.predict(X) == classes[1]
+        return -self._score_func(labels == classes[1], z, **options)
 
 
 @attrs.frozen

@@ -32,6 +32,7 @@ class Aligned:
     """The units that some model lacks."""
     lacking: Mapping[str, int]
     crossed_rows: Mapping[str, Indices] | None
+    zero_weights: int
 
 
 def align(
@@ -65,7 +66,7 @@ def align(
 
     groups = [Key.of(name, values, gaps=True) for name, values in by.items()]
     levels = None if level is None else Key.of_levels(level)
-    clusters = Key.of("ids", dependence.ids).codes if isinstance(dependence, Clustered) else None
+    clusters = None if others["ids"] is None else Key.of("The cluster", others["ids"]).codes
     models = None if model is None else Key.of("model", model)
     keys = [*groups, *(Key.of(n, values) for n, values in target.items() if n not in by)]
     rows = np.flatnonzero(counted)
@@ -93,10 +94,10 @@ def align(
     shared = np.asarray(has.all(axis=0))
     lacking = dict(zip(columns, (~has).sum(axis=1).tolist(), strict=True))
     if not shared.any():
-        counts = ", ".join(f"{name!r} lacks {count}" for name, count in lacking.items())
+        who = ", ".join(f"{name!r} lacks {count}" for name, count in lacking.items())
         raise InputError(
             f"No target has an outcome and a prediction from every model: of {len(shared)}, "
-            f"{counts}. Compare fewer models, or check the target's columns."
+            f"{who}. Compare fewer models, or check the target's columns."
         )
     if not shared.all():
         positions = positions[:, shared]
@@ -105,9 +106,8 @@ def align(
         positions = positions[:, np.argsort(positions[0], kind="stable")]
     crossed = _crossings(columns, positions, targets, levels) if target and levels else None
     left_out = int(np.count_nonzero(~shared))
-    return Aligned(
-        outcomes, columns, scaled, clusters, groups, levels, positions, left_out, lacking, crossed
-    )
+    counts = (left_out, lacking, crossed, len(outcomes) - len(rows))
+    return Aligned(outcomes, columns, scaled, clusters, groups, levels, positions, *counts)
 
 
 def title_of(model: str) -> str:

@@ -14,22 +14,31 @@ from tcal.reporting._keys import Coded
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _MISSING = r"^(|na|n/a|#n/a|<na>|nan|null|none|\.|-)$"
+_WHOLE_OR_GROUPED = r"^(|0|-?[1-9]\d{0,2}(\.\d{3})?)$"
 _FEWEST_SUMMED = 5
 _SPELLINGS = {"^true$": "1", "^false$": "0", "−": "-"}
 
 
-def numbers(sheet: Sheet, name: str, *, decimal: str, thousands: str | None, gaps: bool) -> Array:
+def numbers(
+    sheet: Sheet, name: str, *, decimal: str | None, thousands: str | None, gaps: bool
+) -> Array:
     """With `gaps`, a missing value is NaN and no error."""
     arrow = import_extra("pyarrow", "frames")
     cells = sheet.columns[name]
     if arrow.types.is_floating(cells.type) or arrow.types.is_integer(cells.type):
         values = to_numpy(cells.cast(arrow.float64(), safe=False))
+    elif arrow.types.is_temporal(cells.type) or arrow.types.is_nested(cells.type):
+        raise InputError(f"Column {name!r} holds {cells.type}, not numbers.")
+    elif arrow.types.is_decimal(cells.type):
+        values = _parse(sheet, name, cells.cast(arrow.string()), ".", None)
     else:
         try:
             text = cells.cast(arrow.string())
         except arrow.ArrowException:
             raise InputError(f"Column {name!r} holds {cells.type}, not numbers.") from None
-        values = _parse(sheet, name, text, decimal, thousands)
+        if not (decimal or thousands) and sheet.separator != ",":
+            _refuse_unclear_points(sheet, name, text)
+        values = _parse(sheet, name, text, decimal or ".", thousands)
     if (infinite := np.isinf(values)).any():
         raise InputError(f"Column {name!r} is infinite in {sheet.place(int(infinite.argmax()))}.")
     if not gaps and (missing := np.isnan(values)).any():
@@ -76,6 +85,20 @@ def refuse_totals(sheet: Sheet, columns: Sequence[Array]) -> None:
             f"The last row, {sheet.place(-1)}, holds the totals of those above it. Remove it, or "
             "move it up if it is an observation."
         )
+
+
+def _refuse_unclear_points(sheet: Sheet, name: str, cells: Any) -> None:
+    """Beside 950, much of Europe writes 1.234 for a whole number."""
+    compute = import_extra("pyarrow.compute", "frames")
+    if compute.all(compute.match_substring_regex(cells, _WHOLE_OR_GROUPED)).as_py():
+        pointed = compute.match_substring(cells, ".")
+        row = compute.index(pointed, True).as_py()
+        if row >= 0 and not compute.all(pointed).as_py():
+            raise InputError(
+                f"Column {name!r} holds {cells[row].as_py()!r} in {sheet.place(row)} among whole "
+                "numbers. Pass --decimal . if that is a decimal point, or --decimal , "
+                "--thousands . if it marks thousands."
+            )
 
 
 def _parse(sheet: Sheet, name: str, cells: Any, decimal: str, thousands: str | None) -> Array:

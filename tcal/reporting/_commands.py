@@ -9,6 +9,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,7 @@ def _plugins(options: Namespace) -> int:
 
 
 def _demo(options: Namespace) -> int:
+    _check_page(options.html)
     page = demo_report()
     page.save(options.html)
     print(f"{page}\n\nWrote {options.html}. Open it in a browser for the evidence.")
@@ -102,10 +104,18 @@ def _check_options(options: Namespace) -> None:
         raise InputError(f"--separator must be one character or 'tab', not {options.separator!r}.")
     if options.thousands is not None and not re.fullmatch(r"[.,'’_\s]", options.thousands):
         raise InputError("--thousands must be a comma, a point, an apostrophe or a space.")
-    if options.thousands == options.decimal:
-        raise InputError(f"--thousands and --decimal are both {options.decimal!r}. Change one.")
-    if options.html and Path(options.html).resolve() == Path(options.file).resolve():
-        raise InputError("--html names the file that is being read. Choose another path.")
+    if options.thousands == (options.decimal or "."):
+        raise InputError(f"--thousands and --decimal are both {options.thousands!r}. Change one.")
+    if options.html is not None:
+        _check_page(options.html)
+        with suppress(FileNotFoundError):
+            if Path(options.html).samefile(options.file):
+                raise InputError("--html names the file that is being read. Choose another path.")
+
+
+def _check_page(path: str) -> None:
+    if Path(path).is_dir() or not Path(path).parent.is_dir():
+        raise InputError(f"--html must name a file in a folder that exists, not {path!r}.")
 
 
 def _compare_file(options: Namespace) -> Comparison:
@@ -165,6 +175,7 @@ def _summary(result: Comparison, failed: list[str]) -> dict[str, Any]:
         "failed": failed,
         "left_out": result.left_out,
         "lacking": result.lacking,
+        "zero_weights": result.zero_weights,
         "crossings": result.crossings,
         "serial_correlation": result.serial_correlation,
         "notes": table.notes,

@@ -78,6 +78,7 @@ def compare(
         left_out=aligned.left_out,
         lacking=aligned.lacking,
         crossed_rows=aligned.crossed_rows,
+        zero_weights=aligned.zero_weights,
         tested=tests,
         has_levels=aligned.level is not None,
         parts=tuple(zip(groups, run_tasks(task, groups, executor, "Comparing"), strict=True)),

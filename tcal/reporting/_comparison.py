@@ -30,13 +30,15 @@ class Comparison(Tabular):
 
     `left_out` counts the targets (at each level) that some model lacks, and `lacking` says how many
     each does. `crossed_rows` holds, for each model, one row of the input for each target at which
-    its levels cross; it is None unless both levels and targets were given.
+    its levels cross; it is None unless both levels and targets were given. `zero_weights` counts
+    the rows of weight zero, which are as if absent.
     """
 
     loss_name: str | None
     left_out: int
     lacking: Mapping[str, int]
     crossed_rows: Mapping[str, Indices] | None
+    zero_weights: int
     tested: bool
     has_levels: bool
     _parts: tuple[tuple[Group, tuple[Standing, ...]], ...]

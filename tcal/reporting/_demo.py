@@ -9,14 +9,20 @@ from tcal.reporting import _fit_page, _predictions_page
 from tcal.reporting._compare import compare
 from tcal.reporting._page import Draft, Report
 
-_ROWS = 3000
+_ROWS = 1000
 _LEVEL = 0.9
-_STORY = (
+_PROMISES = (
     f"The data are {_ROWS:,} simulated deliveries, and the task is to promise a time that 90% will "
     "meet. “ideal” knows the true quantile, “fixed margin” adds one margin to the typical time, "
-    "and “noisy” is the ideal with random errors. “The fit” is a line for the mean time "
-    "against the distance, though the truth is curved."
+    "and “noisy” is the ideal with random errors."
 )
+_LINE = "Next, a straight line is fitted to the mean time by distance, though the truth is curved."
+
+
+class _Distance(np.ndarray):
+    """A named column that needs no data frame."""
+
+    name = "distance"
 
 
 def demo_report() -> Report:
@@ -31,10 +37,12 @@ def demo_report() -> Report:
         "noisy": typical + margin + rng.normal(0, 5, _ROWS),
     }
     comparison = compare(minutes, promises, f"quantile:{_LEVEL}")
-    line = fit("linear", distance, minutes, "mean")
+    X = distance.view(_Distance)
+    line = fit("linear", X, minutes, "mean")
     draft = (
-        Draft([_STORY], [], [])
+        Draft([_PROMISES], [], [])
         + _predictions_page.draft_for(comparison, None)
-        + _fit_page.draft_for(line, distance, minutes, None, None)
+        + Draft([_LINE], [], [])
+        + _fit_page.draft_for(line, X, minutes, None, None)
     )
     return draft.finished("tcal demo: promised delivery times")

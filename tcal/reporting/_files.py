@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -15,7 +14,8 @@ from tcal.core._plugins import suggest
 from tcal.core._table import import_extra
 from tcal.core._types import Indices, InputError
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;|,"
+"""In order of preference, since a name is likeliest to hold a comma."""
 _HEADER_WITHIN = 200
 _PARQUET = (".parquet", ".parq", ".pq")
 
@@ -27,6 +27,7 @@ class Sheet:
     columns: dict[str, Any]
     numbers: Indices
     unit: str
+    separator: str | None = None
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"
@@ -35,7 +36,7 @@ class Sheet:
 def read_sheet(path: str, names: Sequence[str], separator: str | None, encoding: str) -> Sheet:
     arrow = import_extra("pyarrow", "frames")
     if path != "-" and (Path(path).is_dir() or not Path(path).exists()):
-        raise InputError(f"There is no file {path}.")
+        raise InputError(f"There is no file {path!r}.")
     names = list(dict.fromkeys(names))
     try:
         if Path(path).suffix.lower() in _PARQUET:
@@ -99,7 +100,7 @@ def _read_csv(text: str, names: Sequence[str], separator: str | None) -> Sheet:
         table = parser.read_csv(
             arrow.py_buffer(body or b"\n"),
             # A single thread knows the number of each row.
-            parser.ReadOptions(column_names=labels, use_threads=False),
+            parser.ReadOptions(column_names=labels, use_threads=False, block_size=1 << 24),
             parser.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
@@ -119,8 +120,28 @@ def _read_csv(text: str, names: Sequence[str], separator: str | None) -> Sheet:
     cells = [compute.utf8_trim_whitespace(column) for column in table.columns]
     filled = compute.max_element_wise(*map(compute.binary_length, cells)).cast(arrow.bool_())
     numbers = np.delete(np.arange(len(table) + len(blank)), blank) + above + 1
+    if b'"' in body:
+        numbers += _line_breaks(table, numbers, separator)
     columns = {name: cells[k].filter(filled) for name, k in zip(names, places, strict=True)}
-    return Sheet(columns, numbers[to_numpy(compute.indices_nonzero(filled))], "line")
+    return Sheet(columns, numbers[to_numpy(compute.indices_nonzero(filled))], "line", separator)
+
+
+def _line_breaks(table: Any, numbers: Indices, separator: str) -> Indices:
+    """How many quoted line breaks precede each row. A stray quote must not swallow rows."""
+    compute = import_extra("pyarrow.compute", "frames")
+    breaks, swallows = np.zeros(len(table), np.intp), np.zeros(len(table), bool)
+    for column in table.columns:
+        if (own := to_numpy(compute.count_substring(column, "\n"))).any():
+            marks = to_numpy(compute.count_substring(column, separator))
+            swallows |= (own > 0) & (marks >= table.num_columns - 1)
+            breaks += own
+    before: Indices = np.cumsum(breaks) - breaks
+    if swallows.any():
+        raise InputError(
+            f"A quote opens in line {(numbers + before)[swallows][0]} and takes in what looks like "
+            "another row. Close the quote, or take the line break out of that cell."
+        )
+    return before
 
 
 def _header(
@@ -136,28 +157,24 @@ def _header(
             nearest, most = cells, (found, min(len(cells), 2))
     if not nearest:
         raise InputError("The file is empty.")
-    advice = " If the columns are split wrongly, pass --separator."
-    if "\0" in "".join(nearest):
-        advice = " If the file is UTF-16, pass --encoding utf-16-le or utf-16-be."
+    advice = " If the columns are split or spelt wrongly, pass --separator or --encoding."
     raise _absent(nearest, names, advice)
 
 
 def _readings(lines: Sequence[str], separator: str | None) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line's cells, under the separator that `csv` finds in it and the next few or none."""
-    for number, line in enumerate(lines, start=1):
-        for count in (10, 2, 1) if line.strip() else ():
-            sample = "\n".join(
-                each[:2000] for each in islice(lines, number - 1, number - 1 + count)
-            )
-            try:
-                mark = separator or csv.Sniffer().sniff(sample, _SEPARATORS).delimiter
-                # A quoted name may run over several lines.
-                rows = csv.reader(lines[number - 1 :], delimiter=mark, skipinitialspace=True)
-                cells = next(rows)
-            except csv.Error:
-                yield number, ",", [line]
-            else:
-                yield number - 1 + rows.line_num, mark, cells
+    """The row that starts on each line: its last line's number, its separator and its cells."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    for above, line in enumerate(lines):
+        try:
+            mark = separator or sniffer.sniff(line[:2000], _SEPARATORS).delimiter
+            # A quoted name may run over several lines.
+            rows = csv.reader(lines[above:], delimiter=mark, skipinitialspace=True)
+            cells = next(rows)
+        except csv.Error:  # a title or an empty line
+            yield above + 1, ",", [line] if line.strip() else []
+        else:
+            yield above + rows.line_num, mark, cells
 
 
 def _places(header: Sequence[str], names: Sequence[str]) -> list[int] | None:

@@ -136,8 +136,8 @@ def _misspecification(problem: tuple[Any, ...], options: dict[str, Any]) -> Draf
         finding = f"The best parameters depend on the loss ({evidence}): the model is misspecified."
         if found.spread > found.noise_limit:
             finding += (
-                f" Pareto-optimal predictions spread over {rounded(found.spread)}, where noise "
-                f"alone gives about {rounded(found.noise_spread)}."
+                f" Fits that stress low, middle or high values predict {rounded(found.spread)} "
+                f"apart on average, where noise alone gives about {rounded(found.noise_spread)}."
             )
         if along is not None:
             finding += f" The errors are clearest along {along}."
@@ -160,10 +160,10 @@ def _path(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
         at = moves[:, k].argmax()
         there, overall = path.params[at, k], path.overall[k]
         return (
-            f"The estimate of {path.names[k]} is {rounded(overall, errors[at, k])} with all "
-            f"thresholds alike, and {rounded(there, errors[at, k])} (standard error "
-            f"{rounded(errors[at, k])}) with the loss focused near "
-            f"{rounded(path.thresholds[at], float(np.ptp(path.thresholds)))}."
+            f"The estimate for {path.names[k]} is {rounded(overall, errors[at, k])} when errors "
+            f"count alike everywhere, but {rounded(there, errors[at, k])} (standard error "
+            f"{rounded(errors[at, k])}) when only those near "
+            f"{rounded(path.thresholds[at], float(np.ptp(path.thresholds)))} count."
         )
 
     findings = [clearest(k) for k in shown if moves[:, k].max() > _CLEAR_MOVE]
@@ -176,7 +176,11 @@ def _region(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
     region = pareto_region(*problem, **options)
     figures = [figure(region.plot, "Parameters that the data do not show to be dominated.")]
     if region.retained.any():
-        figures.append(figure(region.plot_envelope, "The range of those parameters' predictions."))
+        caption = (
+            "The range of those parameters' predictions. Parameters that suit one narrow range of "
+            "outcomes can be far off elsewhere."
+        )
+        figures.append(figure(region.plot_envelope, caption))
     return Draft(
         [], [section("Pareto region", tables=[region.table()], figures=figures)], [_PARETO]
     )

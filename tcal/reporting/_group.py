@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import combinations
-from math import comb, erfc, isqrt
+from math import comb, erfc
 from typing import Any
 
 import attrs
@@ -11,19 +11,14 @@ import numpy as np
 from tcal.calibration._decompose import decompose_of
 from tcal.calibration._score_test import score_test_of
 from tcal.calibration._test import Direction, calibration_test_of
-from tcal.core._capability import has
 from tcal.core._dependence import IndependentRows
-from tcal.core._functional import HasPieces, IdentificationFunction, identify, identify_right
+from tcal.core._functional import IdentificationFunction, identify, identify_right
 from tcal.core._input import Rows
 from tcal.core._loss import BoundLoss, Loss
 from tcal.core._types import Array, InputError
 from tcal.losses._dominance import dominance_of
-from tcal.losses._murphy import murphy_of
 from tcal.reporting._keys import describe
 
-_SCREENED_FROM = 2000
-"""Rows times pairs of models."""
-_SCREEN_POINTS = 200
 _VOLATILITY_LAGS = (1, 2, 3)
 """Lag one alone would take joint exceedances of a quantile for volatility, and lose power."""
 
@@ -136,29 +131,9 @@ def _against_best(group: Group, standings: list[Standing]) -> list[float]:
 
 def _dominators(functional: IdentificationFunction, rows: Rows) -> dict[str, tuple[str, ...]]:
     names = list(rows.columns)
-    pairs = list(combinations(names, 2))
-    if len(rows) * len(pairs) >= _SCREENED_FROM:
-        curves = _sampled_curves(functional, rows)
-        pairs = [(a, b) for a, b in pairs if not _cross(curves[a], curves[b])]
     wins = set()
-    for first, second in pairs:
+    for first, second in combinations(names, 2):
         verdict = dominance_of(functional, rows, rows[first], rows[second]).verdict
         if verdict in ("first", "second"):
             wins.add((first, second) if verdict == "first" else (second, first))
     return {name: tuple(rival for rival in names if (rival, name) in wins) for name in names}
-
-
-def _sampled_curves(functional: IdentificationFunction, rows: Rows) -> dict[str, Array]:
-    """Most Murphy curves cross, often far out in a tail, and a few thresholds prove that."""
-    pooled = np.concatenate(list(rows.columns.values()))
-    pooled.sort()
-    tail = np.geomspace(1, len(pooled) / 2, 12).astype(np.intp)
-    count = min(isqrt(len(rows)), _SCREEN_POINTS) if has(functional, HasPieces) else 0
-    even = np.linspace(0, len(pooled) - 1, count).astype(np.intp)
-    thresholds = np.unique(pooled[np.concatenate([tail, -tail, even])])
-    return {name: murphy_of(functional, rows, z)(thresholds) for name, z in rows.columns.items()}
-
-
-def _cross(first: Array, second: Array) -> bool:
-    margin = 1e-9 * max(first.max(), second.max())
-    return bool((first > second + margin).any() and (second > first + margin).any())

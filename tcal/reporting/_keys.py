@@ -118,11 +118,11 @@ def _codes(name: str, values: Any) -> tuple[Indices, list[Any]]:
         series = narwhals.from_native(values, series_only=True, pass_through=True)
         textual = (narwhals.String, narwhals.Categorical, narwhals.Enum)
         if isinstance(series, narwhals.Series) and series.dtype in textual:
-            distinct = series.drop_nulls().unique().to_list()
+            labels = group_codes(name, series.drop_nulls().unique().to_native())[1]
             places = series.replace_strict(
-                distinct, list(range(len(distinct))), default=-1, return_dtype=narwhals.Int64
+                labels, list(range(len(labels))), default=-1, return_dtype=narwhals.Int64
             )
-            values = Coded(places.fill_null(-1).to_numpy(), [*distinct, None])
+            return places.fill_null(-1).to_numpy(), labels
     if not isinstance(values, Coded):
         return group_codes(name, values)
     codes, labels = group_codes(name, values.distinct)
@@ -133,4 +133,4 @@ def _plain(label: Any) -> Any:
     if isinstance(label, np.datetime64):
         day = label.astype("datetime64[D]")
         return day.item() if day == label else label.astype("datetime64[us]").item()
-    return label
+    return label.astype("timedelta64[us]").item() if isinstance(label, np.timedelta64) else label

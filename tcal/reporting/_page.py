@@ -30,6 +30,7 @@ h3 { margin: 2rem 0 .5rem } li { margin: .4rem 0; max-width: 54rem }
 table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: 600; padding-bottom: .3rem }
 th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
+td { white-space: nowrap }
 th { position: sticky; top: 0; background: #fff } :is(th, td):first-child { text-align: left }
 .figures { display: grid; gap: 1.5rem;
   grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)) }

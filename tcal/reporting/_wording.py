@@ -49,6 +49,8 @@ def about_the_data(result: "Comparison") -> list[str]:
         notes.append(
             f"Compared on shared targets, with {counted(result.left_out, noun)} left out: {who}."
         )
+    if result.zero_weights:
+        notes.append(f"Left out: {counted(result.zero_weights, 'row')} of weight zero.")
     if any(label is None for labels in result.groups for label in labels.values()):
         notes.append("Rows without a label form a group of their own.")
     if result.has_levels and result.crossings is None:

@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,7 @@ def test_files_as_people_save_them(check, content, options):
     [
         ("1.001,5;1.000;999", ["--decimal", ",", "--thousands", "."], [2.25, 6.25]),
         ("1\u202f001;1 000;999", ["--thousands", " "], [1, 4]),
+        ("1.500;2;1\n2;1.500;2", ["--decimal", "."], [0.25, 0.125]),
         ("TRUE;−1;+1e0", [], [4, 0]),
     ],
 )
@@ -85,6 +87,12 @@ def test_spellings_of_numbers(check, row, options, expected):
         (CLEAN.replace("Süd,0", '"Süd,0'), [], "Line 5 does not"),
         ("Title\n\n" + CLEAN.replace("\nNA,4", "\n \n\nNA,x"), [], "'x' in line 8"),
         ("y,a,b\n" + "1,2,3\n" * 6 + "6,12,18\n", [], "line 8, holds the totals"),
+        ('y,a,b,note\n1,2,3,"open\n4,5,6,x\n', [], "quote opens in line 2"),
+        ('y,note,a,b\n1,x,1,1\n1,",2,3\n4,",5,6\n', [], "quote opens in line 3"),
+        ('y,a,b,note\n1,2,3,"one\ntwo"\nx,5,6,\n', [], "'x' in line 4"),
+        ("y;a;b\n950;900;800\n1.234;990;980\n", [], "'1.234' in line 3 among whole numbers"),
+        (CLEAN.replace("NA", ""), ["--cluster", "zone"], "cluster has a missing value in line 3"),
+        (CLEAN, ["--html", ""], "--html must name a file"),
         (CLEAN.replace("2.5", "NA"), [], "--drop-missing"),
         (CLEAN.replace("2.5", "inf"), [], "infinite in line 3"),
         (CLEAN.replace("zone", "a"), [], "both called 'a'"),
@@ -115,6 +123,28 @@ def test_parquet(check):
     _, out, _ = check(table.to_parquet(), "--json", "--by", "day", "zone", name="data.parquet")
     assert scores(out) == [1.25 / 2, 4.0625 / 2, 1.25 / 2, 0.25 / 2]
     assert check(CLEAN, name="text.parquet")[0] == 2
+
+
+def test_parquet_types_keep_their_meaning(check):
+    table = pd.DataFrame({"y": [Decimal("1.500")], "a": 1, "b": 2.5})
+    marks = ["--decimal", ",", "--thousands", "."]
+    assert scores(check(table.to_parquet(), "--json", *marks, name="x.pq")[1]) == [0.25, 1]
+    durations = table.assign(y=pd.Timedelta(days=1)).to_parquet()
+    assert "holds duration" in check(durations, name="x.pq")[2]
+
+
+def test_the_page_never_replaces_the_file(check, tmp_path):
+    (tmp_path / "data.csv").touch()
+    (tmp_path / "link.html").hardlink_to(tmp_path / "data.csv")
+    assert check(CLEAN, "--html", str(tmp_path / "link.html"))[0] == 2
+    assert (tmp_path / "data.csv").read_text("utf-8") == CLEAN
+
+
+def test_rows_of_weight_zero_are_counted(check):
+    assert (
+        "2 rows of weight zero"
+        in check("y,a,b,w\n1,2,3,0\n1,2,3,1\n1,2,3,0\n", "--weights", "w")[1]
+    )
 
 
 def test_dropped_rows_are_counted(check):
@@ -177,7 +207,12 @@ def test_the_demo_finds_what_was_built_into_its_data(tmp_path, monkeypatch, caps
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
     page = (tmp_path / "tcal-demo.html").read_text("utf-8")
-    for words in ("ideal has the best", "fixed margin is miscalibrated", "is misspecified"):
+    for words in (
+        "ideal has the best",
+        "fixed margin is miscalibrated",
+        "is misspecified",
+        "along distance",
+    ):
         assert words in page
     assert "tcal-demo.html" in capsys.readouterr().out
 

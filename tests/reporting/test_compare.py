@@ -256,3 +256,28 @@ def test_the_result_pickles_and_ignores_workers_and_later_changes():
         result.plot_murphy()
     with pytest.raises(tcal.InputError, match="No group has"):
         result.where(group=2)
+
+
+BANDS, SCALE = ["high", "low", None, "mid"], ["low", "mid", "unused", "high"]
+
+
+@pytest.mark.parametrize(
+    ("by", "labels", "scores"),
+    [
+        (pd.Categorical(BANDS, SCALE, True), ["low", "mid", "high", None], [1, 9, 0, 4]),
+        (pd.Series(pd.Categorical(BANDS, SCALE, True)), ["low", "mid", "high", None], [1, 9, 0, 4]),
+        (pl.Series(BANDS, dtype=pl.Enum(SCALE)), ["low", "mid", "high", None], [1, 9, 0, 4]),
+        ([10, 9.5, 2, 2], [2, 9.5, 10], [6.5, 1, 0]),
+        (
+            pd.Series([2**60, 2**60 + 1, None, None], dtype="Int64"),
+            [2**60, 2**60 + 1, None],
+            [0, 1, 6.5],
+        ),
+        (pl.Series([2**60, 2**60 + 1, None, None]), [2**60, 2**60 + 1, None], [0, 1, 6.5]),
+        (np.array([1, 1, 1, 1], "m8[D]").astype("m8[ns]"), ["1 day, 0:00:00"], [3.5]),
+    ],
+)
+def test_groups_keep_their_identity_and_order(by, labels, scores):
+    result = tcal.compare([0, 1, 2, 3], {"a": [0] * 4}, "mean", by, tests=False)
+    assert [str(group["group"]) for group in result.groups] == [str(label) for label in labels]
+    assert_allclose(result.score, scores)

@@ -117,3 +117,24 @@ def test_the_scorer_pickles_searches_and_reads_probabilities():
     classifier = linear_model.LogisticRegression().fit(X, y > 3)
     expected = -metrics.log_loss(y > 3, classifier.predict_proba(X))
     assert_allclose(scorer("log")(classifier, X, y > 3), expected)
+
+
+@pytest.mark.parametrize("classes", [(1, 2), (-1, 1), ("claim", "none")])
+def test_the_scorer_takes_any_two_classes(classes):
+    X, y, w = sample()
+    second = y > 3
+    labels = np.take(classes, second.astype(int))
+    classifier = linear_model.LogisticRegression().fit(X, labels)
+    errors = (classifier.predict_proba(X)[:, 1] - second) ** 2
+    for rows in (slice(None), second, ~second):
+        found = scorer("mean")(classifier, X[rows], labels[rows], sample_weight=w[rows])
+        assert_allclose(found, -np.average(errors[rows], weights=w[rows]))
+    hard = linear_model.RidgeClassifier().fit(X, labels)
+    assert_allclose(scorer("mean")(hard, X, labels), hard.score(X, labels) - 1)
+
+
+def test_the_scorer_refuses_more_classes():
+    X, labels = sample(30)[0], np.arange(30) % 3
+    for known in (labels, labels % 2):
+        with pytest.raises(ValueError, match="two classes"):
+            scorer("mean")(linear_model.LogisticRegression().fit(X, known), X, labels)
