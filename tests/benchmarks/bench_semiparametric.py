@@ -16,14 +16,14 @@ from tcal import semiparametric as sp
 THRESHOLDS = [-1.0, 0.0, 1.0]
 
 
-def own_work(name, call):
+def own_work(name, call, model=HistGradientBoostingRegressor):
     """`call(learner)` with the learner's answers played back, beside its fits and predictions.
 
     The goal, a tenth of the learner's time, could not be read off two whole runs for their noise.
     """
     fits = []
 
-    class Recorder(HistGradientBoostingRegressor):
+    class Recorder(model):
         def fit(self, X, y):
             fits.append([X, y])
             return super().fit(X, y)
@@ -32,10 +32,10 @@ def own_work(name, call):
             fits[-1] += [X, super().predict(X)]
             return fits[-1][-1]
 
-    call(Recorder(random_state=0))
+    call(Recorder())
     answers = cycle([fit[-1] for fit in fits])
 
-    class Playback(HistGradientBoostingRegressor):
+    class Playback(model):
         def fit(self, X, y):
             return self
 
@@ -44,10 +44,10 @@ def own_work(name, call):
 
     def learner_alone():
         for X, y, unseen, _ in fits:
-            HistGradientBoostingRegressor(random_state=0).fit(X, y).predict(unseen)
+            model().fit(X, y).predict(unseen)
 
-    played_back = partial(call, Playback(random_state=0))
-    return Case(f"{name}, own work", played_back, {"boosted trees": learner_alone}, goal=10)
+    played_back = partial(call, Playback())
+    return Case(f"{name}, own work", played_back, {model.__name__: learner_alone}, goal=10)
 
 
 def same_estimate(ours, theirs):
@@ -68,14 +68,15 @@ def cases(n):
         frame = (
             pd.DataFrame(X[order]).assign(kind=pd.Categorical(strata[order])).rename(columns=str)
         )
-        yield own_work("mean_relu", lambda learner: sp.mean_relu(X, y, learner=learner))
         yield own_work(
             "mean_relu, sorted frame",
             lambda learner: sp.mean_relu(frame, y[order], learner=learner),
         )
         yield own_work(
             "oracle_curve, bare V",
-            lambda learner: sp.oracle_curve(X, y, lambda z, y: z - y, THRESHOLDS, learner=learner),
+            lambda learner: sp.oracle_curve(
+                X, y, lambda z, y: z - y, [0.0], learner=learner, folds=3
+            ),
         )
         yield own_work(
             "oracle_curve, mean at 21 thresholds",
@@ -83,14 +84,16 @@ def cases(n):
         )
         yield own_work(
             "positive_effect",
-            lambda learner: sp.positive_effect(X, y, treated, learner=learner, propensity=learner),
+            lambda learner: sp.positive_effect(
+                X, y, treated, learner=learner, propensity=learner, folds=3
+            ),
         )
         yield Case("mean_relu, default learner, frame", partial(sp.mean_relu, frame, y[order]))
         draws = rng.normal(X[:, 0], 0.1, (1000, n))
         yield Case("posterior_mean_relu, 1000 draws", partial(sp.posterior_mean_relu, draws))
     else:
         yield own_work(
-            "mean_relu", lambda learner: sp.mean_relu(X, y, "one-step", learner, folds=2)
+            "mean_relu", lambda learner: sp.mean_relu(X, y, learner=learner), LinearRegression
         )
 
     def doubleml():
