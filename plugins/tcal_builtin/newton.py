@@ -146,7 +146,7 @@ def _iterate(
     assert problem.gradient is not None and problem.hessian is not None
     gradient, trail, previous = problem.gradient(params), [params], np.inf
     # Far from a minimum of a non-convex loss, the metric is a safer guide than the Hessian.
-    far, stale = not problem.convex, hessian is None
+    far, stale, was_exact = not problem.convex, hessian is None, False
     for iteration in range(limit):
         if stale and not far:
             hessian = problem.hessian(params)
@@ -160,13 +160,17 @@ def _iterate(
         scale = scale_of(problem, params)
         rounding = 2 * _EPSILON * float(np.abs(params) @ (1 / scale))
         size = max(float((np.abs(step) / scale).max()) - rounding, 0.0)
-        next_size = size * max(size / previous, 1e-3) if exact and iteration else size
-        if size == 0 or (next_size <= precision and fall <= 0.1 * problem.negligible):
+        # The last step is taken too, and shrinks the error about as the one before it did.
+        shrinkage = max(size / previous, 1e-3) if exact and was_exact else 1.0
+        left = fall * shrinkage**2 if precision == _PRECISION else fall
+        small = size * shrinkage <= precision and left <= 0.1 * problem.negligible
+        if size == 0 or (small and not _is_cramped(problem, gradient * scale, step, fall)):
             final = (params + step).clip(*problem.bounds) if size > 1e-15 else params
             last = precision == _PRECISION and math.isfinite(problem.objective(final))
             piloting = problem.negligible == np.inf
             return Descent(final if last or piloting else params, True, fall, hessian=hessian)
-        if iteration >= 6 and size > 0.3 * previous:
+        stalls = iteration >= 6 and size > 0.3 * previous
+        if stalls and not _is_cramped(problem, gradient * scale, step, fall):
             value = problem.objective(params)
             exhausted = iteration >= 25 and precision == _PRECISION and value <= problem.negligible
             # One wild outlier inflates the objective, but must not excuse an early stop.
@@ -174,15 +178,23 @@ def _iterate(
                 return Descent(params, True, value if exhausted else fall)
         if (moved := _line_search(problem, params, step, fall)) is None:
             level = fall <= 1e-11 * problem.objective(params) + 1e-3 * problem.negligible
-            return Descent(params, level, fall)
+            cramped = _is_cramped(problem, gradient * scale, step, fall)
+            return Descent(params, level and not cramped, fall)
         params, gradient = moved
         solved = abs(gradient @ step) < 1e-12 * fall
         far = far and iteration < 20 and fall > 0.1 * problem.objective(params)
         close = solved or size < min(1e7 * precision, 1e-3, 0.05 * previous)
         stale = not (problem.convex and exact and close)
-        previous = size
+        previous, was_exact = size, exact
         trail.append(params)
     return Descent(params, False, running=limit == _PATIENCE and _keeps_growing(trail))
+
+
+def _is_cramped(problem: Problem, pulls: Array, step: Array, fall: float) -> bool:
+    """Whether the step is short only because the loss bends sharply here, as near a kink."""
+    usual = 1e15 * problem.negligible
+    pull = float(np.abs(pulls[step != 0]).max(initial=0))
+    return problem.convex and 0 < 1e-7 * usual < pull and pull / usual > 1e3 * fall / pull
 
 
 def _keeps_growing(trail: list[Array]) -> bool:

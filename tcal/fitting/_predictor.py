@@ -26,6 +26,8 @@ class LinearPredictor:
     to_params: Array
     from_params: Array
     unseen: Array
+    scale: Array | None = None
+    """The change of each coordinate that moves t by one unit, if that is known."""
 
     def at(self, theta: Array) -> Array:
         return np.asarray(theta @ self.columns)
@@ -46,6 +48,7 @@ class GeneralPredictor:
     X: Array
     bounds: Bounds
     link = None
+    scale = None
 
     @property
     def to_params(self) -> Array:
@@ -136,8 +139,9 @@ def standardised_by_sample(
         del design  # or the next one would need fresh memory, which is slow
         if not max(block.max(), -block.min()) < 1e4 * unit:  # the sample missed an outlier
             return None
+    unseen, scale = to_params[:0], np.ones(len(columns))
     return LinearPredictor(
-        columns, model.inverse_link, bounds, to_params, triangle / unit, to_params[:0]
+        columns, model.inverse_link, bounds, to_params, triangle / unit, unseen, scale
     )
 
 

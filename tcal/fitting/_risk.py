@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import attrs
@@ -21,7 +22,7 @@ _Result = TypeVar("_Result")
 _SATURATED = 10
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Risk:
     """`shares` are the weights, summing to one, or None if all are equal."""
 
@@ -33,11 +34,11 @@ class Risk:
     def __len__(self) -> int:
         return len(self.terms.loss.y)
 
-    @property
+    @cached_property
     def convex(self) -> bool:
         return isinstance(self.predictor, LinearPredictor) and self.terms.convex
 
-    @property
+    @cached_property
     def curvature(self) -> float | None:
         """The second derivative of every row's loss, if it is one constant as in least squares."""
         terms, bound = self.terms, self.terms.loss.bound
@@ -143,6 +144,9 @@ class Risk:
             return gram(self.rates(theta), self._shared(secants, theta, 2))
 
     def scale(self, theta: Array) -> Array:
+        if self.predictor.scale is not None:
+            return self.predictor.scale
+
         def compute() -> Array:
             rates = self.rates(theta)[:, :: 1 if len(self) < 1 << 14 else len(self) >> 13]
             scale = self.terms.unit * np.sqrt(rates.shape[1] / np.einsum("ij,ij->i", rates, rates))
@@ -240,7 +244,7 @@ def _linear_structure(risk: Risk) -> LinearStructure | None:
     if all(support_of(term) is None for _, term in terms_of(terms.measure)):
         atoms = terms.measure.atoms
         rises = np.array([mass * risk.weighted(bound.at(eta)) for eta, mass in atoms])
-        thresholds = np.array([predictor_at(terms, eta) for eta, _ in atoms])
+        thresholds = np.array([terms.predictor_at(eta) for eta, _ in atoms])
         return LinearStructure(design, steps=(thresholds, rises))
     straight = terms.link is None and not terms.walled
     if straight and terms.constant_rate and isinstance(bound, Pieces) and bound.is_step:
@@ -250,16 +254,3 @@ def _linear_structure(risk: Risk) -> LinearStructure | None:
         if len(knots) and np.isfinite(knots).all():
             return LinearStructure(design, kinks=Kinks(shares * bound.values[0], knots, jumps))
     return LinearStructure(design)
-
-
-def predictor_at(terms: Terms, prediction: float) -> float:
-    """The least predictor whose prediction reaches this one."""
-    if terms.link is None:
-        return prediction
-    low, high = -1024.0, 1024.0
-    with np.errstate(over="ignore"):
-        for _ in range(64):
-            middle = (low + high) / 2
-            reached = terms.link(np.array([middle]))[0] >= prediction
-            low, high = (low, middle) if reached else (middle, high)
-    return high

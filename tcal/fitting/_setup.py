@@ -24,7 +24,7 @@ from tcal.fitting._predictor import (
     standardised,
     standardised_by_sample,
 )
-from tcal.fitting._risk import Risk, predictor_at
+from tcal.fitting._risk import Risk
 from tcal.fitting._terms import Terms
 
 _LEVEL_ROWS = 2048
@@ -216,7 +216,7 @@ def _step_inwards(risk: Risk, theta: Array) -> Array:
     for wall, side in ((terms.walls.lower, -1), (terms.walls.upper, 1)):
         if np.isfinite(wall):
             matrices.append(np.column_stack([side * rates, np.ones(len(t))]))
-            limits.append(side * (predictor_at(terms, wall) - t) / terms.unit)
+            limits.append(side * (terms.predictor_at(wall) - t) / terms.unit)
     box = np.column_stack([(end - theta) / scale for end in risk.predictor.bounds])
     result = linprog(
         np.append(np.zeros(len(theta)), -1),

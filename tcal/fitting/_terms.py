@@ -133,7 +133,9 @@ class Terms:
     def grid(self) -> Array:
         """Predictors at which to probe the loss: dense among the data, and far beyond them."""
         if self.link is not None:
-            grid = _PREDICTORS
+            inside = self.link.range.lower < self.level < self.link.range.upper
+            centre = round(self.predictor_at(self.level)) if inside else 0
+            grid = np.union1d(_PREDICTORS, _PREDICTORS + centre)
         else:
             roots = self.loss.roots[:: len(self.loss.y) // _SAMPLE + 1]
             roots = spread_sample(np.append(roots[np.isfinite(roots)], self.level), 64)
@@ -192,6 +194,18 @@ class Terms:
 
     def predict(self, t: Array) -> Array:
         return t if self.link is None else self.link(t)
+
+    def predictor_at(self, prediction: float) -> float:
+        """The least predictor whose prediction reaches this one."""
+        if self.link is None:
+            return prediction
+        low, high = -1024.0, 1024.0
+        with np.errstate(over="ignore"):
+            for _ in range(64):
+                middle = (low + high) / 2
+                reached = self.link(np.array([middle]))[0] >= prediction
+                low, high = (low, middle) if reached else (middle, high)
+        return high
 
     def admits(self, predicted: Array) -> bool:
         lowest, highest = predicted.min(), predicted.max()

@@ -282,3 +282,18 @@ def test_no_gap_is_claimed_where_convexity_is_only_probed():
     fit = tcal.fit(Linear(link="log"), X, COUNTS + 1, "gamma")
     assert (fit.status, fit.gap) == ("optimal", None)
     assert 0 < tcal.fit(Linear(link="log"), X, COUNTS, "poisson").gap < 1e-11
+
+
+@pytest.mark.parametrize("delta", [1e-7, 1e-9, 1e-11, 1e-13])
+def test_a_narrow_huber_loss_reaches_the_median(delta):
+    for seed in range(6):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 61))
+        huber, median = (tcal.fit("linear", x, x + noise, v) for v in (f"huber:{delta}", "median"))
+        np.testing.assert_allclose(huber.params, median.params, atol=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_convexity_is_probed_at_the_scale_of_the_outcomes(unit):
+    y = unit * (COUNTS + 1)
+    assert tcal.fit(Linear(link="log"), X, y, "mean").status == "local"
+    assert tcal.fit(Linear(link="log"), X, y, "gamma").status == "optimal"
