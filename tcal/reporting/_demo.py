@@ -9,14 +9,17 @@ from tcal.reporting import _fit_page, _predictions_page
 from tcal.reporting._compare import compare
 from tcal.reporting._page import Draft, Report
 
-_ROWS = 1000
+_ROWS, _FITTED = 3000, 1000
 _LEVEL = 0.9
 _PROMISES = (
     f"The data are {_ROWS:,} simulated deliveries, and the task is to promise a time that 90% will "
     "meet. “ideal” knows the true quantile, “fixed margin” adds one margin to the typical time, "
     "and “noisy” is the ideal with random errors."
 )
-_LINE = "Next, a straight line is fitted to the mean time by distance, though the truth is curved."
+_LINE = (
+    f"Next, a straight line is fitted to the mean time by distance in {_FITTED:,} of the "
+    "deliveries, though the truth is curved."
+)
 
 
 class _Distance(np.ndarray):
@@ -37,12 +40,12 @@ def demo_report() -> Report:
         "noisy": typical + margin + rng.normal(0, 5, _ROWS),
     }
     comparison = compare(minutes, promises, f"quantile:{_LEVEL}")
-    X = distance.view(_Distance)
-    line = fit("linear", X, minutes, "mean")
+    X, y = distance[:_FITTED].view(_Distance), minutes[:_FITTED]
+    line = fit("linear", X, y, "mean")
     draft = (
         Draft([_PROMISES], [], [])
         + _predictions_page.draft_for(comparison, None)
         + Draft([_LINE], [], [])
-        + _fit_page.draft_for(line, X, minutes, None, None)
+        + _fit_page.draft_for(line, X, y, None, None)
     )
     return draft.finished("tcal demo: promised delivery times")

@@ -1,7 +1,7 @@
 """What the report says and shows about a fit, with its Pareto analysis."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from tcal.core._input import Rows, check_rows
 from tcal.core._model import predictions
 from tcal.core._types import InputError, Seed
 from tcal.fitting._result import Fit
-from tcal.pareto import loss_path, misspecification, pareto_region, pareto_test
+from tcal.pareto import Misspecification, loss_path, misspecification, pareto_region, pareto_test
 from tcal.reporting import _wording as wording
 from tcal.reporting._group import serial_correlation
 from tcal.reporting._page import Draft, figure, section
@@ -55,10 +55,11 @@ def draft_for(
         return draft
     problem = (fit.model, X, y, fit.loss.functional)
     spread = {**shared, "rng": rng, "executor": executor}
+    found = cache(partial(misspecification, *problem, **spread))
     steps: dict[str, Callable[[], Draft]] = {
         "The calibration test": partial(_calibration, fit, rng),
-        "The search for misspecification": partial(_misspecification, problem, spread),
-        "The loss path": partial(_path, problem, spread),
+        "The search for misspecification": lambda: _misspecification(found()),
+        "The loss path": lambda: _path(problem, spread, matters=found().pvalue <= NOTABLE),
         "The Pareto region": partial(_region, problem, spread),
         "The Pareto test": partial(_dominated, problem, fit, shared),
     }
@@ -128,8 +129,7 @@ def _calibration(fit: Fit, rng: Seed) -> Draft:
     )
 
 
-def _misspecification(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
-    found = misspecification(*problem, **options)
+def _misspecification(found: Misspecification) -> Draft:
     along, evidence = found.worst_covariate, p_is(found.pvalue)
     finding = f"The data do not show that the choice of loss matters to this model ({evidence})."
     if found.pvalue <= NOTABLE:
@@ -148,7 +148,8 @@ def _misspecification(problem: tuple[Any, ...], options: dict[str, Any]) -> Draf
     return Draft([finding], [shown], [_PARETO])
 
 
-def _path(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
+def _path(problem: tuple[Any, ...], options: dict[str, Any], *, matters: bool) -> Draft:
+    """A path wanders by chance too, so it gives findings only if the loss is shown to matter."""
     path = loss_path(*problem, mixtures=0, **options)
     errors = np.where(
         path.standard_errors > 1e-9 * np.abs(path.params), path.standard_errors, np.inf
@@ -160,13 +161,13 @@ def _path(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
         at = moves[:, k].argmax()
         there, overall = path.params[at, k], path.overall[k]
         return (
-            f"The estimate for {path.names[k]} is {rounded(overall, errors[at, k])} when errors "
-            f"count alike everywhere, but {rounded(there, errors[at, k])} (standard error "
-            f"{rounded(errors[at, k])}) when only those near "
-            f"{rounded(path.thresholds[at], float(np.ptp(path.thresholds)))} count."
+            f"The estimate for {path.names[k]} is {rounded(overall, errors[at, k])} when all "
+            f"predictions count alike, but {rounded(there, errors[at, k])} (standard error "
+            f"{rounded(errors[at, k])}) when the loss stresses those near "
+            f"{rounded(path.thresholds[at], float(np.ptp(path.thresholds)))}."
         )
 
-    findings = [clearest(k) for k in shown if moves[:, k].max() > _CLEAR_MOVE]
+    findings = [clearest(k) for k in shown if matters and moves[:, k].max() > _CLEAR_MOVE]
     caption = "The estimate of {} as the loss moves its focus. In a correct model it stays level."
     figures = [figure(partial(path.plot, param=k), caption.format(path.names[k])) for k in shown]
     return Draft(findings, [section("Loss path", tables=[path.table()], figures=figures)], [])

@@ -112,7 +112,10 @@ def _dominance(result: Comparison) -> Iterator[str]:
         return
     if not any(result.dominated_by):
         if np.ptp(np.nan_to_num(result.score)):
-            yield "No model dominates another on these rows: the ranking depends on the loss."
+            yield (
+                "No model dominates another on these rows: some consistent loss would change the "
+                "ranking, if perhaps only by chance."
+            )
         return
     doubt = "" if result.exact else ", as far as a grid of thresholds shows"
     for name, better in zip(result.models, result.dominated_by, strict=True):

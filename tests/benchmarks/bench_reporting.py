@@ -94,7 +94,8 @@ def comparisons(n):
             yield beside(f"{kind}, scores only", call, partial(peer, data, weighted=True))
         bare = partial(tcal.compare, "y", MODELS, lambda z, y: np.tanh(z - y), data=table)
         yield Case("compare, bare V, with tests", bare)
-    yield Case("report, 3 models", partial(tcal.report, "y", MODELS, "mean", data=table))
+    if n > 100:  # a small report's time is matplotlib's
+        yield Case("report, 3 models", partial(tcal.report, "y", MODELS, "mean", data=table))
 
 
 def commands(n):
@@ -121,6 +122,7 @@ def estimators(n):
         other = linear_model.QuantileRegressor(quantile=0.9, alpha=0, solver="highs-ipm")
         peers = {"scikit-learn": lambda: other.fit(X, y)}
         yield Case("Regressor, quantile", lambda: Regressor("quantile:0.9").fit(X, y), peers)
+    if n == 10**4:
         fit = tcal.fit("linear", X[:, 0], y, "mean")
         yield Case("report, a fitted line", lambda: tcal.report(fit, X[:, 0], y))
 

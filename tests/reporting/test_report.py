@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 import tcal
+from tcal.builtin import Linear
 from tcal.core._input import check_rows
 from tcal.reporting._group import serial_correlation
 
@@ -108,6 +109,14 @@ def test_a_fit_s_page_holds_its_pareto_analysis():
             tcal.report(fit, *other)
     with pytest.raises(tcal.InputError, match="brings its loss"):
         tcal.report(fit)
+
+
+def test_a_correct_model_s_wandering_path_is_no_finding():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, 150)
+    y = rng.poisson([np.full(150, 0.3), np.exp(x - 1)])[1]
+    findings = tcal.report(tcal.fit(Linear(link="log"), x, y, "poisson"), x, y).findings
+    assert findings[-1].startswith("The data do not show that the choice of loss matters")
 
 
 def test_the_plane_shows_each_model_and_puts_infinity_on_the_edge():
