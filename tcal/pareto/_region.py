@@ -158,7 +158,7 @@ def envelope_of(model: Model, table: Array, X: Array) -> tuple[Array, Array]:
 
 
 def _among(judge: Judge, table: Array) -> Found:
-    judge.scanner.prepare(table[0])
+    judge.scanner.prepare(table[0], len(table))
     retained = judge.retains(table, "Testing candidates", given=True)
     box = np.column_stack([table.min(axis=0), table.max(axis=0)])
     touches = on_open_side(table[retained], box, judge.scanner.study.bounds).any()

@@ -14,31 +14,17 @@ from tcal.core._arrays import sort_with_order
 from tcal.core._dependence import IndependentRows, covariance_of_sum
 from tcal.core._functional import BoundV, bind
 from tcal.core._model import HasDesign, predictions
-from tcal.core._types import Array, Indices, Mask
-from tcal.pareto._cone import Cone
+from tcal.core._pieces import Pieces
+from tcal.core._types import Array, Indices, InputError, PerRow
+from tcal.pareto._assembly import Segments, Windows
+from tcal.pareto._expansion import Expansion
 from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, is_linear, rescaled
 from tcal.pareto._segment_sums import SegmentSums, plain_trend
 from tcal.pareto._study import Study
-from tcal.pareto._windows import Cuts, choose_windows, ladder, sums_between
+from tcal.pareto._windows import Cuts, Layout, ladder
 
 _FLOOR_GROWS_FROM = 1000
-_SINGULAR = 1e-13
-_TRACE = 0.25
-
-
-@attrs.frozen(eq=False)
-class Windows:
-    """The window problem, in the coordinates of `basis`, and each window's thresholds."""
-
-    cone: Cone
-    basis: Array
-    lower: Array
-    upper: Array
-    shares: Array
-
-    @property
-    def rank(self) -> int:
-        return int(self.basis.shape[1])
+_EXPANDS_FROM = 64
 
 
 @attrs.frozen(eq=False)
@@ -61,6 +47,18 @@ class _Arranged:
         )
 
 
+@attrs.frozen(eq=False)
+class _Line:
+    """Predictions that rise with one covariate, or fall.
+
+    `design` has a column for the lowest prediction, the ends of each segment, and the highest.
+    """
+
+    design: Array
+    layout: Layout
+    expansion: Expansion
+
+
 @attrs.define(eq=False, slots=False)
 class Scanner:
     """Keeps the rows sorted from one parameter to the next, so it serves one thread only.
@@ -71,14 +69,46 @@ class Scanner:
     study: Study
     central: bool = False
     _arranged: _Arranged | None = None
+    _layout: Layout | None = None
+    _lines: tuple[_Line, ...] = ()
 
-    def prepare(self, params: Array) -> None:
-        """Do now what copies of this scanner would each have to."""
+    def prepare(self, params: Array, candidates: int) -> None:
+        """Do now what copies of this scanner would each have to, for about so many candidates."""
         self._arrange(params)
         _ = self._fewest, self.study.spread
+        self._lines = self._expand() if candidates >= _EXPANDS_FROM else ()
 
     def windows(self, params: Array) -> Windows | None:
         """None if the predictions are not finite or leave the functional's domain."""
+        return self.scan(params[None], strict=True).get(0)
+
+    def scan(self, table: Array, *, strict: bool) -> dict[int, Windows]:
+        """The `windows` of a few parameters, by row. Unless `strict`, failures are left out."""
+        found = self._expanded(table)
+        waiting: dict[int, Segments] = {}
+
+        def finish() -> None:
+            if rows := list(waiting):
+                first, *others = waiting.values()
+                windows = first.joined(others).windows(table[rows], self.study.bounds)
+                found.update(zip(rows, windows, strict=True))
+                waiting.clear()
+
+        for row in [row for row in range(len(table)) if row not in found]:
+            try:
+                segments = self._segments(table[row])
+            except InputError:
+                if strict:
+                    raise
+                continue
+            if segments is not None:
+                if not all(map(segments.may_join, waiting.values())):
+                    finish()
+                waiting[row] = segments
+        finish()
+        return found
+
+    def _segments(self, params: Array) -> Segments | None:
         rows, z, rising = self._arrange(params)
         if not self.study.admits(z[0], z[-1]):
             return None
@@ -91,12 +121,30 @@ class Scanner:
         if self.central:
             part = _central(z, rising=rising)
             rows, z = rows.part(part), z[part]
-        return self._windows_of(params, rows, z, rising=rising)
+        return self._summed(rows, z, rising=rising)
 
-    def _windows_of(self, params: Array, rows: _Arranged, z: Array, *, rising: bool) -> Windows:
+    def _expanded(self, table: Array) -> dict[int, Windows]:
+        """Those parameters' windows that need no pass over the rows."""
+        found: dict[int, Windows] = {}
+        for line in self._lines:
+            assert self._constant_slopes is not None
+            with np.errstate(over="ignore", invalid="ignore"):
+                z = table @ line.design
+            rows = np.flatnonzero(z[:, 0] < z[:, -1])
+            if not len(rows) or not self.study.admits(z[rows, 0].min(), z[rows, -1].max()):
+                continue
+            ends = z[rows, 1:-1]
+            clear, sums = line.expansion.sums(ends, self._tolerance(ends[:, 0], ends[:, -1]))
+            if len(rows := rows[clear]):
+                segments = Segments(line.layout, self._constant_slopes.basis, ends[clear], sums)
+                windows = segments.windows(table[rows], self.study.bounds)
+                found.update(zip(rows.tolist(), windows, strict=True))
+        return found
+
+    def _summed(self, rows: _Arranged, z: Array, *, rising: bool) -> Segments:
         ordered, slopes = z if rising else z[::-1], rows.slopes
         assert slopes is not None
-        tolerance = TIE * max(-ordered[0], ordered[-1], self.study.spread)
+        tolerance = float(self._tolerance(ordered[0], ordered[-1]))
         offer = ladder(len(z), self._fewest)
         cuts = Cuts.of(ordered, offer.cells, tolerance)
         starts = cuts.positions[:-1] if rising else len(z) - cuts.positions[:0:-1]
@@ -108,34 +156,57 @@ class Scanner:
         values, jumps = rescaled(values, jumps)
         scratch = self._scratch[: len(slopes.values) + 1, : len(z)]
         sums = SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts, scratch)
-        trends = [sums.trend]
+        residuals = None
         if not is_linear(rows.bound):
-            trends.append(plain_trend(z - rows.bound.anchor, rows.weights, by_segment, cuts))
-        first, last, steep = choose_windows(offer, cuts, trends)
+            errors = np.subtract(z, rows.bound.anchor, out=scratch[0])
+            residuals = plain_trend(errors, rows.weights, by_segment, cuts)
 
-        def by_window(segments: Array) -> Array:
-            return np.moveaxis(sums_between(segments, first, last), -1, 0)
-
-        covariances = by_window(sums.covariances)
-        gradients, energy = by_window(sums.gradients), by_window(sums.energy)
-        pivots = steep | _may_stay_put(covariances)
-        begins, ends = cuts.positions[first], cuts.positions[last]
-        if not isinstance(self.study.rows.dependence, IndependentRows):
+        def cross_terms(begins: Indices, ends: Indices) -> Array:
+            terms = values if rows.weights is None else rows.weights * values
             spans = (begins, ends) if rising else (len(z) - ends, len(z) - begins)
-            covariances += self._cross_terms(rows, (slopes.values * sums.terms).T, *spans)
-        ties = None if sums.ties is None else by_window(sums.ties)
-        if ties is not None and sums.tied_mass is not None:
-            ties *= by_window(sums.tied_mass)[:, None, None]
+            return self._cross_terms(rows, (slopes.values * terms).T, *spans)
 
-        shares = pivots * _trace_of_overall_loss(gradients, energy)
-        cone = Cone(
-            _blended(gradients, shares),
-            _blended(covariances, shares**2),
-            None if ties is None else _blended(ties, shares**2),
-            self._walls(params, slopes.basis),
-        )
-        lower, upper = _between(ordered, begins), _between(ordered, ends)
-        return Windows(cone, slopes.basis, lower, upper, shares)
+        if self._layout is None or not self._layout.serves(offer, cuts, sums.mass):
+            self._layout = Layout.of(offer, cuts, sums.mass)
+        ends, dependent = ordered[cuts.outer_rows][None], None if self._independent else cross_terms
+        return Segments(self._layout, slopes.basis, ends, sums, residuals, dependent)
+
+    def _expand(self) -> tuple[_Line, ...]:
+        """Both lines, if V is linear and one column of a design orders all predictions."""
+        study, slopes = self.study, self._constant_slopes
+        bound = bind(study.functional, study.rows.y)
+        if not (slopes and slopes.moves_all_rows and self._independent and is_linear(bound)):
+            return ()
+        assert isinstance(study.model, HasDesign)
+        design = study.model.design(study.X)
+        varying = np.flatnonzero((design != design[0]).any(axis=0))
+        if len(varying) != 1:
+            return ()
+        covariate, order = sort_with_order(np.ascontiguousarray(design[:, varying[0]]))
+        extremes, found = order[[0, -1]], []
+        for places, ranked, (low, high) in (
+            (covariate, order, extremes),
+            (-covariate[::-1], order[::-1], extremes[::-1]),
+        ):
+            part = _central(places, rising=True) if self.central else slice(None)
+            rows = self._in_order(ranked[part])
+            assert isinstance(rows.bound, Pieces)
+            assert rows.slopes is not None
+            offer = ladder(len(rows.X), self._fewest)
+            cuts = Cuts.of(places[part], offer.cells, 0)
+            expansion = Expansion.of(
+                places[part], rows.bound, rows.weights, rows.slopes.values, cuts
+            )
+            needed = np.concatenate([[low], rows.order[cuts.outer_rows], [high]])
+            found.append(_Line(design[needed].T, Layout.of(offer, cuts, expansion.mass), expansion))
+        return tuple(found)
+
+    def _tolerance(self, lowest: PerRow, highest: PerRow) -> Array:
+        return np.asarray(TIE * np.maximum(np.maximum(-lowest, highest), self.study.spread))
+
+    @cached_property
+    def _independent(self) -> bool:
+        return isinstance(self.study.rows.dependence, IndependentRows)
 
     def _arrange(self, params: Array) -> tuple[_Arranged, Array, bool]:
         """Rows in which the predictions rise or fall, those predictions, and which it is."""
@@ -146,15 +217,18 @@ class Scanner:
                 return last, z, rising
         z = study.predict(params)
         z, order = sort_with_order(np.where(np.isnan(z), np.inf, z))
-        weights, slopes = study.rows.weights, self._constant_slopes
-        self._arranged = _Arranged(
+        self._arranged = self._in_order(order)
+        return self._arranged, z, True
+
+    def _in_order(self, order: Indices) -> _Arranged:
+        study, weights, slopes = self.study, self.study.rows.weights, self._constant_slopes
+        return _Arranged(
             order,
             study.X.take(order, axis=0),
             bind(study.functional, study.rows.y.take(order)),
             None if weights is None else weights.take(order),
             slopes and attrs.evolve(slopes, values=slopes.values.take(order, axis=1)),
         )
-        return self._arranged, z, True
 
     @cached_property
     def _constant_slopes(self) -> Slopes | None:
@@ -184,48 +258,8 @@ class Scanner:
             added[window] = covariance_of_sum(masked, dependence) - scores[part].T @ scores[part]
         return added
 
-    def _walls(self, params: Array, basis: Array) -> Array:
-        lower, upper = self.study.bounds
-        walls = np.vstack([-basis[params <= lower], basis[params >= upper]])
-        return walls[walls.any(axis=1)]
-
 
 def _central(z: Array, *, rising: bool) -> slice:
     ordered = z if rising else -z
     start = np.searchsorted(ordered, ordered[len(z) // 20])
     return slice(start, np.searchsorted(ordered, ordered[-1 - len(z) // 20], side="right"))
-
-
-def _may_stay_put(covariances: Array) -> Mask:
-    """The windows whose predictions some direction leaves unchanged."""
-    traces = np.einsum("kii->k", covariances)
-    # A determinant is much quicker than a spectrum, and clears most windows.
-    with np.errstate(invalid="ignore"):
-        singular: Mask = ~(np.linalg.det(covariances / traces[:, None, None]) > _SINGULAR)
-    spectra = np.linalg.eigvalsh(covariances[singular])
-    singular[singular] = spectra.min(axis=1, initial=np.inf) <= _SINGULAR * traces[singular]
-    return singular
-
-
-def _trace_of_overall_loss(gradients: Array, energy: Array) -> Array:
-    """The share of the overall loss that moves each window's gradient by a fraction of its noise.
-
-    Dominance lets a loss stay as it is, which the ratio 0/0 cannot show; with this share added it
-    counts as a gain. That matters where a direction pivots on tied predictions, and at an end of
-    the data where the model crosses the truth: if V keeps its slope it crosses once at most, and
-    some pivot nearby improves on all thresholds, though the data cannot tell which.
-    """
-    overall = max(np.linalg.norm(gradients[-1]), 10 * np.sqrt(energy[-1]), 1e-100)
-    shares: Array = _TRACE * np.sqrt(energy) / overall
-    shares[-1] = 0
-    return shares
-
-
-def _blended(sums: Array, shares: Array) -> Array:
-    return np.asarray(sums + np.multiply.outer(shares, sums[-1]))
-
-
-def _between(ordered: Array, positions: Indices) -> Array:
-    """The threshold halfway across each cut; the outer ones are infinite."""
-    middle = (ordered.take(positions - 1) + ordered.take(positions, mode="clip")) / 2
-    return np.where(positions == 0, -np.inf, np.where(positions == len(ordered), np.inf, middle))

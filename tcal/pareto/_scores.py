@@ -5,12 +5,14 @@ import numpy as np
 
 from tcal.core._functional import BoundV, bind, domain_of
 from tcal.core._model import HasJacobian, jacobian
-from tcal.core._pieces import Pieces
-from tcal.core._types import EPSILON, Array, InputError
+from tcal.core._pieces import Pieces, is_zero
+from tcal.core._types import EPSILON, REAL_LINE, Array, InputError, Interval
 from tcal.pareto._study import Study
 
 TIE = 32 * EPSILON
 """Predictions this close, relative to the largest, differ by rounding only."""
+SAFE_SIZES = (1e-30, 1e30)
+"""Values of V between these can be squared and summed as they are."""
 _FEWEST_ROWS = 20
 _ROWS_PER_SQUARED_SKEW = 8
 _FLAT = 1e-12
@@ -67,13 +69,29 @@ def identify_across(
         rounding = bound.slopes[0] * tolerance
         values[(values <= rounding) & (values >= -rounding)] = 0
         return values, None
+    if isinstance(bound, Pieces) and _turns_at_anchor_only(bound):
+        distances = z - bound.anchor
+        if np.abs(distances, out=distances).min() > 2 * tolerance:
+            return bound.at(z), None
     domain = domain_of(study.functional)
-    below = bound.at(np.maximum(z - tolerance, domain.lower))
-    above = bound.at(np.minimum(z + tolerance, domain.upper), right=True)
+    below = bound.at(_moved(z, -tolerance, domain))
+    above = bound.at(_moved(z, tolerance, domain), right=True)
     jumps = above - below
     if not jumps.max() > 1e-7 * max(below.max(), -below.min()):
-        return np.minimum(np.maximum(below, 0), above), None
+        return np.minimum(np.maximum(below, 0, out=jumps), above, out=jumps), None
     return below + jumps / 2, jumps
+
+
+def _turns_at_anchor_only(bound: Pieces) -> bool:
+    """Whether V can neither jump nor cross zero anywhere else."""
+    return all(knot is bound.anchor for knot in bound.knots) and (
+        bound.is_step or all(map(is_zero, bound.values))
+    )
+
+
+def _moved(z: Array, step: float, domain: Interval) -> Array:
+    moved = z + step
+    return moved if domain is REAL_LINE else np.clip(moved, domain.lower, domain.upper, out=moved)
 
 
 def fewest_rows(study: Study) -> int:
@@ -94,6 +112,6 @@ def rescaled(values: Array, jumps: Array | None) -> tuple[Array, Array | None]:
     size = max(values.max(), -values.min(), 0 if jumps is None else jumps.max())
     if not np.isfinite(size):
         raise InputError("The functional's V overflows at these predictions. Rescale the outcomes.")
-    if size == 0 or 1e-30 < size < 1e30:
+    if size == 0 or SAFE_SIZES[0] < size < SAFE_SIZES[1]:
         return values, jumps
     return values / size, None if jumps is None else jumps / size

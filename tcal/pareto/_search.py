@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
+from tcal.core._arrays import chunks
 from tcal.core._model import Bounds
 from tcal.core._parallel import run_tasks
-from tcal.core._types import Array, InputError, Mask
+from tcal.core._types import Array, Mask
 from tcal.pareto._focus import focused_fits
 from tcal.pareto._scanner import Scanner
 from tcal.pareto._scores import Slopes
@@ -24,6 +25,7 @@ from tcal.pareto._test import is_rejected
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_AT_ONCE = 18
 _POINTS_PER_PARAMETER = 250
 _GRID_POINTS = {1: 201, 2: 41**2}
 _IN_FOCUS = (0.1, 0.3)
@@ -54,17 +56,13 @@ class Judge:
 
 def _retains(scanner: Scanner, confidence: float, given: bool, table: Array) -> Mask:
     scanner, retained = copy.copy(scanner), np.zeros(len(table), dtype=bool)
-    for row, params in enumerate(table):
-        try:
-            windows = scanner.windows(params)
-        except InputError:
-            if given:
-                raise
-            continue
-        if windows is not None:
-            retained[row] = not is_rejected(windows, confidence)
-        elif given:
-            scanner.study.require_admitted("A candidate", params)
+    for part in chunks(len(table), _AT_ONCE):
+        found = scanner.scan(table[part], strict=given)
+        for row, params in enumerate(table[part]):
+            if row in found:
+                retained[part][row] = not is_rejected(found[row], confidence)
+            elif given:
+                scanner.study.require_admitted("A candidate", params)
     return retained
 
 
@@ -193,7 +191,7 @@ def search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generat
     size = len(area.centre)
     budget = _POINTS_PER_PARAMETER * size
     sampled = points or 2 * budget
-    judge.scanner.prepare(area.centre)
+    judge.scanner.prepare(area.centre, budget)
     study = judge.scanner.study
     # Focused fits lie out in the region's arms, which steps from the centre often fail to follow.
     seeds = np.vstack([focused_fits(study, area.centre, s, rng, judge.executor) for s in _IN_FOCUS])
@@ -202,6 +200,7 @@ def search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generat
     if np.isfinite(area.reach):
         central = copy.copy(judge.scanner)
         central.central = True
+        central.prepare(area.centre, budget)
         core = _explore(attrs.evolve(judge, scanner=central), area, seeds, budget, rng)
         body = np.vstack([area.centre, core.candidates[core.retained]])
         extent, whole = (np.abs(area.coordinates(t)).max(initial=0) for t in (body, cloud))

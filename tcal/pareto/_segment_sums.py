@@ -7,20 +7,26 @@ import numpy as np
 
 from tcal.core._types import Array
 from tcal.pareto._scores import rescaled
-from tcal.pareto._windows import Cuts, Trend
+from tcal.pareto._trend import Trend
+from tcal.pareto._windows import Cuts
 
 
 @attrs.frozen(eq=False)
 class SegmentSums:
-    """Sums with one entry a segment, along the last axis. `terms` is w·V, row by row."""
+    """Sums with one entry a segment, along the last axis.
 
-    terms: Array
-    trend: Trend
-    energy: Array
+    For several parameters, all but `mass` have them along the axis before that.
+    Without ties, `signals` and `gradients` are linear in V and the next three are quadratic.
+    """
+
+    mass: Array
+    signals: Array
     gradients: Array
+    noise: Array
+    energy: Array
     covariances: Array
-    ties: Array | None
-    tied_mass: Array | None
+    ties: Array | None = None
+    tied_mass: Array | None = None
 
     @classmethod
     def of(
@@ -37,10 +43,10 @@ class SegmentSums:
         scores, product = scratch[:-1], scratch[-1]
         terms = values if weights is None else weights * values
         energy = total(np.square(terms, out=product))
+        centres = total(slopes if weights is None else np.multiply(slopes, weights, out=scores))
         gradients = total(np.multiply(slopes, terms, out=scores))
         mass, level, noise = _moments(terms, energy, weights, total, cuts)
-        centres = total(slopes if weights is None else slopes * weights)
-        trend = Trend.of(mass, noise, np.vstack([level, gradients - centres * (level / mass)]))
+        signals = np.vstack([level, gradients - centres * (level / mass)])
         ties = tied_mass = None
         if jumps is not None:
             halves = jumps / 2 if weights is None else weights * jumps / 2
@@ -49,7 +55,16 @@ class SegmentSums:
             energy += tied_mass
             np.multiply(slopes, np.abs(terms) + halves, out=scores)
         covariances = _outer_sums(scores, product, total)
-        return cls(terms, trend, energy, gradients, covariances, ties, tied_mass)
+        return cls(mass, signals, gradients, noise, energy, covariances, ties, tied_mass)
+
+    @classmethod
+    def joined(cls, group: "list[SegmentSums]") -> "SegmentSums":
+        fields = ((s.signals, s.gradients, s.noise, s.energy, s.covariances) for s in group)
+        return cls(group[0].mass, *(np.stack(each, axis=-2) for each in zip(*fields, strict=True)))
+
+    @property
+    def trend(self) -> Trend:
+        return Trend.of(self.mass, self.noise, self.signals)
 
 
 def _moments(

@@ -8,7 +8,7 @@ of thresholds these give g_k, with covariance S_k, and
 If the parameter is best for some mixture of the window losses, T² is asymptotically at most χ²_p.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import attrs
@@ -22,7 +22,8 @@ from tcal.core._model import ModelLike, jacobian
 from tcal.core._table import Table, Tabular
 from tcal.core._types import Array, Indices
 from tcal.losses._measures import Uniform
-from tcal.pareto._scanner import Scanner, Windows
+from tcal.pareto._assembly import Windows
+from tcal.pareto._scanner import Scanner
 from tcal.pareto._study import Study, check_study
 from tcal.plotting._pareto import draw_window_gains
 
@@ -152,6 +153,7 @@ def pareto_test(
     )
 
 
+@lru_cache
 def critical_value(rank: int, confidence: float) -> float:
     from scipy.special import chdtri
 

@@ -11,8 +11,8 @@ from functools import lru_cache
 import attrs
 import numpy as np
 
-from tcal.core._arrays import ends_of_ties
 from tcal.core._types import Array, Indices, Mask
+from tcal.pareto._trend import Bends, Parts, Trend
 
 _GROWTH = 2 ** (1 / 3)
 _WIDEST = 1 / 3
@@ -22,7 +22,6 @@ _STARTS_PER_WIDTH = 4
 # in its own standard errors. At an end, the outer two differ by 2.8 times the first one's bias.
 _MOST_BEND = 6.5
 _MOST_DRIFT = 2.5
-_CLEAR = 2.5
 
 
 @attrs.frozen(eq=False)
@@ -41,12 +40,6 @@ class Ladder:
     choices: Indices
     offsets: Array
     widths: Array
-
-    def widest(self, biased: Mask, cells: Indices) -> Indices:
-        """For these cells, the last window before the first that is `biased`."""
-        first = len(biased) - np.logical_or.accumulate(biased).sum(axis=0)
-        windows: Indices = self.choices[np.maximum(first - 1, 0), cells]
-        return windows
 
 
 @lru_cache(maxsize=8)
@@ -107,98 +100,98 @@ class Cuts:
         positions = np.union1d(below, above)
         return cls(positions, np.searchsorted(positions, below), np.searchsorted(positions, above))
 
-
-def sums_between(segments: Array, first: Indices, last: Indices) -> Array:
-    """Sums over ranges of the last axis. Differences of running sums would lose the small ones."""
-    padded = np.concatenate([segments, segments[..., :1]], axis=-1)
-    return np.add.reduceat(padded, np.column_stack([first, last]).ravel(), axis=-1)[..., ::2]
-
-
-@attrs.frozen(eq=False)
-class Trend:
-    """Running sums over the segments: of weight, of a noise variance, and of some signals.
-
-    The first signal is a residual, and the means of all should be nearly linear across a window.
-    """
-
-    totals: Array
-
-    @classmethod
-    def of(cls, mass: Array, noise: Array, signals: Array) -> "Trend":
-        stacked = np.vstack([mass, noise, signals])
-        totals = np.zeros((len(stacked), len(mass) + 1))
-        np.cumsum(stacked, axis=1, out=totals[:, 1:])
-        return cls(totals)
-
-    def between(self, cuts: Cuts, edges: Indices) -> "_Parts":
-        sums = self.totals.take(cuts.above, axis=1).take(edges[1:], axis=1, mode="clip")
-        sums -= self.totals.take(cuts.below, axis=1).take(edges[:-1], axis=1, mode="clip")
-        inverse = 1 / sums[0]
-        sums[1:] *= inverse
-        return _Parts(sums[2:], np.abs(sums[1]) * inverse)
-
-
-@attrs.frozen(eq=False)
-class _Parts:
-    """The signals' means, by signal, part and window, and the variance of one signal's."""
-
-    means: Array
-    variances: Array
-
-    def contrast(self, *factors: float) -> Array:
-        """Its length in standard errors, less the one that each further signal adds as noise."""
-        weights = np.array(factors, dtype=float)
-        sums = weights @ self.means
-        squared = np.einsum("ij,ij->j", sums, sums) / (weights**2 @ self.variances)
-        return np.asarray(np.sqrt(np.fmax(squared - (len(self.means) - 1), 0)))
+    def around(self, edges: Indices) -> tuple[Indices, Indices]:
+        """The ranges of segments that hold the cells from each row of `edges` to the next."""
+        return self.below[edges[:-1]], self.above[edges[1:]]
 
     @property
-    def crosses_zero(self) -> Mask:
-        scores = self.means[0, ::2] / np.sqrt(self.variances[::2])
-        return np.asarray((scores.min(axis=0) < -_CLEAR) & (scores.max(axis=0) > _CLEAR))
-
-    def keeps_slope(self, window: int, inwards: int) -> bool:
-        """Whether the parabola through three means has, at the outer end, much of their slope."""
-        means, variances = self.means[0, ::inwards, window], self.variances[::inwards, window]
-        at_end, average = np.array([-2, 3, -1]), (means[2] - means[0]) / 2
-        slope = at_end @ means * np.sign(average)
-        return bool(slope > _CLEAR * np.sqrt(at_end**2 @ variances) + abs(average) / 2)
+    def outer_rows(self) -> Indices:
+        """The first and the last row of one segment after another."""
+        return np.column_stack([self.positions[:-1], self.positions[1:] - 1]).ravel()
 
 
-def choose_windows(offer: Ladder, cuts: Cuts, trends: list[Trend]) -> tuple[Indices, Indices, Mask]:
-    """The first and one past the last segment of each window; the last window holds all rows.
+@attrs.frozen(eq=False)
+class Layout:
+    """The windows on offer over one set of segments, which many parameters may share."""
 
-    `trends` holds that of V and, if V is not linear, that of the plain residual. The mask marks
-    the windows at an end of the data up to which both clearly keep their slope.
-    """
-    ends = np.array([0, offer.cells - 1])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        parts = [trend.between(cuts, offer.parts) for trend in trends]
-        bends = np.array([each.contrast(1, -2, 1) for each in parts])
-        drifts = np.array([each.contrast(1, 0, -1) for each in parts])
-        if len(parts) > 1:
+    offer: Ladder
+    cuts: Cuts
+    mass: Array
+    _bends: Bends
+
+    @classmethod
+    def of(cls, offer: Ladder, cuts: Cuts, mass: Array) -> "Layout":
+        return cls(offer, cuts, mass, Bends.between(*cuts.around(offer.parts), mass))
+
+    def serves(self, offer: Ladder, cuts: Cuts, mass: Array) -> bool:
+        mine = self.mass, self.cuts.positions, self.cuts.below, self.cuts.above
+        same = map(np.array_equal, mine, (mass, cuts.positions, cuts.below, cuts.above))
+        return offer is self.offer and all(same)
+
+    def choose(self, trends: list[Trend]) -> tuple[Indices, Indices, Indices, Mask]:
+        """Each window's parameter, its first segment, one past its last, and whether it is steep.
+
+        A parameter's last window holds all rows. `trends` holds that of V and, if V is not linear,
+        that of the plain residual. A steep window lies at an end of the data up to which both
+        clearly keep their slope.
+        """
+        offer, cuts = self.offer, self.cuts
+        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+            biased = self._too_bent(trends)
+            left, right = (self._at_end(trends, biased, end) for end in (0, -1))
+        windows = offer.choices.take(
+            _widest(biased).T * offer.cells + np.arange(offer.cells), mode="clip"
+        )
+        span = len(cuts.positions)
+        keys = (cuts.below[offer.starts] * span + cuts.above[offer.ends]).take(windows)
+        whole = span * span
+        keys[keys == span - 1] = whole
+        keys = np.sort(np.column_stack([keys, np.full(len(keys), whole)]))
+        distinct = np.ones(keys.shape, dtype=bool)
+        distinct[:, 1:] = keys[:, 1:] != keys[:, :-1]
+        owners, keys = np.nonzero(distinct)[0], keys[distinct]
+        keys[keys == whole] = span - 1
+        first, last = np.divmod(keys, span)
+        steep = ((first == 0) & left[owners]) | ((last == span - 1) & right[owners])
+        return owners, first, last, steep
+
+    def _parts(self, trends: list[Trend], edges: Indices) -> list[Parts]:
+        return [trend.between(*self.cuts.around(edges)) for trend in trends]
+
+    def _too_bent(self, trends: list[Trend]) -> Mask:
+        """By width and cell. Wide windows have neighbours too far off to trust, so ask more."""
+        offer, bends = self.offer, self._bends.of(trends[0])
+        if len(trends) > 1:
             # A bounded V bends at a steep crossing and flattens around a tangent. The residual
             # does neither, so at a crossing it has the last word unless it is much noisier.
-            bends[0, parts[0].crosses_zero & (drifts[1] > 0.7 * drifts[0])] = 0
-        quarters = np.arange(5)[:, None] * offer.cells // 4
-        wiggle = max(trend.between(cuts, quarters).contrast(1, -3, 3, -1)[0] for trend in trends)
-        bent = _too_bent(offer, bends.max(axis=0).take(offer.choices), wiggle)
-        drifting = drifts.max(axis=0).take(offer.choices) * offer.offsets > _MOST_DRIFT
-        left, right = offer.widest(bent[:, ends], ends)
-        steep_left = all(each.keeps_slope(left, 1) for each in parts)
-        steep_right = all(each.keeps_slope(right, -1) for each in parts)
-    chosen = offer.widest(bent | drifting, np.arange(offer.cells))
-    span = len(cuts.positions)
-    keys = np.sort(cuts.below[offer.starts[chosen]] * span + cuts.above[offer.ends[chosen]])
-    first, last = np.divmod(
-        np.append(keys[ends_of_ties(keys * 1.0) & (keys != span - 1)], span - 1), span
-    )
-    return first, last, ((first == 0) & steep_left) | ((last == span - 1) & steep_right)
+            suspects = np.flatnonzero((bends > _MOST_BEND / 2).any(axis=1))
+            of_v, plain = self._parts(trends, offer.parts[:, suspects])
+            clearer = plain.contrast(1, 0, -1) > 0.7 * of_v.contrast(1, 0, -1)
+            bends[suspects] = np.where(of_v.crosses_zero & clearer, 0, bends[suspects])
+            bends = np.maximum(bends, self._bends.of(trends[1]))
+        bent: Mask = (bends > _MOST_BEND).take(offer.choices, axis=0)
+        wide = max(int(np.searchsorted(offer.widths, _WIDE / 3, side="right")), 2)
+        bent[wide:] |= (bends > _MOST_BEND / 2).take(offer.choices[wide - 2 : -2], axis=0)
+        quarters = self._parts(trends, np.arange(5)[:, None] * offer.cells // 4)
+        wiggle = np.max([each.contrast(1, -3, 3, -1) for each in quarters], axis=0)
+        widest = int(np.searchsorted(offer.widths, _WIDE, side="right"))
+        bent[widest:] |= wiggle * (4 * offer.widths[widest:, None, None]) ** 3.5 > _MOST_BEND
+        return bent
+
+    def _at_end(self, trends: list[Trend], biased: Mask, end: int) -> Mask:
+        """Whether the trends keep their slope up to one end. Adds its drift to `biased`."""
+        offer, inwards = self.offer, 1 if end == 0 else -1
+        parts = self._parts(trends, offer.parts[:, offer.choices[:, end]])
+        keeps = np.all([each.keeps_slope(inwards) for each in parts], axis=0)
+        steep: Mask = keeps[_widest(biased[:, [end]])[0], np.arange(keeps.shape[1])]
+        drifts = np.max([each.contrast(1, 0, -1) for each in parts], axis=0)
+        near = slice(offer.cells // 2) if end == 0 else slice(offer.cells - offer.cells // 2, None)
+        biased[:, near] |= offer.offsets[:, near, None] > _MOST_DRIFT / drifts[:, None]
+        return steep
 
 
-def _too_bent(offer: Ladder, bends: Array, wiggle: float) -> Mask:
-    """By width and cell. Wide windows have neighbours too far off to trust, so more is asked."""
-    bent = bends > _MOST_BEND
-    bent[2:] |= (bends[:-2] > _MOST_BEND / 2) & (offer.widths[2:, None] > _WIDE / 3)
-    bent[(offer.widths > _WIDE) & (wiggle * (4 * offer.widths) ** 3.5 > _MOST_BEND)] = True
-    return bent
+def _widest(biased: Mask) -> Indices:
+    """For each cell and parameter, the last width before the first that is `biased`."""
+    countdown = np.arange(len(biased), 0, -1, dtype=np.uint8)[:, None, None]
+    first = len(biased) - (biased * countdown).max(axis=0).astype(np.intp)
+    return np.asarray(np.maximum(first - 1, 0))
