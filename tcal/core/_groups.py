@@ -17,7 +17,7 @@ def group_codes(name: str, values: Any) -> tuple[Indices, list[Any]]:
     dtype: Any = getattr(values, "dtype", None)
     if array.dtype.kind == "f" and str(dtype).lower().startswith(("int", "uint")):
         # A gap has turned the integers into floats, which would merge long identifiers.
-        array = np.array(values.to_list(), dtype=object)
+        array = np.array(list(values), dtype=object)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:

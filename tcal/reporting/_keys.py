@@ -133,4 +133,6 @@ def _plain(label: Any) -> Any:
     if isinstance(label, np.datetime64):
         day = label.astype("datetime64[D]")
         return day.item() if day == label else label.astype("datetime64[us]").item()
-    return label.astype("timedelta64[us]").item() if isinstance(label, np.timedelta64) else label
+    if isinstance(label, np.timedelta64):
+        label = label.astype("timedelta64[us]")
+    return label.item() if isinstance(label, np.generic) else label

@@ -27,9 +27,9 @@ h1 { font-size: 1.7rem } h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd 
 h3 { margin: 2rem 0 .5rem } li { margin: .4rem 0; max-width: 54rem }
 #findings { background: #eef5fa; border-left: 4px solid #0072b2; padding: .6rem 1rem .6rem 2rem }
 .table { overflow: auto; max-height: 40rem; margin: 1rem 0 }
-table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: 600; padding-bottom: .3rem }
-th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
+th, td { padding: .25rem .45rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
 td { white-space: nowrap }
 th { position: sticky; top: 0; background: #fff } :is(th, td):first-child { text-align: left }
 .figures { display: grid; gap: 1.5rem;

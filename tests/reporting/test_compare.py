@@ -267,6 +267,7 @@ BANDS, SCALE = ["high", "low", None, "mid"], ["low", "mid", "unused", "high"]
         (pd.Categorical(BANDS, SCALE, True), ["low", "mid", "high", None], [1, 9, 0, 4]),
         (pd.Series(pd.Categorical(BANDS, SCALE, True)), ["low", "mid", "high", None], [1, 9, 0, 4]),
         (pl.Series(BANDS, dtype=pl.Enum(SCALE)), ["low", "mid", "high", None], [1, 9, 0, 4]),
+        (pd.array([1, 1, None, None]), [1, None], [0.5, 6.5]),
         ([10, 9.5, 2, 2], [2, 9.5, 10], [6.5, 1, 0]),
         (
             pd.Series([2**60, 2**60 + 1, None, None], dtype="Int64"),
