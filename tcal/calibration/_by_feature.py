@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal.calibration._cells import CELLS, Cells, even_edges, merged_edges, ordered_contrasts
-from tcal.calibration._estimate import critical_value, out_of_sample, percent
+from tcal.calibration._estimate import (
+    NO_FREEDOM,
+    critical_value,
+    jackknife_weights,
+    out_of_sample,
+    percent,
+)
 from tcal.calibration._evidence import Evidence
 from tcal.calibration._features import Groups
 from tcal.calibration._scan import balanced, scan
@@ -130,8 +136,7 @@ def calibration_by_of(
     confidence = as_number("confidence", confidence, 0, 1)
     groups = Groups.of(feature, rows.kept, as_count("bins", bins))
     order = groups.cells.order
-    weights = None if rows.weights is None else rows.weights.take(order)
-    evidence = Evidence.of(functional, rows.y.take(order), z.take(order), weights)
+    evidence = Evidence.of(functional, rows.y, z, rows.weights).in_order(order)
     if groups.values is None:
         tested, floor = _categories(groups.cells), _CATEGORY_FLOOR
     else:
@@ -180,20 +185,25 @@ def _group_means(
         effective = ratio(totals**2, cells.sums(weights * weights))
     means = cells.sums(scores) / totals
     centred = np.repeat(means, cells.sizes)
-    if weights is not None:
-        centred *= weights
-    centred -= scores
+    if weights is None:
+        centred -= scores
+    else:
+        centred -= scores / weights
+        centred *= jackknife_weights(
+            weights, *(np.repeat(each, cells.sizes) for each in (totals, cells.sizes))
+        )
     if isinstance(rows.dependence, IndependentRows):
-        variances, freedom = cells.sums(np.square(centred, out=centred)), effective - 1
+        variances, independent = cells.sums(np.square(centred, out=centred)), cells.sizes - 1.0
     else:
         in_time = cells.unsorted(centred), cells.unsorted(cells.codes())
-        variances, freedom = rows.dependence.cell_variances(*in_time, len(cells))
-        freedom = np.minimum(freedom, effective - 1)
-    known = freedom > 1e-9
-    variances *= 1 + ratio(np.ones(1), np.maximum(freedom, 1))
+        variances, independent = rows.dependence.cell_variances(*in_time, len(cells))
+    freedom = np.minimum(independent, effective - 1)
+    known = freedom > NO_FREEDOM
+    variances *= 1 + 1 / np.maximum(independent, 1)
     critical = critical_value(confidence, np.maximum(freedom, 1))
     # A group without its rare values has its own variance too small, but shares the others' skew.
-    skew = evidence.skew_size(scores)
+    # Where V has two values that skew is known, and all of it counts, as in Wilson's interval.
+    skew = evidence.skew_size(scores) * (1 if evidence.pair is None else 3 / 2)
     below, above = (
         np.where(known, reach(critical, variances, side * skew), np.inf) for side in (-1, 1)
     )

@@ -51,7 +51,7 @@ def deviations(
     """The fit less the true curve in the `shown` cells, one row a resample.
 
     The true curve is the diagonal if `calibrated`, and else the smoothed fit. Also returns the
-    share by which each cell's variance would grow were the curve one unit higher.
+    share by which each cell's estimated variance would grow were the curve one unit higher.
     """
     wide = Cells(rows.order, even_edges(rows.z, round(1.5 * len(rows.z) ** 0.25)))
     estimate = _smoothed(rows, fit, wide)
@@ -70,7 +70,7 @@ def deviations(
         runs = min(max(len(np.unique(fit[cells.middles])) // 4, len(wide)), _MOST_RUNS)
         noise = DependentNoise.of(own, scores, cells, runs, dependence)
     model = _Linearised(near.means(curve), pulls, noise)
-    growth = -ratio(own.skewness * pulls, own.spreads) * (assumed.step is None)
+    growth = -ratio(own.skewness * pulls, own.spreads) * (assumed.pair is None or not calibrated)
 
     seeds = as_generator(rng).integers(2**63, size=_TASKS).tolist()
     counts = [len(part) for part in np.array_split(range(resamples), _TASKS)]
@@ -132,13 +132,20 @@ def _mean_slopes(
 def _density(
     functional: IdentificationFunction, rows: SortedRows, low: float, high: float
 ) -> Array:
-    """For a step V: from the spacing of the residuals' quantiles, which skew does not mislead."""
+    """For a step V: from the spacing of the residuals' quantiles.
+
+    Far into a tail, quantiles are nearly linear in the log-odds of their level, not in the level.
+    """
+    from scipy.special import expit, logit
+
     residuals = row_roots(bind(functional, rows.y), domain_of(functional)) - rows.z
     count, level = len(residuals), low / (low - high)
-    width = max(3.5 * level * (1 - level) * count ** (-1 / 3), 3 / count)
-    levels = np.clip([level - width, level + width], 0.5 / count, 1 - 0.5 / count)
+    width = 2.5 * (count * level * (1 - level)) ** -0.2
+    farthest = np.log(2 * count - 1)
+    centre = np.clip(logit(level), -farthest, farthest)
+    odds = np.clip([centre - width, centre + width], -farthest, farthest)
     with np.errstate(invalid="ignore"):
-        spacing = float(np.ptp(np.quantile(residuals, levels, method="hazen")))
+        spacing = float(np.ptp(np.quantile(residuals, expit(odds), method="hazen")))
     if not 0 < spacing < np.inf:
         return _slopes(functional, rows)
-    return np.full(count, (high - low) * np.ptp(levels) / spacing)
+    return np.full(count, (high - low) * level * (1 - level) * np.ptp(odds) / spacing)

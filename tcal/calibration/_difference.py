@@ -1,7 +1,6 @@
 """The difference of two Murphy curves, with bands and a test of dominance.
 
-At a threshold η a row contributes (1{η ≤ first} − 1{η ≤ second})·V(η, y). The means of these on a
-grid of thresholds are nearly normal, and their covariance gives the law of the largest.
+The differences at many thresholds are nearly normal, and their covariance gives the largest's law.
 """
 
 from typing import TYPE_CHECKING
@@ -10,26 +9,21 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tcal.calibration._difference_sums import DifferenceSums
 from tcal.calibration._estimate import critical_value, out_of_sample, percent
-from tcal.calibration._evidence import Evidence
 from tcal.calibration._maxima import maxima, maximum_pvalue, variances_of
 from tcal.calibration._skew import ratio, reach
-from tcal.core._arrays import chunks, spread_sample
-from tcal.core._dependence import Dependence, IndependentRows
-from tcal.core._functional import FunctionalLike, IdentificationFunction, domain_of, identify
-from tcal.core._input import Rows, as_floats, as_number, check_rows
+from tcal.core._dependence import Dependence
+from tcal.core._functional import FunctionalLike, IdentificationFunction
+from tcal.core._input import Rows, as_number, check_rows
 from tcal.core._loss import check_functional
 from tcal.core._resolve import as_functional
-from tcal.core._types import Array, Indices, InputError, Seed
-from tcal.plotting._canvas import limits
+from tcal.core._types import Array, Seed
 from tcal.plotting._comparison import draw_difference
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MARKS = 64
-_MOST_THRESHOLDS = 2000
-_VALUES_AT_ONCE = 1 << 16
 _FLOOR = 0.1
 """The share of the largest variance added to each, as thresholds with few rows are not normal."""
 
@@ -182,7 +176,8 @@ def murphy_difference_of(
 ) -> MurphyDifference:
     """The difference for checked predictions."""
     confidence = as_number("confidence", confidence, 0, 1)
-    return _Sums.of(functional, rows, first, second, thresholds).bands(rows, confidence, rng)
+    sums = DifferenceSums.of(functional, rows, first, second, thresholds)
+    return _bands(sums, rows, confidence, rng)
 
 
 def dominance_test_of(
@@ -195,7 +190,7 @@ def dominance_test_of(
     rng: Seed = None,
 ) -> DominanceTest:
     """The test for checked predictions, at the null's least favourable point: equal curves."""
-    sums = _Sums.of(functional, rows, first, second, thresholds)
+    sums = DifferenceSums.of(functional, rows, first, second, thresholds)
     count = len(sums.thresholds)
     # The mean over the thresholds finds a small lead that is spread wide.
     contrasts = np.vstack([np.eye(count), np.full(count, 1 / count)])
@@ -206,148 +201,36 @@ def dominance_test_of(
     loadings = ratio(contrasts, np.sqrt(variances)[:, None])
     pvalue = maximum_pvalue(statistic, loadings, sums.second_moments, rng, two_sided=False)
     threshold = float(sums.thresholds[np.argmax(standardised[:-1])]) if statistic else None
-    return DominanceTest(statistic, pvalue, threshold, sums.bands(rows, 0.9, rng))
+    return DominanceTest(statistic, pvalue, threshold, _bands(sums, rows, 0.9, rng))
 
 
-@attrs.frozen(eq=False)
-class _Sums:
-    """Weighted sums of the rows' differences, in multiples of `unit`."""
+def _bands(sums: DifferenceSums, rows: Rows, confidence: float, rng: Seed) -> MurphyDifference:
+    from scipy.special import ndtr
 
-    thresholds: Array
-    totals: Array
-    second_moments: Array
-    """The totals' covariance if their means are zero."""
-    covariance: Array
-    skew: float
-    term: float
-    """The size of the terms that carry the variance."""
-    unit: float
-
-    @classmethod
-    def of(
-        cls,
-        functional: IdentificationFunction,
-        rows: Rows,
-        first: Array,
-        second: Array,
-        thresholds: ArrayLike | None,
-    ) -> "_Sums":
-        eta = _grid(first, second) if thresholds is None else _checked(thresholds)
-        skew = term = unit = 0.0
-        for z in (first, second):
-            evidence = Evidence.of(functional, rows.y, z, rows.weights)
-            skew = max(skew, abs(evidence.skew_size(evidence.left)) * evidence.unit)
-            squares = evidence.left**2
-            typical = float(np.sqrt(squares @ squares / (squares.sum() or 1))) * evidence.unit
-            term = min(term or typical, typical)
-            unit = max(unit, evidence.unit)
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        terms = _Terms(functional, eta, rows.y, first, second, weights, unit)
-        totals, moments = terms.moments(rows)
-        centring = np.column_stack([np.eye(len(eta)), -totals / rows.total_weight])
-        covariance = centring @ moments @ centring.T
-        return cls(eta, totals, moments[:-1, :-1], covariance, skew / unit, term / unit, unit)
-
-    def bands(self, rows: Rows, confidence: float, rng: Seed) -> MurphyDifference:
-        from scipy.special import ndtr
-
-        freedom, factor = rows.dependence.degrees_of_freedom, self.unit / rows.total_weight
-        variances = np.maximum(np.diag(self.covariance), 0)
-        difference, errors = self.totals * factor, np.sqrt(variances)
-        narrow = wide = np.full(len(variances), np.inf)
-        if freedom > 0:
-            # As with Student's t, a variance that rests on few rows calls for more.
-            variances = variances + self.term**2 / 2 * (variances > 0)
-            floored = _floored(variances) + self.term**2
-            draws = maxima(np.diag(ratio(np.ones(1), np.sqrt(floored))), self.covariance, rng)
-            each = min(2 * float(ndtr(np.quantile(draws, confidence))) - 1, 1 - 1e-15)
-            critical = float(critical_value(confidence, freedom))
-            narrow = reach(critical, variances, self.skew / 4) * factor
-            wide = reach(float(critical_value(each, freedom)), floored, self.skew / 4) * factor
-            wide = np.maximum(wide, narrow)
-        return MurphyDifference(
-            self.thresholds,
-            difference,
-            errors * factor,
-            (difference - narrow, difference + narrow),
-            (difference - wide, difference + wide),
-            confidence,
-            out_of_sample(rows),
-        )
-
-
-@attrs.frozen(eq=False)
-class _Terms:
-    """The matrix of w·(S_η(first) − S_η(second))/unit, built a few rows at a time."""
-
-    functional: IdentificationFunction
-    thresholds: Array
-    y: Array
-    first: Array
-    second: Array
-    weights: Array
-    unit: float
-
-    def at(self, rows: Indices, columns: slice = slice(None)) -> Array:
-        """One row a threshold."""
-        eta = self.thresholds[columns, None]
-        signs = (eta <= self.first[rows]).view(np.int8) - (eta <= self.second[rows]).view(np.int8)
-        inside = domain_of(self.functional)
-        eta = np.clip(eta, inside.lower, inside.upper)
-        terms = np.where(signs, identify(self.functional, eta, self.y[rows]), 0.0)
-        terms *= signs * (self.weights[rows] / self.unit)
-        return terms
-
-    def moments(self, rows: Rows) -> tuple[Array, Array]:
-        """The thresholds' sums, and the uncentred covariance of those and of the weights' sum."""
-        count = len(self.thresholds)
-        starts, stops = (
-            np.searchsorted(self.thresholds, end(self.first, self.second), "right").astype(np.int16)
-            for end in (np.minimum, np.maximum)
-        )
-        # In this order, neighbouring rows are active at the same few thresholds.
-        active = np.flatnonzero(starts < stops)
-        active = active[np.lexsort((stops[active], starts[active]))]
-        totals, moments = np.zeros(count), np.zeros((count + 1, count + 1))
-        for part in chunks(len(active), _VALUES_AT_ONCE // min(count, 64)):
-            some = active[part]
-            columns = slice(int(starts[some[0]]), int(stops[some].max()))
-            terms = self.at(some, columns)
-            totals[columns] += terms.sum(axis=1)
-            moments[columns, columns] += terms @ terms.T
-            moments[columns, -1] += terms @ self.weights[some]
-        if not isinstance(rows.dependence, IndependentRows):
-            return totals, rows.dependence.covariance_in_parts(
-                lambda some: np.vstack([self.at(some), self.weights[some]]).T, count + 1
-            )
-        moments[-1] = moments[:, -1]
-        moments[-1, -1] = self.weights @ self.weights
-        return totals, moments
+    freedom, factor = rows.dependence.degrees_of_freedom, sums.unit / rows.total_weight
+    variances = np.maximum(np.diag(sums.covariance), 0)
+    difference, errors = sums.totals * factor, np.sqrt(variances)
+    narrow = wide = np.full(len(variances), np.inf)
+    if freedom > 0:
+        # As with Student's t, a variance that rests on few rows calls for more.
+        variances = variances + sums.term**2 / 2 * (variances > 0)
+        floored = _floored(variances) + sums.term**2
+        draws = maxima(np.diag(ratio(np.ones(1), np.sqrt(floored))), sums.covariance, rng)
+        each = min(2 * float(ndtr(np.quantile(draws, confidence))) - 1, 1 - 1e-15)
+        critical = float(critical_value(confidence, freedom))
+        narrow = reach(critical, variances, sums.skew / 4) * factor
+        wide = reach(float(critical_value(each, freedom)), floored, sums.skew / 4) * factor
+        wide = np.maximum(wide, narrow)
+    return MurphyDifference(
+        sums.thresholds,
+        difference,
+        errors * factor,
+        (difference - narrow, difference + narrow),
+        (difference - wide, difference + wide),
+        confidence,
+        out_of_sample(rows),
+    )
 
 
 def _floored(variances: Array) -> Array:
     return np.asarray((variances + _FLOOR * variances.max()) / (1 + _FLOOR))
-
-
-def _grid(first: Array, second: Array) -> Array:
-    """Even ranks of the predictions that differ, and even steps for the gaps between them."""
-    differ = first != second
-    if not differ.any():
-        return np.unique(spread_sample(first, _MARKS))
-    marks = spread_sample(np.concatenate([first[differ], second[differ]]), 16 * _MARKS)
-    low, high = np.clip(limits(marks), marks[0], marks[-1])
-    # An irrational offset keeps the steps off round outcomes, where rounding would pick the side.
-    steps = low + (high - low) * (np.arange(_MARKS // 2) + 0.5**0.5) / (_MARKS // 2)
-    marks = np.unique(spread_sample(marks, _MARKS))
-    jumps = np.nextafter(marks[:-1], np.inf) if len(marks) <= _MARKS // 2 else marks
-    return np.unique(np.concatenate([marks, jumps, steps]))
-
-
-def _checked(thresholds: ArrayLike) -> Array:
-    eta = np.unique(as_floats("thresholds", thresholds))
-    if not 0 < len(eta) <= _MOST_THRESHOLDS:
-        raise InputError(
-            f"thresholds must hold 1 to {_MOST_THRESHOLDS} distinct values, but holds {len(eta)}. "
-            "For the curves alone, `murphy` takes any number."
-        )
-    return eta

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from tcal.calibration._skew import reach, skew_size, unit_skew_size
+from tcal.calibration._skew import ratio, skew_size, unit_skew_size
 from tcal.core._input import Rows
 from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, InputError
+from tcal.core._types import Array, Indices, InputError, PerRow
 
 OUT_OF_SAMPLE = "the predictions were made without these outcomes"
+NO_FREEDOM = 1e-9
+"""Degrees of freedom that rounding alone can leave, where one row has all the weight."""
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -52,32 +54,38 @@ def percent(confidence: float) -> str:
 
 @attrs.frozen
 class SampleMean:
-    """A weighted mean whose variance, were the truth δ higher, is error²·(1 + (skew·δ/error)⁺)."""
+    """A weighted mean whose variance, were the truth δ higher, is error² + (growth·δ)⁺."""
 
     value: float
     error: float
-    skew: float
+    growth: float
     freedom: float
 
     @classmethod
-    def of(cls, rows: Rows, values: Array) -> "SampleMean":
+    def of(cls, rows: Rows, values: Array, known_skew: float = 0.0) -> "SampleMean":
+        """`known_skew` is a `skew_size` that holds whether or not the sample shows it."""
         mean, freedom = rows.mean(values), rows.dependence.degrees_of_freedom
-        if freedom <= 0:
+        if (weights := rows.weights) is not None:
+            freedom = min(freedom, rows.total_weight**2 / float(weights @ weights) - 1)
+        if freedom <= NO_FREEDOM:
             return cls(mean, np.inf, 0.0, 1.0)
-        centred = values - mean
-        if not (unit := float(max(centred.max(), -centred.min()))):
-            return cls(mean, 0.0, 0.0, freedom)
-        centred /= unit
-        scores = rows.weighted(centred)
+        freedom = max(freedom, 1.0)
+        if not (unit := float(max(values.max() - mean, mean - values.min()))):
+            return cls(mean, 0.0, known_skew / rows.total_weight, freedom)
+        scores = values - mean
+        scores /= unit
+        if weights is not None:
+            scores *= jackknife_weights(weights, rows.total_weight, len(rows))
         units = rows.dependence.gather(scores)
         spread = float(np.sqrt(units @ units))
         size = max(skew_size(scores, rows.weights), unit_skew_size(units, rows.dependence), key=abs)
         error = unit * spread / rows.total_weight * (len(rows) / (len(rows) - 1)) ** 0.5
-        return cls(mean, error, size / spread if spread else 0.0, freedom)
+        return cls(mean, error, max(size * unit, known_skew, key=abs) / rows.total_weight, freedom)
 
     def interval(self, confidence: float) -> tuple[float, float]:
         critical = float(critical_value(confidence, self.freedom))
-        below, above = reach(critical, 1.0, np.array([-self.skew, self.skew])) * self.error
+        half = critical**2 * np.maximum([-self.growth, self.growth], 0) / 2
+        below, above = half + np.hypot(half, critical * self.error)  # `reach`, free of overflow
         return self.value - float(below), self.value + float(above)
 
     @property
@@ -94,10 +102,14 @@ class SampleMean:
 
         if not self.error and not self.value:
             return 1.0, 1.0
-        t = self.statistic
-        if self.skew:
-            t /= np.sqrt(1 + max(-self.skew * t, 0))
+        added = max(-self.growth * np.sign(self.value), 0) ** 0.5 * abs(self.value) ** 0.5
+        t = attrs.evolve(self, error=float(np.hypot(self.error, added))).statistic
         return float(stdtr(self.freedom, t)), float(stdtr(self.freedom, -t))
+
+
+def jackknife_weights(weights: Array, total: PerRow, count: int | Indices) -> Array:
+    """Weights for residuals. A heavy row pulls the mean towards itself, and so hides its error."""
+    return ratio(weights * (1 - 1 / count), 1 - weights / total)
 
 
 def critical_value(confidence: float, freedom: Array | float) -> Array:

@@ -10,11 +10,12 @@ import attrs
 import numpy as np
 
 from tcal.calibration._skew import skew_size
+from tcal.core._arrays import take
 from tcal.core._functional import IdentificationFunction, bind, call_unchecked, name_of
 from tcal.core._pieces import Pieces
-from tcal.core._types import Array, InputError, PerRow
+from tcal.core._types import Array, Indices, InputError, PerRow
 
-_GLANCE = 32
+GLANCE = 32
 
 
 @attrs.frozen(eq=False)
@@ -79,6 +80,18 @@ class Evidence:
         other = scaled if right is left else right * factor
         return cls(scaled, other, unit, weights, pair, null_variance, step, kind, unseen)
 
+    def in_order(self, order: Indices) -> "Evidence":
+        left = self.left.take(order)
+        pair = self.pair and (take(self.pair[0], order), take(self.pair[1], order))
+        return attrs.evolve(
+            self,
+            left=left,
+            right=left if self.right is self.left else self.right.take(order),
+            weights=None if self.weights is None else self.weights.take(order),
+            pair=pair,
+            null_variance=pair and np.broadcast_to(-pair[0] * pair[1], len(order)),
+        )
+
     def skew_size(self, scores: Array) -> float:
         """The variance that rare values would bring with each unit they add to Σ scores."""
         if self.pair is None or self.null_variance is None:
@@ -96,9 +109,9 @@ def _two_outcomes(
         p, v = z[rows], values[rows]
         return bool((((v == p) | (v == p - 1)) & (p >= 0) & (p <= 1)).all())
 
-    if is_probability_error(slice(_GLANCE)) and is_probability_error(slice(None)):
+    if is_probability_error(slice(GLANCE)) and is_probability_error(slice(None)):
         return (z - 1, z), "probability"
-    if len(np.unique(y[:_GLANCE])) > 2:
+    if len(np.unique(y[:GLANCE])) > 2:
         return None, None
     low, high = float(y.min()), float(y.max())
     if low == high and low in (0, 1):
@@ -113,7 +126,7 @@ def _two_outcomes(
 
 def _two_values(left: Array, right: Array, opposite: Array | None) -> tuple[float, float] | None:
     """V's negative and positive value, if all rows share them, as for a quantile."""
-    if len(np.unique(left[:_GLANCE])) > 2:
+    if len(np.unique(left[:GLANCE])) > 2:
         return None
     seen = [left] + [right] * (right is not left) + ([] if opposite is None else [opposite])
     low, high = min(map(np.min, seen)), max(map(np.max, seen))

@@ -1,5 +1,7 @@
 """A feature's rows in groups: categories or ranges of numbers, and then the missing values."""
 
+import datetime
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -10,6 +12,8 @@ from tcal.calibration._cells import Cells, edges_of_ties
 from tcal.core._arrays import ends_of_ties, sort_with_order
 from tcal.core._groups import group_codes
 from tcal.core._types import Array, Indices
+
+_TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.time, datetime.timedelta)
 
 
 @attrs.frozen(eq=False)
@@ -35,10 +39,12 @@ class Groups:
         codes = _take(codes, kept)
         if dtype.startswith(("categor", "enum")) or not labels:
             return _categorical(codes, labels)
-        if all(isinstance(label, Real) and not isinstance(label, bool) for label in labels):
-            return _numeric(np.array([*labels, np.nan], dtype=float)[codes], bins)
-        if all(isinstance(label, np.datetime64) or hasattr(label, "isoformat") for label in labels):
+        if all(isinstance(label, _TIMES) for label in labels):
             return _numeric(np.where(codes < 0, np.nan, codes), bins, labels)
+        if all(
+            isinstance(label, Real | Decimal) and not isinstance(label, bool) for label in labels
+        ):
+            return _numeric(np.array([*labels, np.nan], dtype=float)[codes], bins)
         return _categorical(codes, labels)
 
 

@@ -117,7 +117,7 @@ def local_noise(
         # share the skew of the count of rows beyond it.
         below, above = evidence.step
         rare = near.rows * min(-below, above) / (above - below)
-        doubt = 1.05 + 1.5 / np.maximum(rare, 0.5)
+        doubt = 1.05 + 0.75 / np.maximum(rare, 0.5)
         return IndependentNoise(np.sqrt(second * doubt), np.zeros(len(second)))
     if not known:
         # Half an event more to a neighbourhood keeps one without any from looking certain.

@@ -1,7 +1,7 @@
 """Recalibration: the increasing function of z that is best under every consistent loss."""
 
 from functools import cached_property
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import attrs
 import numpy as np
@@ -14,6 +14,13 @@ from tcal.core._loss import check_functional
 from tcal.core._resolve import as_functional
 from tcal.core._types import Array, Indices, Mask
 from tcal.losses._isotonic import isotonic
+from tcal.plotting._calibration import draw_reliability
+from tcal.plotting._canvas import limits
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BARS = 40
 
 
 @attrs.frozen(eq=False)
@@ -45,6 +52,14 @@ class SortedRows:
         result[self.order] = values
         return result
 
+    def histogram(self) -> tuple[Array, Array]:
+        """The predictions' shares of the weight, and the edges of their bars."""
+        edges = np.linspace(*limits(self.z[:: len(self.z) // 5000 + 1]), _BARS + 1)
+        passed = np.searchsorted(self.z, edges)
+        if self.weights is None:
+            return np.diff(passed) / len(self.z), edges
+        return np.diff(np.append(0, np.cumsum(self.weights))[passed]) / self.weights.sum(), edges
+
 
 @attrs.frozen(eq=False, repr=False)
 class Recalibration:
@@ -72,6 +87,15 @@ class Recalibration:
         fit = self._sorted.isotonic(self.functional, upper=True)
         upper = _in_row_order(self._sorted, fit, self._kept, self._all_predictions)
         return np.maximum(upper, self.fitted)
+
+    @property
+    def histogram(self) -> tuple[Array, Array]:
+        """The predictions' shares of the weight, and the edges of the bars that `.plot()` draws."""
+        return self._sorted.histogram()
+
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
+        """Draw the curve and where the predictions lie. `reliability` adds a band."""
+        return draw_reliability(ax, (self.knots, self.values), None, self.histogram, label)
 
     @overload
     def __call__(self, z: float) -> float: ...

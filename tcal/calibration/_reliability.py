@@ -20,7 +20,6 @@ from tcal.core._loss import check_functional
 from tcal.core._resolve import as_functional
 from tcal.core._types import Array, InputError, Seed
 from tcal.plotting._calibration import draw_reliability
-from tcal.plotting._canvas import limits
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -31,7 +30,6 @@ Band: TypeAlias = Literal["consistency", "confidence"]
 
 _POINTS = 200
 _CELLS_A_KNOT = 8
-_BARS = 40
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -161,12 +159,13 @@ def reliability_of(
         tails = [(1 - confidence) / 2, (1 + confidence) / 2]
         low, high = np.quantile(draws, tails, axis=0, method="weibull")
         if band == "consistency":
-            lower, upper = predictions + low, predictions + high
+            lower = predictions - _widened(-low, growth)
+            upper = predictions + _widened(high, -growth)
         else:
             lower, upper = fitted - _widened(high, -growth), fitted + _widened(-low, growth)
         # Every curve rises, so its limits should.
-        rising = [isotonic_regression(limit).x for limit in (lower, upper)]
-        lower, upper = np.clip(rising, *_possible(functional, ordered, predictions))
+        possible = np.clip([lower, upper], *_possible(functional, ordered, predictions))
+        lower, upper = (isotonic_regression(limit).x for limit in possible)
     return Reliability(
         functional,
         knots,
@@ -177,13 +176,13 @@ def reliability_of(
         lower,
         upper,
         confidence,
-        _histogram(ordered),
+        ordered.histogram(),
         out_of_sample(rows),
     )
 
 
 def _widened(distance: Array, growth: Array) -> Array:
-    """A true curve at the limit would be noisier than the estimate if variance grows that way."""
+    """A sample whose curve falls this far short of the true one understates the variance too."""
     distance = np.maximum(distance, 0)
     return distance * reach(1.0, 1.0, growth * distance / 2)
 
@@ -196,11 +195,3 @@ def _possible(
     outcomes = np.unique(spread_sample(rows.y, _POINTS))
     roots = np.append(row_roots(bind(functional, outcomes), domain), predictions)
     return max(roots.min(), domain.lower), min(roots.max(), domain.upper)
-
-
-def _histogram(rows: SortedRows) -> tuple[Array, Array]:
-    edges = np.linspace(*limits(rows.z[:: len(rows.z) // 5000 + 1]), _BARS + 1)
-    passed = np.searchsorted(rows.z, edges)
-    if rows.weights is None:
-        return np.diff(passed) / len(rows.z), edges
-    return np.diff(np.append(0, np.cumsum(rows.weights))[passed]) / rows.weights.sum(), edges

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal.calibration._estimate import Estimate, SampleMean, finite_losses, out_of_sample, percent
+from tcal.calibration._evidence import GLANCE, Evidence
+from tcal.calibration._skew import ratio
 from tcal.core._dependence import Dependence
-from tcal.core._functional import domain_of
+from tcal.core._functional import IdentificationFunction, domain_of
 from tcal.core._input import Rows, as_number, check_rows
 from tcal.core._loss import BoundLoss, LossLike, check_loss
 from tcal.core._resolve import as_loss
@@ -69,8 +71,14 @@ def score_test(
     loss = as_loss(loss)
     rows = check_rows(y, {"first": first, "second": second}, weights=weights, dependence=dependence)
     bound = check_loss(loss, rows, "first", "second")
-    losses = bound.per_row(rows["first"]), bound.per_row(rows["second"])
-    return score_test_of(rows, *losses, alternative=alternative, confidence=confidence)
+    pair = rows["first"], rows["second"]
+    return score_test_of(
+        rows,
+        *map(bound.per_row, pair),
+        forecasts=(loss.functional, *pair),
+        alternative=alternative,
+        confidence=confidence,
+    )
 
 
 def score_test_of(
@@ -78,10 +86,11 @@ def score_test_of(
     first: Array,
     second: Array,
     *,
+    forecasts: tuple[IdentificationFunction, Array, Array] | None = None,
     alternative: Alternative = "two-sided",
     confidence: float = 0.95,
 ) -> ScoreTest:
-    """The test of two forecasts' losses, one a checked row."""
+    """The test of two forecasts' losses, one a checked row. Rare events need the `forecasts`."""
     confidence = as_number("confidence", confidence, 0, 1)
     if alternative not in _CLAIMS:
         raise InputError(f"alternative must be in {get_args(Alternative)}, not {alternative!r}.")
@@ -89,7 +98,8 @@ def score_test_of(
     # Forecasts that differ by rounding alone are the same forecast.
     if max(differences.max(), -differences.min()) <= 16 * EPSILON * first.max():
         differences[:] = 0
-    mean = SampleMean.of(rows, differences)
+    known = _known_skew(rows, differences, *forecasts) if forecasts else 0.0
+    mean = SampleMean.of(rows, differences, known)
     less, greater = mean.tails
     pvalues = {"less": less, "greater": greater, "two-sided": min(2 * less, 2 * greater, 1.0)}
     return ScoreTest(
@@ -102,6 +112,30 @@ def score_test_of(
         alternative,
         out_of_sample(rows),
     )
+
+
+def _known_skew(
+    rows: Rows, differences: Array, functional: IdentificationFunction, first: Array, second: Array
+) -> float:
+    """Where V has two values, the rare one sets the skew even if the sample lacks it.
+
+    A difference is about V between the two predictions, times the loss's measure of their gap.
+    """
+
+    def between(part: slice) -> Evidence:
+        return Evidence.of(functional, rows.y[part], first[part] / 2 + second[part] / 2, None)
+
+    if between(slice(GLANCE)).pair is None:
+        return 0.0
+    evidence = between(slice(None))
+    if evidence.pair is None or evidence.null_variance is None:
+        return 0.0
+    gaps = ratio(np.abs(rows.weighted(differences)), np.abs(evidence.left))
+    unit = float(gaps.max()) or 1.0
+    gaps *= np.sign(first - second) / unit
+    variances = evidence.null_variance * gaps**2
+    third = variances @ (gaps * (evidence.pair[0] + evidence.pair[1]))
+    return 2 / 3 * unit * float(third / (variances.sum() or 1))
 
 
 def skill_score(

@@ -70,7 +70,7 @@ def _power_sums(values: Array) -> Array:
     for rows in chunks(len(values)):
         part = values[rows]
         squares = part * part
-        sums += np.array([len(part), part.sum(), squares.sum(), squares @ part, squares @ squares])
+        sums += np.array([len(part), part.sum(), part @ part, squares @ part, squares @ squares])
     return sums
 
 

@@ -54,13 +54,14 @@ def draw_reliability(
     colour, dashes = next_style(ax)
     shares, edges = histogram
     view = edges[[0, -1]]
-    heights = [*view, *np.interp(np.clip(view, curve[0][0], curve[0][-1]), *curve)]
+    # An outlying outcome lifts the curve's end and widens the band. Neither may flatten the rest.
+    bulk = np.interp([0.25, 0.75], np.append(0, np.cumsum(shares)) / (shares.sum() or 1), edges)
+    heights = [*view, *filter(np.isfinite, np.interp(bulk, *curve))]
+    heights += [*np.clip(np.interp(view, *curve), *_room(heights, 2))]
     if band is not None:
         points, lower, upper, name = band
         seen = (points >= view[0]) & (points <= view[1])
-        # A very wide band must not flatten the curve.
-        room = np.ptp(np.nan_to_num(heights, posinf=view[1], neginf=view[0])) / 2
-        bounds = min(heights) - room, max(heights) + room
+        bounds = _room(heights, 0.5)
         for limit in (lower, upper):
             heights += [*np.clip([*limit[seen], *np.interp(view, points, limit)], *bounds)]
         name = "" if name in ax.get_legend_handles_labels()[1] else name
@@ -84,6 +85,11 @@ def draw_reliability(
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False, loc="upper left")
     return ax
+
+
+def _room(heights: list[float], times: float) -> tuple[float, float]:
+    low, high = np.nanmin(heights), np.nanmax(heights)
+    return low - times * (high - low), high + times * (high - low)
 
 
 def draw_by_feature(

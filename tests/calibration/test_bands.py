@@ -1,11 +1,13 @@
 """Reliability curves, calibration by feature and the decomposition's parts."""
 
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.isotonic import IsotonicRegression
 
@@ -47,11 +49,33 @@ def test_a_band_for_well_separated_groups_is_binomial():
         Setting("heteroscedastic"),
         Setting("heteroscedastic", "quantile:0.9"),
         Setting("normal", design="clusters"),
+        Setting("gamma(0.5)", "quantile:0.9"),
+        Setting("normal", "quantile:0.99"),
     ],
     ids=str,
 )
 def test_reliability_coverage(setting, band, rng):
     assert 0.87 <= reliability_coverage(setting, 80, rng, band) <= 0.95
+
+
+@pytest.mark.parametrize("row", [0, 250, -3, -1])
+def test_an_outlier_does_not_set_the_axes(row, data):
+    y, z = data
+    y[np.argsort(z)[row]] = 1e6 * (1 if row else -1)
+    curve = tcal.reliability(y, z, "mean", band="confidence", resamples=19)
+    low, high = curve.plot(Figure().subplots()).get_ylim()
+    # An outlier in the middle lifts half of the curve, which must then be seen.
+    assert low < np.median(curve.fitted) < high
+    assert high - low < 40 or row == 250
+
+
+def test_a_recalibration_draws_its_curve(data):
+    fit = tcal.recalibrate(*data, "median")
+    ax = fit.plot(Figure().subplots(), label="mended")
+    np.testing.assert_array_equal(ax.lines[-1].get_data(), [fit.knots, fit.values])
+    assert ax.get_legend_handles_labels()[1] == ["mended"]
+    shares, edges = fit.histogram
+    np.testing.assert_allclose(shares, np.histogram(data[1], edges)[0] / 500)
 
 
 def test_resampling_depends_on_the_seed_and_not_on_the_workers(data):
@@ -92,6 +116,14 @@ def test_missing_values_are_a_group(feature):
     found = tcal.calibration_by([0, 0, 0, 0], [1, 3, 5, 7], "mean", feature, weights=[3, 1, 1, 1])
     assert (found.counts.tolist(), found.labels[-1]) == ([2, 1, 1], None)
     np.testing.assert_allclose(found.mean, [1.5, 5, 7])
+
+
+def test_durations_and_decimals_are_cut_into_ranges():
+    days, zeros = np.arange(1, 41), np.zeros(40)
+    found = tcal.calibration_by(zeros, zeros, "mean", days.astype("timedelta64[D]"), bins=2)
+    assert found.labels == ["1 days to 20 days", "21 days to 40 days"]
+    found = tcal.calibration_by(zeros, zeros, "mean", [*map(Decimal, days.tolist())], bins=2)
+    assert found.labels == ["1 to 20", "21 to 40"]
 
 
 @pytest.mark.parametrize("kind", ["numeric", "categorical", "missing"])

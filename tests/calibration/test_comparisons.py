@@ -99,3 +99,37 @@ def test_sizes():
 def test_coverage():
     rates = difference_coverage(Setting("heteroscedastic"), 600, np.random.default_rng(5))
     assert 0.87 <= min(rates) <= max(rates) <= 0.95
+
+
+@pytest.mark.parametrize("loss", ["squared", "log"])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_lack_of_rare_events_favours_no_forecast(loss, spread):
+    # With a chance of 0.004, three samples of 300 in ten have no event.
+    chance = 0.004 * (1 + spread * np.linspace(-0.9, 0.9, 300))
+    found = tcal.score_test(np.zeros(300), chance / 2, 1.5 * chance, loss)
+    assert found.pvalue > 0.05
+    assert found.interval[1] > 0
+    assert tcal.score_test(np.zeros(300), 10 * chance, 30 * chance, loss).pvalue < 1e-3
+
+
+def test_a_lack_of_exceedances_favours_no_quantile():
+    y = np.linspace(-2, 2, 100)
+    assert tcal.score_test(y, y * 0 + 2.2, y * 0 + 2.5, "quantile:0.99").pvalue > 0.05
+
+
+def test_the_weighted_error_is_the_jackknifes(data):
+    y, first, second, w = (column[:30] for column in data)
+    gaps, w = (y - first) ** 2 - (y - second) ** 2, w**4
+    without = [np.average(np.delete(gaps, k), weights=np.delete(w, k)) for k in range(30)]
+    expected = np.sqrt(29 * np.mean((without - np.average(gaps, weights=w)) ** 2))
+    found = tcal.score_test(y, first, second, "squared", weights=w)
+    assert found.standard_error == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("heaviest", [1e5, 1e9, 1e200])
+def test_one_row_with_all_the_weight_proves_nothing(heaviest, data):
+    y, first, second, w = data
+    w[0] = heaviest
+    assert tcal.score_test(y, first, second, "squared", weights=w).pvalue > 0.05
+    group = tcal.calibration_by(y, first, "mean", np.zeros(600), weights=w)
+    assert group.lower[0] < 0 < group.upper[0]
