@@ -3,19 +3,21 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tcal.core._arrays import chunks
 from tcal.core._random import as_generator
 from tcal.core._types import Array, Seed
 
 DRAWS = 4096
-_DRAWS_AT_ONCE = 128
+_DRAWS_AT_ONCE = 512
 _FEW_EXCEEDANCES = 10.0
 
 
 def maxima(loadings: Array, covariance: Array, rng: Seed, *, two_sided: bool = True) -> Array:
     """Draws of max |loadings·G|, or of max loadings·G, for G normal with this covariance."""
-    mixing, noise = _mixing(loadings, covariance), _noise(len(covariance), rng)
+    # Single precision is twice as fast, and its rounding is far below the draws' own error.
+    mixing, noise = _mixing(loadings, covariance).astype(np.float32), _noise(len(covariance), rng)
     largest = np.empty(DRAWS)
     for part in chunks(DRAWS, _DRAWS_AT_ONCE):
         draws = mixing @ noise[part].T
@@ -62,10 +64,12 @@ def symmetric_root(correlation: Array) -> Array:
     return np.asarray((vectors * np.sqrt(np.where(values > 1e-12, values, 0))) @ vectors.T)
 
 
-def _noise(size: int, rng: Seed) -> Array:
-    return _default_noise(size) if rng is None else as_generator(rng).standard_normal((DRAWS, size))
+def _noise(size: int, rng: Seed) -> NDArray[np.float32]:
+    if rng is None:
+        return _default_noise(size)
+    return as_generator(rng).standard_normal((DRAWS, size)).astype(np.float32)
 
 
 @lru_cache(maxsize=4)
-def _default_noise(size: int) -> Array:
-    return as_generator(None).standard_normal((DRAWS, size))
+def _default_noise(size: int) -> NDArray[np.float32]:
+    return _noise(size, as_generator(None))

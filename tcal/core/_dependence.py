@@ -18,6 +18,8 @@ ScoresOf: TypeAlias = Callable[[Indices], Array]
 """The scores of the given rows, with one column a sum."""
 
 _VALUES_AT_ONCE = 1 << 16
+_SHORT_WINDOW = 11
+"""Up to this length, NumPy's convolution is faster than a running sum."""
 
 
 @attrs.frozen
@@ -138,6 +140,8 @@ class SerialRows:
         return (self.rows - 1) / (self.lags + 1)
 
     def gather(self, scores: Array) -> Array:
+        if scores.ndim == 1 and self.window <= _SHORT_WINDOW:
+            return np.convolve(scores, np.full(self.window, self.window**-0.5))
         # From one window to the next, one row enters and one leaves.
         changes = np.zeros((self.units, *scores.shape[1:]))
         changes[: self.rows] = scores

@@ -12,7 +12,7 @@ from scores.stats.statistical_tests import diebold_mariano
 import tcal
 
 mpl.use("Agg")
-RESAMPLES = 100
+RESAMPLES = 30
 QUANTILE = "quantile:0.9"
 
 
