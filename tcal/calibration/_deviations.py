@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 from tcal.calibration._cells import Cells, even_edges
-from tcal.calibration._estimation import _slopes
+from tcal.calibration._estimation import slopes_of_v
 from tcal.calibration._evidence import Evidence
 from tcal.calibration._noise import DependentNoise, IndependentNoise, Neighbourhoods, local_noise
 from tcal.calibration._recalibrate import SortedRows
@@ -123,7 +123,10 @@ def _mean_slopes(
     """The slope of E V at each row's `z`, kept above zero."""
     parts = [attrs.evolve(rows, y=rows.y[a:b], z=rows.z[a:b]) for a, b in pairwise(wide.edges)]
     slopes = np.concatenate(
-        [_slopes(functional, p) if step is None else _density(functional, p, *step) for p in parts]
+        [
+            slopes_of_v(functional, p) if step is None else _density(functional, p, *step)
+            for p in parts
+        ]
     )
     least = 1e-3 * (np.median(wide.sums(slopes) / wide.sizes) or slopes.mean() or 1)
     return np.asarray(np.maximum(slopes, least))
@@ -147,5 +150,5 @@ def _density(
     with np.errstate(invalid="ignore"):
         spacing = float(np.ptp(np.quantile(residuals, expit(odds), method="hazen")))
     if not 0 < spacing < np.inf:
-        return _slopes(functional, rows)
+        return slopes_of_v(functional, rows)
     return np.full(count, (high - low) * level * (1 - level) * np.ptp(odds) / spacing)

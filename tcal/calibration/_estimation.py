@@ -38,7 +38,7 @@ class Estimation:
         instruments = basis
         if density is not None:
             instruments = basis * (density.take(rows.order) / (density.max() or 1))[:, None]
-        slopes = _slopes(functional, rows)
+        slopes = slopes_of_v(functional, rows)
         pulled = basis * (slopes if rows.weights is None else slopes * rows.weights)[:, None]
         inverse = np.linalg.pinv(instruments.T @ pulled, rcond=1e-12, hermitian=True)
         return cls(instruments, cells.sums(pulled) @ inverse)
@@ -66,7 +66,7 @@ def _basis(jacobian: Array) -> Array:
     return np.asarray(vectors[:, sizes > 1e-12 * sizes.max(initial=0)])
 
 
-def _slopes(functional: IdentificationFunction, rows: SortedRows) -> Array:
+def slopes_of_v(functional: IdentificationFunction, rows: SortedRows) -> Array:
     """V′ up to a factor: a difference quotient wide enough to see the density behind a jump."""
     bound, domain = bind(functional, rows.y), domain_of(functional)
     if isinstance(bound, Pieces) and not bound.knots:

@@ -177,6 +177,8 @@ def _gain(mean: SampleMean, halves: Array, confidence: float) -> tuple[float, fl
 
     That is the law of a non-central χ², as for the explained sum of squares in a regression.
     """
+    if mean.error == np.inf:
+        return 0.0, np.inf
     if not (typical := float(halves.mean())):
         return 0.0, 0.0
     gap = max(typical - mean.value, 0.0)

@@ -5,7 +5,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from tcal.calibration._estimation import _slopes
+from tcal.calibration._estimation import slopes_of_v
 from tcal.calibration._recalibrate import SortedRows
 from tcal.core._dependence import IndependentRows
 from tcal.core._functional import bind
@@ -68,7 +68,7 @@ class Residuals:
     @cached_property
     def curvatures(self) -> Array:
         """For each cell, how its sum of scores changes with the parameters: Σ w·V′·∇m∇mᵀ."""
-        pull = _slopes(self.study.functional, self.rows) / self.unit
+        pull = slopes_of_v(self.study.functional, self.rows) / self.unit
         # A trace of equal pull keeps the curvature regular where V′ is seen on few rows.
         pull = self.weights * (pull + 1e-6 * (self.rows.mean(pull) or 1 / self.study.spread))
         return np.array([(self.slopes[c].T * pull[c]) @ self.slopes[c] for c in self.cells])

@@ -133,3 +133,5 @@ def test_one_row_with_all_the_weight_proves_nothing(heaviest, data):
     assert tcal.score_test(y, first, second, "squared", weights=w).pvalue > 0.05
     group = tcal.calibration_by(y, first, "mean", np.zeros(600), weights=w)
     assert group.lower[0] < 0 < group.upper[0]
+    parts = tcal.decomposition_intervals(y, first, "squared", weights=w, resamples=2)
+    assert parts.miscalibration.interval[1] > 10 * parts.miscalibration.value
