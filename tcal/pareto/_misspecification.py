@@ -35,9 +35,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _IN_FOCUS = 1 / 3
-_DRAWS = 200
+_DRAWS = 400
 _MOST_RANGES = 10
-_MEASURED_ROWS = 500
+_MEASURED_ROWS = 250
 
 
 @attrs.frozen(eq=False)
@@ -157,25 +157,34 @@ def misspecification(
 
 def _noise_spreads(residuals: Residuals, rng: "np.random.Generator") -> Array:
     """Draws of the spread, were the fit right."""
-    slopes, starts, sizes = residuals.slopes, residuals.edges[:-1], np.diff(residuals.edges)
+    slopes = residuals.slopes
     if not slopes.shape[1]:
         return np.zeros(1)
 
-    def cell_means(values: Array) -> Array:
-        sums: Array = np.add.reduceat(residuals.weights * values, starts)
-        return sums / np.add.reduceat(residuals.weights, starts)
-
-    noise = residuals.values - np.repeat(cell_means(residuals.values), sizes)
+    weights, noise = residuals.weights, _noise(residuals)
+    # A cell across the end of a focus would blur it, and the blurred fit is less noisy.
+    stresses = np.array([focus.stress(residuals.rows.z) for focus in foci(_IN_FOCUS)])
+    steps = np.flatnonzero(np.diff(stresses).any(axis=0)) + 1
+    residuals = attrs.evolve(residuals, edges=np.concatenate([[0], steps, [len(noise)]]))
     values, vectors = np.linalg.eigh(residuals.covariance(noise))
     root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-    sums = (root @ rng.standard_normal((len(root), _DRAWS))).reshape(len(sizes), -1, _DRAWS)
+    sums = (root @ rng.standard_normal((len(root), _DRAWS))).reshape(len(steps) + 1, -1, _DRAWS)
     sample = slice(None, None, len(slopes) // _MEASURED_ROWS + 1)
     moves = []
-    for focus in foci(_IN_FOCUS):
-        stress = cell_means(focus.stress(residuals.rows.z))
+    for stress in stresses[:, residuals.edges[:-1]]:
         inverse = np.linalg.pinv(np.tensordot(stress, residuals.curvatures, 1), hermitian=True)
         moves.append(slopes[sample] @ inverse @ np.tensordot(stress, sums, 1))
-    return np.asarray(np.average(np.ptp(moves, axis=0), axis=0, weights=residuals.weights[sample]))
+    return np.asarray(np.average(np.ptp(moves, axis=0), axis=0, weights=weights[sample]))
+
+
+def _noise(residuals: Residuals) -> Array:
+    """V less its cells' means, as far as they exceed chance: they hold some of the noise too."""
+    weights, values, starts = residuals.weights, residuals.values, residuals.edges[:-1]
+    means = np.add.reduceat(weights * values, starts) / np.add.reduceat(weights, starts)
+    signal = np.repeat(means, np.diff(residuals.edges))
+    seen = np.square(np.add.reduceat(residuals.scores(values), starts)).sum()
+    by_chance = np.trace(residuals.covariance(values - signal))
+    return values - (1 - by_chance / seen) * signal if seen > by_chance else values
 
 
 def _profiles(study: Study, residuals: Residuals, confidence: float) -> list[ErrorProfile]:

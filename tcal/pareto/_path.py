@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RANKS = np.linspace(0.1, 0.9, 9)
-_RANKS_IN_FOCUS = 0.4
+_ENDS = np.array([0.0, 1.0])
+_RANKS_IN_FOCUS = 0.6
+_ERRORS_IN_FOCUS = 2.5
 _LEAST_WIDTH = 0.1
 _WINDOWS_MIXED = 3
 
@@ -121,8 +123,8 @@ def loss_path(
     """Fit the model under losses focused at one threshold after another, and random mixtures.
 
     `width` is the length of each window, in the units of y. By default the thresholds are the
-    deciles of the predictions, and each window holds about two fifths of them, or is as long as a
-    typical error if that is more.
+    deciles of the predictions, and each window is as long as the three fifths of them around it,
+    or as 2.5 typical errors if that is more and the predictions span as much.
     """
     confidence = as_number("confidence", confidence, 0, 1)
     mixtures, generator = as_count("mixtures", mixtures, 0), as_generator(rng)
@@ -207,7 +209,9 @@ def _windows(
         places = np.interp(centres, values, ranks)
         widths = quantiles(places + _RANKS_IN_FOCUS / 2) - quantiles(places - _RANKS_IN_FOCUS / 2)
         # Where the predictions vary less than the outcomes, a narrow window sees mostly noise.
-        widths = np.maximum(widths, max(_typical_error(study, rows), _LEAST_WIDTH * study.spread))
+        # But windows that all hold every prediction would make any path flat.
+        least = min(_ERRORS_IN_FOCUS * _typical_error(study, rows), np.ptp(quantiles(_ENDS)))
+        widths = np.maximum(widths, max(least, _LEAST_WIDTH * study.spread))
     else:
         widths = as_floats("width", width)
         if widths.shape not in ((), centres.shape) or not (widths > 0).all():

@@ -30,7 +30,7 @@ def draw_loss_path(
         ticks = np.full(len(mixtures), 0.985)
         side = ax.get_yaxis_transform()
         ax.plot(ticks, mixtures, "_", color=COLOURS[1], transform=side, label="random mixtures")
-    low, high = _view(np.concatenate([[overall], estimates, mixtures]), band[1] - band[0])
+    low, high = _view(overall, np.append(estimates, mixtures), band[1] - band[0])
     if high > low:
         ax.set_ylim(low, high)
         for beyond, edge, marker in ((estimates > high, high, "^"), (estimates < low, low, "v")):
@@ -41,11 +41,12 @@ def draw_loss_path(
     return ax
 
 
-def _view(fits: Array, band_widths: Array) -> tuple[float, float]:
-    """Limits that one runaway fit or one huge band cannot set."""
+def _view(overall: float, fits: Array, band_widths: Array) -> tuple[float, float]:
+    """Limits that a minority of runaway fits or huge bands cannot set."""
     known = band_widths[np.isfinite(band_widths)]
-    band = float(np.median(known)) if len(known) else 0.0
-    low, high = np.quantile(fits, [0.2, 0.8], method="nearest")
-    near = fits[np.abs(fits - (low + high) / 2) <= 5 * (high - low + band)]
+    band = float(np.quantile(known, 0.5, method="lower")) if len(known) else 0.0
+    fits = np.append(fits[np.isfinite(fits)], overall)
+    distances = np.abs(fits - np.quantile(fits, 0.5, method="lower"))
+    near = np.append(fits[distances <= 10 * np.median(distances) + 5 * band], overall)
     margin = 0.6 * band + 0.08 * np.ptp(near)
     return float(near.min() - margin), float(near.max() + margin)

@@ -167,3 +167,16 @@ def test_the_result_outlives_the_data(rng):
     x[:], y[:] = 0, 0
     assert pickle.loads(pickle.dumps(test)).better.tolist() == expected.tolist()
     assert "Dominated" in repr(test)
+
+
+def test_symmetric_predictions_are_dominated_only_if_the_truth_is_not_symmetric(rng):
+    x, noise = rng.uniform(-1.5, 1.5, 5000), rng.normal(0, 0.3, 5000)
+    X, parabola = np.column_stack([x, x**2]), np.array([0.5, 0, 1])
+    assert tcal.pareto_test("linear", X, x**4 + 0.75 + noise, "mean", parabola).pvalue > 0.05
+    test = tcal.pareto_test("linear", X, np.exp(x) + noise, "mean", parabola)
+    assert test.pvalue < 0.01
+    # In the population, a step lowers the elementary loss at every threshold that it affects.
+    u = np.linspace(-1.5, 1.5, 30_001)
+    before, after = (np.polyval(p[::-1], u) for p in (parabola, parabola + 0.02 * test.direction))
+    for eta in np.linspace(0.5, 2.78, 40)[1:-1]:
+        assert (eta - np.exp(u)) @ (1.0 * (eta <= after) - (eta <= before)) < 0

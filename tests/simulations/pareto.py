@@ -184,7 +184,7 @@ def bands(rng):
 def spread(rng):
     header("Correct model, n = 1,000", "Spread over noise", "Above `noise_limit`")
     for name in ("mean", "0.9-quantile", "median, five covariates", "clusters of ten"):
-        draws = (CORRECT[name](1000, rng) for _ in range(150))
+        draws = (CORRECT[name](1000, rng) for _ in range(400))
         found = [tcal.misspecification(*data, **options) for data, options, _ in draws]
         spreads, noise, limits = np.array(
             [(m.spread, m.noise_spread, m.noise_limit) for m in found]
