@@ -133,5 +133,8 @@ def test_one_row_with_all_the_weight_proves_nothing(heaviest, data):
     assert tcal.score_test(y, first, second, "squared", weights=w).pvalue > 0.05
     group = tcal.calibration_by(y, first, "mean", np.zeros(600), weights=w)
     assert group.lower[0] < 0 < group.upper[0]
-    parts = tcal.decomposition_intervals(y, first, "squared", weights=w, resamples=2)
-    assert parts.miscalibration.interval[1] > 10 * parts.miscalibration.value
+
+
+def test_one_effective_row_leaves_the_parts_unbounded():
+    parts = tcal.decomposition_intervals([0, 1, 3], [2, 1, 0], "squared", weights=[1e200, 1, 1])
+    assert parts.miscalibration.interval == parts.score.interval == (0, np.inf)
