@@ -3,6 +3,7 @@
 MCB and DSC credit the isotonic fit with the noise it has fitted, so near zero they are biased
 upwards and far from normal. Half as many rows multiply that bias by between 2^(2/3) (a rising
 curve) and 2 (a flat one, or few distinct predictions), so random halves of the sample bound it.
+With little noise, most rows are a level of the fit by themselves, and the factor falls towards one.
 """
 
 from collections.abc import Callable
@@ -47,6 +48,7 @@ _Limits: TypeAlias = Callable[[SampleMean, Array, float], tuple[float, float]]
 _TASKS = 8
 _MOST_BIAS = 2.0
 """In units of the gap to the halves: 1/(2^(2/3) − 1), and a little more for small samples."""
+_MARGIN = _MOST_BIAS * (2 ** (2 / 3) - 1)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -115,7 +117,8 @@ def decomposition_intervals_of(
     if len(rows) < 2:
         raise InputError("Intervals need at least two rows. `decompose` takes a single one.")
     ordered = SortedRows.of(rows, z)
-    own, recalibrated, constant = map(ordered.unsorted, _losses(loss, ordered))
+    losses, levels = _losses(loss, ordered)
+    own, recalibrated, constant = map(ordered.unsorted, losses)
     finite_losses("z", own, rows)
     finite_losses("The best constant", constant, rows)
 
@@ -125,6 +128,10 @@ def decomposition_intervals_of(
     tasks = np.array_split(seeds, min(_TASKS, resamples))
     halves = np.concatenate(list(run_tasks(work, tasks, executor, "Resampling")))
 
+    # The bias grows as the levels a row do, and more slowly once few rows are left to share one.
+    growth = 2 * float(halves[:, :, -1].mean()) / levels - 1
+    gain = partial(_gain, growth * (1 - levels / len(rows)))
+
     def estimate(name: str, losses: Array, limits: _Limits, part: int) -> Estimate:
         mean = SampleMean.of(rows, losses)
         low, high = limits(mean, halves[:, :, part], confidence)
@@ -133,22 +140,23 @@ def decomposition_intervals_of(
 
     return DecompositionIntervals(
         estimate("score", own, _minimum, 0),
-        estimate("miscalibration", own - recalibrated, _gain, 1),
-        estimate("discrimination", constant - recalibrated, _gain, 2),
+        estimate("miscalibration", own - recalibrated, gain, 1),
+        estimate("discrimination", constant - recalibrated, gain, 2),
         estimate("uncertainty", constant, _minimum, 3),
     )
 
 
-def _losses(loss: Loss, rows: SortedRows) -> tuple[Array, Array, Array]:
-    """Each row's loss under the predictions, their recalibration and the best constant."""
+def _losses(loss: Loss, rows: SortedRows) -> tuple[tuple[Array, Array, Array], int]:
+    """Each row's loss under z, its recalibration and the best constant; and the fit's levels."""
     bound = BoundLoss(loss, rows.y)
     fit = rows.isotonic(loss.functional)
-    return bound.per_row(rows.z), bound.per_row(fit), constant_losses(bound, rows.weights)
+    losses = bound.per_row(rows.z), bound.per_row(fit), constant_losses(bound, rows.weights)
+    return losses, int(np.count_nonzero(ends_of_ties(fit)))
 
 
 def _halves(loss: Loss, rows: SortedRows, blocks: Indices, seeds: Indices) -> Array:
-    """The four parts of each half, in proportion to its weight: seed × half × part."""
-    parts = np.empty((len(seeds), 2, 4))
+    """The four parts of each half, in proportion to its weight, and its levels: seed × half × 5."""
+    parts = np.empty((len(seeds), 2, 5))
     total = len(rows.z) if rows.weights is None else rows.weights.sum()
     for split, seed in enumerate(seeds):
         first = np.random.default_rng(seed).permutation(np.arange(blocks.max() + 1) % 2 == 0)[
@@ -157,10 +165,11 @@ def _halves(loss: Loss, rows: SortedRows, blocks: Indices, seeds: Indices) -> Ar
         for side, chosen in enumerate(map(np.flatnonzero, (first, ~first))):
             z, weights = rows.z[chosen], None if rows.weights is None else rows.weights[chosen]
             half = SortedRows(rows.y[chosen], z, weights, chosen, ends_of_ties(z))
-            own, recalibrated, constant = map(half.mean, _losses(loss, half))
+            losses, levels = _losses(loss, half)
+            own, recalibrated, constant = map(half.mean, losses)
             share = (len(z) if weights is None else weights.sum()) / total
-            parts[split, side] = own, own - recalibrated, constant - recalibrated, constant
-            parts[split, side] *= 2 * share
+            parts[split, side] = own, own - recalibrated, constant - recalibrated, constant, levels
+            parts[split, side, :-1] *= 2 * share
     return np.maximum(parts, 0)
 
 
@@ -172,10 +181,11 @@ def _minimum(mean: SampleMean, halves: Array, confidence: float) -> tuple[float,
     return low, mean.value + float(np.hypot(high - mean.value, 1.5 * fitted))
 
 
-def _gain(mean: SampleMean, halves: Array, confidence: float) -> tuple[float, float]:
+def _gain(growth: float, mean: SampleMean, halves: Array, confidence: float) -> tuple[float, float]:
     """The gains g that the estimate fits, if it has mean g + bias and variance rate·(g + bias/2).
 
     That is the law of a non-central χ², as for the explained sum of squares in a regression.
+    Halving the rows raises the bias by the share `growth`.
     """
     if mean.error == np.inf:
         return 0.0, np.inf
@@ -193,7 +203,9 @@ def _gain(mean: SampleMean, halves: Array, confidence: float) -> tuple[float, fl
         root = excess + spread / 2 + side * np.sqrt(spread) * np.sqrt(excess + spread / 4)
         return float(root - min(bias / 2, mean.value))
 
-    return limit(_MOST_BIAS * gap, -1), limit(gap, 1)
+    # A heavy row is fitted in any half too, so its bias, about `rate`, leaves no gap.
+    most = max(gap * max(_MOST_BIAS, _MARGIN / growth), rate) if growth > 0 else np.inf
+    return limit(most, -1), limit(gap, 1)
 
 
 @attrs.frozen(eq=False, repr=False)

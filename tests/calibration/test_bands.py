@@ -169,3 +169,13 @@ def test_threshold_by_threshold(functional, data):
         parts = tcal.decompose(*data, tcal.Loss(functional, tcal.PointMass(eta)))
         for name in curves.values:
             assert getattr(curves, name)(eta) == pytest.approx(getattr(parts, name), abs=1e-12)
+
+
+@pytest.mark.parametrize(("spread", "heaviest"), [(1, 1), (0.1, 1), (0.001, 1), (1, 1e5)])
+def test_rows_that_are_fitted_exactly_are_no_evidence_of_miscalibration(spread, heaviest, rng):
+    options, lowest = {"weights": np.append(heaviest, np.ones(199)), "resamples": 8}, []
+    for z, noise in rng.normal(size=(60, 2, 200)):
+        parts = tcal.decomposition_intervals(z + spread * noise, z, "squared", **options)
+        lowest.append(parts.miscalibration.interval[0])
+    # Three standard errors above the three misses that 95% limits allow.
+    assert np.count_nonzero(lowest) <= 8
