@@ -49,7 +49,7 @@ class Segments:
 
     def may_join(self, other: "Segments") -> bool:
         plain = all(s.sums.ties is None and s.cross_terms is None for s in (self, other))
-        return plain and self.layout is other.layout and self.basis is other.basis
+        return plain and self.basis is other.basis and self.layout.matches(other.layout)
 
     def joined(self, others: "list[Segments]") -> "Segments":
         """Those of several parameters as one, if they `may_join`."""

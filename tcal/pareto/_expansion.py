@@ -25,7 +25,7 @@ _CLEAR_OF_ROUNDING = 1e5
 class Expansion:
     """The predictions of each segment's first and last row fix all between them."""
 
-    mass: Array
+    _mass: Array
     _triangles: Array
     _steepest: float
     _linear: Array
@@ -79,7 +79,7 @@ class Expansion:
         covariances = squares[2:].reshape(rank, rank, *squares.shape[1:])
         signals, gradients = linear[: rank + 1], linear[rank + 1 :]
         return clear, SegmentSums(
-            self.mass, signals, gradients, squares[0], squares[1], covariances
+            self._mass, signals, gradients, squares[0], squares[1], covariances
         )
 
 

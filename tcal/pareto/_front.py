@@ -160,11 +160,11 @@ def _dominator(study: Study, table: Array, curves: Array, slack: Array, row: int
         if any(witness.prefers(z, other) for witness in witnesses) or np.array_equal(z, other):
             continue
         comparison = dominance_of(study.functional, study.rows, z, other)
-        if comparison.verdict == "second":
-            return int(rival)
-        if comparison.verdict == "neither":
+        if len(comparison.first_wins):
             lead = comparison.thresholds[np.argmin(comparison.difference)]
             witnesses.appendleft(_Witness.at(study, lead))
+        elif len(comparison.second_wins):
+            return int(rival)
     return -1
 
 

@@ -69,7 +69,6 @@ class Scanner:
     study: Study
     central: bool = False
     _arranged: _Arranged | None = None
-    _layout: Layout | None = None
     _lines: tuple[_Line, ...] = ()
 
     def prepare(self, params: Array, candidates: int) -> None:
@@ -102,7 +101,7 @@ class Scanner:
                     raise
                 continue
             if segments is not None:
-                if not all(map(segments.may_join, waiting.values())):
+                if waiting and not segments.may_join(next(iter(waiting.values()))):
                     finish()
                 waiting[row] = segments
         finish()
@@ -166,10 +165,8 @@ class Scanner:
             spans = (begins, ends) if rising else (len(z) - ends, len(z) - begins)
             return self._cross_terms(rows, (slopes.values * terms).T, *spans)
 
-        if self._layout is None or not self._layout.serves(offer, cuts, sums.mass):
-            self._layout = Layout.of(offer, cuts, sums.mass)
         ends, dependent = ordered[cuts.outer_rows][None], None if self._independent else cross_terms
-        return Segments(self._layout, slopes.basis, ends, sums, residuals, dependent)
+        return Segments(Layout(offer, cuts), slopes.basis, ends, sums, residuals, dependent)
 
     def _expand(self) -> tuple[_Line, ...]:
         """Both lines, if V is linear and one column of a design orders all predictions."""
@@ -198,7 +195,7 @@ class Scanner:
                 places[part], rows.bound, rows.weights, rows.slopes.values, cuts
             )
             needed = np.concatenate([[low], rows.order[cuts.outer_rows], [high]])
-            found.append(_Line(design[needed].T, Layout.of(offer, cuts, expansion.mass), expansion))
+            found.append(_Line(design[needed].T, Layout(offer, cuts), expansion))
         return tuple(found)
 
     def _tolerance(self, lowest: PerRow, highest: PerRow) -> Array:

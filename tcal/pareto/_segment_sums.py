@@ -15,7 +15,7 @@ from tcal.pareto._windows import Cuts
 class SegmentSums:
     """Sums with one entry a segment, along the last axis.
 
-    For several parameters, all but `mass` have them along the axis before that.
+    Several parameters run along the axis before that, which a shared `mass` may lack.
     Without ties, `signals` and `gradients` are linear in V and the next three are quadratic.
     """
 
@@ -59,8 +59,8 @@ class SegmentSums:
 
     @classmethod
     def joined(cls, group: "list[SegmentSums]") -> "SegmentSums":
-        fields = ((s.signals, s.gradients, s.noise, s.energy, s.covariances) for s in group)
-        return cls(group[0].mass, *(np.stack(each, axis=-2) for each in zip(*fields, strict=True)))
+        fields = [(s.mass, s.signals, s.gradients, s.noise, s.energy, s.covariances) for s in group]
+        return cls(*(np.stack(each, axis=-2) for each in zip(*fields, strict=True)))
 
     @property
     def trend(self) -> Trend:

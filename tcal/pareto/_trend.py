@@ -3,17 +3,13 @@
 The last axis of every array runs over parameters that share their segments.
 """
 
-from typing import TYPE_CHECKING
-
 import attrs
 import numpy as np
 
 from tcal.core._types import Array, Indices, Mask
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 _CLEAR = 2.5
+_SPARSE_FROM = 4
 _BEND = np.array([1.0, -2.0, 1.0])
 
 
@@ -31,14 +27,14 @@ class Trend:
     @classmethod
     def of(cls, mass: Array, noise: Array, signals: Array) -> "Trend":
         """From sums with the segments last, after an axis of parameters if there are several."""
-        noise = noise.reshape(-1, len(mass))
+        mass, noise = (each.reshape(-1, each.shape[-1]) for each in (mass, noise))
         signals = signals.reshape(-1, *noise.shape).transpose(2, 0, 1)
-        return cls(_running(mass), _running(noise.T), _running(signals))
+        return cls(_running(mass.T), _running(noise.T), _running(signals))
 
     @classmethod
     def joined(cls, trends: "list[Trend]") -> "Trend":
-        noise = np.concatenate([each.noise for each in trends], axis=-1)
-        return cls(trends[0].mass, noise, np.concatenate([t.signals for t in trends], axis=-1))
+        fields = zip(*((each.mass, each.noise, each.signals) for each in trends), strict=True)
+        return cls(*(np.concatenate(each, axis=-1) for each in fields))
 
     def between(self, first: Indices, last: Indices) -> "Parts":
         """Over ranges of segments, given by part and window."""
@@ -46,7 +42,7 @@ class Trend:
             each.take(last, axis=0) - each.take(first, axis=0)
             for each in (self.mass, self.noise, self.signals)
         )
-        return Parts(signals / mass[..., None, None], np.abs(noise) / mass[..., None] ** 2)
+        return Parts(signals / mass[:, :, None], np.abs(noise) / mass**2)
 
 
 @attrs.frozen(eq=False)
@@ -74,33 +70,32 @@ class Parts:
         return np.asarray(slope > _CLEAR * error + np.abs(average) / 2)
 
 
-@attrs.frozen(eq=False)
-class Bends:
-    """The contrast (1, −2, 1) of thousands of windows, as two matrices on the running sums."""
+def bends_of(trends: list[Trend], first: Indices, last: Indices) -> list[Array]:
+    """Each trend's contrast (1, −2, 1) over thousands of windows.
 
-    _of_signals: "csr_array"
-    _of_noise: "csr_array"
+    Where several parameters share the weights of the segments, one sparse matrix serves them all.
+    """
+    from scipy.sparse import csr_array
 
-    @classmethod
-    def between(cls, first: Indices, last: Indices, mass: Array) -> "Bends":
-        from scipy.sparse import csr_array
-
-        running = _running(mass)
-        columns = np.stack([last.T, first.T], axis=-1).ravel()
-        starts = np.arange(0, len(columns) + 1, 2 * len(_BEND))
-
-        def matrix(factors: Array) -> "csr_array":
-            entries = np.stack([factors.T, -factors.T], axis=-1).ravel()
-            return csr_array((entries, columns, starts), shape=(len(starts) - 1, len(running)))
-
-        with np.errstate(divide="ignore", over="ignore"):
-            factors = _BEND[:, None] / (running[last] - running[first])
-            return cls(matrix(factors), matrix(factors**2))
-
-    def of(self, trend: Trend) -> Array:
-        sums = self._of_signals @ trend.signals.reshape(len(trend.mass), -1)
-        variances = np.abs(self._of_noise @ trend.noise)
-        return _length(sums.reshape(len(sums), *trend.signals.shape[1:]), variances)
+    mass = trends[0].mass
+    if trends[0].noise.shape[1] < _SPARSE_FROM or (mass != mass[:, :1]).any():
+        return [trend.between(first, last).contrast(*_BEND) for trend in trends]
+    columns = np.stack([last.T, first.T], axis=-1).ravel()
+    starts = np.arange(0, len(columns) + 1, 2 * len(_BEND))
+    factors = _BEND / (mass[last.T, 0] - mass[first.T, 0])
+    of_signals, of_noise = (
+        csr_array(
+            (np.stack([each, -each], axis=-1).ravel(), columns, starts),
+            shape=(len(factors), len(mass)),
+        )
+        for each in (factors, factors**2)
+    )
+    found = []
+    for trend in trends:
+        sums = of_signals @ trend.signals.reshape(len(mass), -1)
+        variances = np.abs(of_noise @ trend.noise)
+        found.append(_length(sums.reshape(len(sums), *trend.signals.shape[1:]), variances))
+    return found
 
 
 def _length(sums: Array, variances: Array) -> Array:

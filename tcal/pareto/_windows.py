@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from tcal.core._types import Array, Indices, Mask
-from tcal.pareto._trend import Bends, Parts, Trend
+from tcal.pareto._trend import Parts, Trend, bends_of
 
 _GROWTH = 2 ** (1 / 3)
 _WIDEST = 1 / 3
@@ -116,17 +116,10 @@ class Layout:
 
     offer: Ladder
     cuts: Cuts
-    mass: Array
-    _bends: Bends
 
-    @classmethod
-    def of(cls, offer: Ladder, cuts: Cuts, mass: Array) -> "Layout":
-        return cls(offer, cuts, mass, Bends.between(*cuts.around(offer.parts), mass))
-
-    def serves(self, offer: Ladder, cuts: Cuts, mass: Array) -> bool:
-        mine = self.mass, self.cuts.positions, self.cuts.below, self.cuts.above
-        same = map(np.array_equal, mine, (mass, cuts.positions, cuts.below, cuts.above))
-        return offer is self.offer and all(same)
+    def matches(self, other: "Layout") -> bool:
+        mine, theirs = ((c.positions, c.below, c.above) for c in (self.cuts, other.cuts))
+        return self.offer is other.offer and all(map(np.array_equal, mine, theirs))
 
     def choose(self, trends: list[Trend]) -> tuple[Indices, Indices, Indices, Mask]:
         """Each window's parameter, its first segment, one past its last, and whether it is steep.
@@ -160,15 +153,16 @@ class Layout:
 
     def _too_bent(self, trends: list[Trend]) -> Mask:
         """By width and cell. Wide windows have neighbours too far off to trust, so ask more."""
-        offer, bends = self.offer, self._bends.of(trends[0])
-        if len(trends) > 1:
+        offer = self.offer
+        bends, *of_residual = bends_of(trends, *self.cuts.around(offer.parts))
+        if of_residual:
             # A bounded V bends at a steep crossing and flattens around a tangent. The residual
             # does neither, so at a crossing it has the last word unless it is much noisier.
             suspects = np.flatnonzero((bends > _MOST_BEND / 2).any(axis=1))
             of_v, plain = self._parts(trends, offer.parts[:, suspects])
             clearer = plain.contrast(1, 0, -1) > 0.7 * of_v.contrast(1, 0, -1)
             bends[suspects] = np.where(of_v.crosses_zero & clearer, 0, bends[suspects])
-            bends = np.maximum(bends, self._bends.of(trends[1]))
+            bends = np.maximum(bends, of_residual[0])
         bent: Mask = (bends > _MOST_BEND).take(offer.choices, axis=0)
         wide = max(int(np.searchsorted(offer.widths, _WIDE / 3, side="right")), 2)
         bent[wide:] |= (bends > _MOST_BEND / 2).take(offer.choices[wide - 2 : -2], axis=0)

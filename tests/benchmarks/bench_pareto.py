@@ -22,15 +22,16 @@ def lines(side):
 
 
 def front_cases(x, y):
-    """All 499,500 pairs would take half an hour, so the peer does one pair in a thousand."""
+    """All 499,500 pairs would take many minutes, so the peer does one pair in a thousand."""
     rng = np.random.default_rng(1)
     candidates = rng.uniform([-3, 0.1], [3, 6], (1000, 2))
     pairs = rng.permutation(list(combinations(range(1000), 2)))[::SAMPLED_SHARE]
     for functional in ("mean", "quantile:0.9"):
 
         def some_pairs(functional=functional):
+            # A comparison is lazy: only `difference` computes the whole curves.
             for (a, b), (c, d) in candidates[pairs]:
-                tcal.dominance(y, a + b * x, c + d * x, functional)
+                tcal.dominance(y, a + b * x, c + d * x, functional).difference.min()
 
         yield Case(
             f"pareto_front, 1,000 candidates, {functional} (ratio × 1,000 for all pairs)",
@@ -74,7 +75,7 @@ def cases(n):
     }
     if n <= 10_000:
         calls["pareto_region, search"] = lambda: tcal.pareto_region(*data)
-        calls["loss_path"] = lambda: tcal.loss_path(*data)
+        calls["loss_path, no mixtures"] = lambda: tcal.loss_path(*data, mixtures=0)
     yield from (Case(name, call) for name, call in calls.items())
     if n == 10_000:
         yield from front_cases(x, y)
