@@ -86,7 +86,7 @@ def score_test_of(
     first: Array,
     second: Array,
     *,
-    forecasts: tuple[IdentificationFunction, Array, Array] | None = None,
+    forecasts: tuple[IdentificationFunction, Array, Array],
     alternative: Alternative = "two-sided",
     confidence: float = 0.95,
 ) -> ScoreTest:
@@ -98,8 +98,7 @@ def score_test_of(
     # Forecasts that differ by rounding alone are the same forecast.
     if max(differences.max(), -differences.min()) <= 16 * EPSILON * first.max():
         differences[:] = 0
-    known = _known_skew(rows, differences, *forecasts) if forecasts else 0.0
-    mean = SampleMean.of(rows, differences, known)
+    mean = SampleMean.of(rows, differences, _known_skew(rows, differences, *forecasts))
     less, greater = mean.tails
     pvalues = {"less": less, "greater": greater, "two-sided": min(2 * less, 2 * greater, 1.0)}
     return ScoreTest(

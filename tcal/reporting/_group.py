@@ -124,7 +124,9 @@ def _against_best(group: Group, standings: list[Standing]) -> list[float]:
         bound = BoundLoss(group.loss, rows.y)
         lowest = bound.per_row(rows[best.model])
         for k in rivals:
-            test = score_test_of(rows, bound.per_row(rows[standings[k].model]), lowest)
+            z = rows[standings[k].model]
+            forecasts = (group.loss.functional, z, rows[best.model])
+            test = score_test_of(rows, bound.per_row(z), lowest, forecasts=forecasts)
             pvalues[k] = min(test.pvalue * comb(len(standings), 2), 1.0)
     return pvalues
 

@@ -282,3 +282,9 @@ def test_groups_keep_their_identity_and_order(by, labels, scores):
     result = tcal.compare([0, 1, 2, 3], {"a": [0] * 4}, "mean", by, tests=False)
     assert [str(group["group"]) for group in result.groups] == [str(label) for label in labels]
     assert_allclose(result.score, scores)
+
+
+def test_a_sample_without_the_rare_event_does_not_favour_the_lower_forecast():
+    """At a chance of 0.5%, both forecasts have the same expected loss, and no event is likely."""
+    forecasts = {"low": np.full(100, 0.002), "high": np.full(100, 0.008)}
+    assert np.nanmin(tcal.compare(np.zeros(100), forecasts, "squared").pvalue_vs_best) > 0.05
