@@ -17,7 +17,7 @@ from tcal.core._dependence import Dependence
 from tcal.core._functional import FunctionalLike, bind, domain_of
 from tcal.core._input import as_count, as_floats, as_number
 from tcal.core._loss import Loss
-from tcal.core._measure import Measure, Mixture
+from tcal.core._measure import Lebesgue, Measure, Mixture
 from tcal.core._model import ModelLike
 from tcal.core._parallel import run_tasks
 from tcal.core._problem import Status
@@ -40,6 +40,8 @@ _RANKS_IN_FOCUS = 0.6
 _ERRORS_IN_FOCUS = 2.5
 _LEAST_WIDTH = 0.1
 _WINDOWS_MIXED = 3
+_ROWS_PER_PARAMETER = 5
+_TRACE = 1e-6
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -178,8 +180,28 @@ def _fit(study: Study, start: Array, task: tuple[Measure, float | None, int]) ->
     fit = fit_rows(study.model, study.rows, Loss(study.functional, measure), start=start, rng=seed)
     if confidence is None:
         return _Estimate(fit.params, fit.status)
-    intervals = fit.confidence_intervals(confidence)
-    return _Estimate(fit.params, fit.status, fit.standard_errors, intervals, fit.why_no_errors)
+    assert isinstance(measure, Uniform)
+    own = fit.standard_errors
+    errors = np.maximum(own, _errors_if_correct(study, start, measure, seed))
+    stretch = np.divide(errors, own, out=np.ones(len(own)), where=own > 0)[:, None]
+    centre = fit.params[:, None]
+    intervals = centre + (fit.confidence_intervals(confidence) - centre) * stretch
+    return _Estimate(fit.params, fit.status, errors, intervals, fit.why_no_errors)
+
+
+def _errors_if_correct(study: Study, overall: Array, window: Uniform, seed: int) -> Array:
+    """A focused fit's standard errors were the overall fit right, or zeros if they are unknown.
+
+    A fit that is too flat by chance draws more rows into its window, so its own errors are
+    smallest just when it is furthest off. These come from the rows that belong there.
+    """
+    z = study.predict(overall)
+    inside = (window.a <= z) & (z <= window.b)
+    if inside.sum() < _ROWS_PER_PARAMETER * study.size:
+        return np.zeros(study.size)
+    rows = attrs.evolve(study.rows, weights=study.rows.weighted(np.where(inside, 1.0, _TRACE)))
+    fit = fit_rows(study.model, rows, Loss(study.functional, Lebesgue()), start=overall, rng=seed)
+    return np.nan_to_num(fit.standard_errors, posinf=0)
 
 
 def _windows(

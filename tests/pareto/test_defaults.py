@@ -39,3 +39,13 @@ def test_the_noise_spread_of_a_high_quantile_is_that_of_repeated_samples():
     found = [tcal.misspecification("linear", *each, law.functional, rng=0) for each in data]
     spreads, noise = np.mean([(each.spread, each.noise_spread) for each in found], axis=0)
     assert spreads == pytest.approx(noise, rel=0.12)
+
+
+def test_errors_are_at_least_those_of_least_squares_on_the_rows_in_focus():
+    rng = np.random.default_rng(0)
+    for x, y in (LINE.sample(150, rng) for _ in range(5)):
+        path = tcal.loss_path("linear", x, y, "mean", thresholds=[-0.6], mixtures=0, rng=0)
+        inside = np.abs(np.polyval(np.polyfit(x, y, 1), x) + 0.6) <= np.ptp(path.windows) / 2
+        x_in, y_in = x[inside] - x[inside].mean(), y[inside]
+        errors = y_in - np.polyval(np.polyfit(x_in, y_in, 1), x_in)
+        assert path.standard_errors[0, 1] >= 0.99 * np.linalg.norm(x_in * errors) / (x_in @ x_in)

@@ -163,22 +163,29 @@ def cubic_secant(lower, upper):
     return optimize.fsolve(change, [-2, 3])
 
 
+def poisson(n, rng):
+    x = rng.uniform(-1, 1, n)
+    return x, rng.poisson(np.exp(x))
+
+
 def bands(rng):
-    header("95% bands of `loss_path`, n = 2,000", "Covered", "No band")
-    for name, law, threshold, truth in (
-        ("line, mean", LINE, 1.0, [1, 2]),
-        ("line, median", LINE.but(functional="median"), 1.0, [1, 2]),
-        ("cubic, mean", CUBIC, 1.0, cubic_secant(0, 2)),
+    header("95% bands of `loss_path`", "n", "Covered", "No band")
+    median, counted = LINE.but(functional="median"), Linear(link="log")
+    for name, n, law, threshold, width, truth in (
+        ("line, mean", 2000, LINE, 1.0, 2, [1, 2]),
+        ("line, median", 2000, median, 1.0, 2, [1, 2]),
+        ("cubic, mean", 2000, CUBIC, 1.0, 2, cubic_secant(0, 2)),
+        ("line, mean, lowest decile", 150, LINE, -0.6, None, [1, 2]),
+        ("line, median, highest decile", 300, median, 2.6, None, [1, 2]),
+        ("Poisson, log link, highest decile", 150, None, np.exp(0.8), None, [0, 1]),
     ):
-        options = {"thresholds": [threshold], "width": 2, "mixtures": 0}
-        data = (law.sample(2000, rng) for _ in range(200))
-        paths = [tcal.loss_path("linear", x, y, law.functional, **options) for x, y in data]
+        options = {"thresholds": [threshold], "width": width, "mixtures": 0}
+        model, functional = ("linear", law.functional) if law else (counted, "mean")
+        data = (law.sample(n, rng) if law else poisson(n, rng) for _ in range(100))
+        paths = [tcal.loss_path(model, x, y, functional, **options) for x, y in data]
         lower, upper = np.array([(path.lower, path.upper) for path in paths]).swapaxes(0, 1)
-        row(
-            name,
-            f"{((lower <= truth) & (truth <= upper)).mean():.1%}",
-            f"{np.isnan(lower).mean():.1%}",
-        )
+        covered = ((lower <= truth) & (truth <= upper))[~np.isnan(lower)]
+        row(name, f"{n:,}", f"{covered.mean():.1%}", f"{np.isnan(lower).mean():.1%}")
 
 
 def spread(rng):
