@@ -106,7 +106,9 @@ def cases(n):
 
     learners = {"learner": LinearRegression(), "propensity": LogisticRegression()}
     aipw = partial(sp.average_effect, X, y, treated, folds=folds, **learners)
-    yield Case("average_effect, linear models", aipw, {"DoubleML": doubleml}, check=same_estimate)
+    # On a million rows DoubleML alone would take longer than all other cases together.
+    peers = {"DoubleML": doubleml} if n <= 10_000 else {}
+    yield Case("average_effect, linear models", aipw, peers, check=same_estimate)
 
     yield Case("mean_relu, default learner, 8 strata", partial(sp.mean_relu, strata, y))
     curve = partial(sp.oracle_curve, strata, np.round(y), "median", THRESHOLDS)
