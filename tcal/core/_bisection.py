@@ -9,7 +9,7 @@ from itertools import count
 import attrs
 import numpy as np
 
-from tcal.core._arrays import CACHE_ROWS, chunks, ends_of_ties, ranges
+from tcal.core._arrays import CACHE_ROWS, anywhere, chunks, ends_of_ties, ranges
 from tcal.core._blocks import Blocks, Cut
 from tcal.core._functional import BoundV
 from tcal.core._pieces import Pieces
@@ -43,10 +43,10 @@ def row_roots(bound: BoundV, domain: Interval) -> Array:
 
 def _narrow(blocks: Blocks, edges: Array, low: Indices, high: Indices, scale: float) -> Array:
     """Halve each block's bracket, given as positions in `edges`, and then finish it."""
-    while len(blocks.bound) <= 2 * CACHE_ROWS or len(low) == 1:
-        if not (high - low > 1).any():
-            return _finish(blocks, edges[low], edges[high], scale)
-        middle = np.clip((low + high) // 2, 1, len(edges) - 2)
+    while len(blocks.bound) <= CACHE_ROWS or len(low) == 1:
+        if not anywhere(high - low > 1):
+            return _finish(blocks, edges, low, high, scale)
+        middle = np.maximum((low + high) // 2, 1)
         cut = blocks.cut(edges[middle])
         low, high, middle = low[cut.parent], high[cut.parent], middle[cut.parent]
         still_open = high - low > 1
@@ -58,12 +58,14 @@ def _narrow(blocks: Blocks, edges: Array, low: Indices, high: Indices, scale: fl
     )
 
 
-def _finish(blocks: Blocks, low: Array, high: Array, scale: float) -> Array:
+def _finish(blocks: Blocks, edges: Array, low: Indices, high: Indices, scale: float) -> Array:
     if not (isinstance(blocks.bound, Pieces) and blocks.bound.is_step):
-        return converge(blocks, low, high, scale)
+        return converge(blocks, edges[low], edges[high], scale)
     # V is constant up to the next knot. Only the last stretch can lack a crossing.
-    cut = blocks.cut(np.nextafter(low, np.inf))
-    return np.repeat(np.where(cut.above, high[cut.parent], low[cut.parent]), blocks.sizes)
+    if high[-1] == len(edges) - 1:
+        cut = blocks.cut(np.nextafter(edges[low], np.inf))
+        low = np.where(cut.above, high[cut.parent], low[cut.parent])
+    return edges[low].repeat(blocks.sizes)
 
 
 def _grid(blocks: Blocks, domain: Interval) -> Array:

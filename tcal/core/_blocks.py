@@ -9,15 +9,18 @@ from collections.abc import Iterator
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from tcal.core._arrays import chunks, ranges
+from tcal.core._arrays import anywhere, chunks, ranges
 from tcal.core._functional import BoundV
+from tcal.core._pieces import Pieces
 from tcal.core._types import EPSILON, Array, Indices, Mask, PerRow
 
 ROUNDING = 4 * EPSILON
 """A sum within this share of the sum of its terms' sizes counts as zero."""
 _FULL_SCALE = 2.0**60
 _LOPSIDED = 2.0**-12
+_ALL = slice(None)
 
 
 @attrs.frozen(eq=False)
@@ -45,7 +48,8 @@ class Blocks:
 
     @property
     def starts(self) -> Indices:
-        return np.cumsum(self.sizes) - self.sizes
+        starts: Indices = self.sizes.cumsum() - self.sizes
+        return starts
 
     @np.errstate(over="ignore", invalid="ignore")
     def cut(self, thresholds: Array) -> Cut:
@@ -59,21 +63,22 @@ class Blocks:
             return self._whole(np.maximum(values, 0), np.minimum(values, 0))
 
         starts, values = self.starts, self._values(self._per_row(thresholds))
+        if self.may_cut is not None and (largest := self._largest_step()):
+            # Terms of one size need no scale for each block, and steps need no totals.
+            values *= _FULL_SCALE / (largest * len(values))
+            slack = self.sizes * (2 + int(_FULL_SCALE * ROUNDING) // len(values))
+            parent, above, _ = self._split(values.astype(np.int64), starts, slack)
+            return Cut(parent, above, np.full(len(parent), np.nan), np.zeros(len(parent)))
+
         positive = np.add.reduceat(np.maximum(values, 0), starts)
         negative = np.add.reduceat(np.minimum(values, 0), starts)
         uncut = self._whole(positive, negative)
         if self.may_cut is None:
             return uncut
-        below = self._rows_below(self._tamed(values, positive, -negative), starts)
-        sizes = np.column_stack([below, self.sizes - below]).ravel()
-        halves = np.flatnonzero(sizes)
-        parent = halves >> 1
-        whole = sizes[halves] == self.sizes[parent]
-        noise = uncut.noise * (1 + self.sizes / (_FULL_SCALE * ROUNDING))
-        self.sizes = sizes[halves]
-        return Cut(
-            parent, halves & 1 == 1, np.where(whole, uncut.total[parent], np.nan), noise[parent]
-        )
+        slack = int(_FULL_SCALE * ROUNDING) + self.sizes
+        noise = uncut.noise * slack / (_FULL_SCALE * ROUNDING)
+        parent, above, whole = self._split(self._tamed(values, positive, -negative), starts, slack)
+        return Cut(parent, above, np.where(whole, uncut.total[parent], np.nan), noise[parent])
 
     def only(self, blocks: Mask) -> tuple[Indices, "Blocks"]:
         """The positions of these blocks' rows, and the blocks on their own."""
@@ -93,8 +98,8 @@ class Blocks:
         may_cut = None if self.may_cut is None else self.may_cut[rows]
         return Blocks(self.bound.take(rows), weights, may_cut, sizes, self.upper)
 
-    def _values(self, thresholds: PerRow, rows: slice = slice(None)) -> Array:
-        values = self.bound.take(rows).at(thresholds)
+    def _values(self, thresholds: PerRow, rows: slice = _ALL) -> Array:
+        values = (self.bound if rows is _ALL else self.bound.take(rows)).at(thresholds)
         return values if self.weights is None else values * self.weights[rows]
 
     def _whole(self, positive: Array, negative: Array) -> Cut:
@@ -104,43 +109,62 @@ class Blocks:
         above = total <= noise if self.upper else total < -noise
         return Cut(np.arange(len(total)), above, total, noise)
 
-    def _per_row(self, values: Array) -> Array:
-        return np.repeat(values, self.sizes)
+    def _largest_step(self) -> float | None:
+        """The largest |w·V|, if V is a step function whose few values are all of a size."""
+        bound = self.bound
+        if self.weights is not None or not isinstance(bound, Pieces) or not bound.is_step:
+            return None
+        sizes = [abs(value) if isinstance(value, float) else 0.0 for value in bound.values]
+        return max(sizes) if min(sizes) > _LOPSIDED * max(sizes) else None
 
-    def _tamed(self, values: Array, positive: Array, negative: Array) -> Array:
-        """The values, scaled so that each block's sizes sum to about `_FULL_SCALE`."""
+    def _split(
+        self, terms: NDArray[np.int64], starts: Indices, slack: Indices
+    ) -> tuple[Indices, Mask, Mask]:
+        """Cut, and give each new block's parent, its side, and whether it is all of the parent."""
+        below = self._rows_below(terms, starts, slack)
+        sizes = np.array([below, self.sizes - below]).T.ravel()
+        halves = sizes.nonzero()[0]
+        parent = halves >> 1
+        whole = sizes[halves] == self.sizes[parent]
+        self.sizes = sizes[halves]
+        return parent, halves & 1 == 1, whole
+
+    def _per_row(self, values: Array) -> Array:
+        return values.repeat(self.sizes)
+
+    def _tamed(self, values: Array, positive: Array, negative: Array) -> NDArray[np.int64]:
+        """The values as integers, scaled so that each block's sizes sum to about `_FULL_SCALE`."""
         smaller, size = np.minimum(positive, negative), positive + negative
-        if np.any(~(smaller > _LOPSIDED * size) & (self.sizes > 1)) or np.isinf(size).any():
+        if anywhere(~(smaller > _LOPSIDED * size) & ((self.sizes > 1) | np.isinf(size))):
             # A value that outweighs all of the other sign decides the same however large it is.
             # Capping it keeps it from drowning the small ones.
-            cap = self._per_row(np.clip(2 * smaller, 1e-290, 1e290))
+            cap = self._per_row(np.clip(2 * smaller, 1e-280, 1e290))
             values = np.minimum(np.maximum(values, -cap), cap)
             size = np.add.reduceat(np.abs(values), self.starts)
-        scaled = self._per_row(np.where(size > 0, size, 1.0))
-        np.divide(values, scaled, out=scaled)
-        scaled *= _FULL_SCALE
-        return scaled
+        scaled = self._per_row(_FULL_SCALE / np.maximum(size, 1e-280))
+        scaled *= values
+        return scaled.astype(np.int64)
 
-    def _rows_below(self, scaled: Array, starts: Indices) -> Indices:
-        """The length of each block's prefix with the largest sum.
+    def _rows_below(self, sums: NDArray[np.int64], starts: Indices, slack: Indices) -> Indices:
+        """The length of each block's prefix with the largest sum, to within `slack`.
 
-        Sums run in integers, so that no block inherits rounding from those before it.
+        Sums run in integers, so that no block inherits rounding from those before it. They
+        overwrite the terms.
         """
         assert self.may_cut is not None
-        sums = scaled.astype(np.int64)
         sums[starts[1:]] -= np.add.reduceat(sums, starts)[:-1]
-        np.cumsum(sums, out=sums)
+        sums.cumsum(out=sums)
         first, sizes = starts, self.sizes
         allowed = None if self.may_cut.all() else np.flatnonzero(self.may_cut)
         if allowed is not None:
             sums, first = sums[allowed], np.searchsorted(allowed, starts)
             sizes = np.diff(first, append=len(allowed))
         best = np.maximum(np.maximum.reduceat(sums, first), 0)
-        good_enough = best - (int(_FULL_SCALE * ROUNDING) + self.sizes)
-        good = np.flatnonzero(sums >= np.repeat(good_enough, sizes))
+        good_enough = best - slack
+        good = (sums >= good_enough.repeat(sizes)).nonzero()[0]
         lengths = np.concatenate([[0], (good if allowed is None else allowed[good]) + 1, [0]])
         if self.upper:
-            shortest = lengths[np.searchsorted(good, first) + 1] - starts
+            shortest = lengths[good.searchsorted(first) + 1] - starts
             return np.where(good_enough <= 0, 0, shortest)
-        longest: Indices = np.maximum(lengths[np.searchsorted(good, first + sizes)] - starts, 0)
+        longest: Indices = np.maximum(lengths[good.searchsorted(first + sizes)] - starts, 0)
         return longest

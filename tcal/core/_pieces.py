@@ -130,4 +130,4 @@ def _select(choices: Sequence[PerRow], beyond: Sequence[Mask]) -> PerRow:
     piece = beyond[0].astype(np.intp)
     for passed in beyond[1:]:
         piece = piece + passed
-    return np.array(choices, dtype=float).take(piece)
+    return np.array(choices, dtype=float).take(piece, mode="clip")

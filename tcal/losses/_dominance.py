@@ -152,11 +152,10 @@ def _cross_plainly(functional: IdentificationFunction, rows: Rows) -> bool:
 
 
 def _at_all_knots(pieces: Pieces, rows: Rows, first: Array, second: Array) -> tuple[Array, Array]:
-    curve = curve_difference(pieces, first, second, rows.weights)
-    knots = curve.knots()
-    thresholds, sums = _both_sides(knots), curve.on_both_sides(knots)
-    rounding = _Rounding.of(pieces, rows, curve.centre)
-    doubtful = np.flatnonzero((sums != 0) & (np.abs(sums) <= rounding.most(knots)))
+    knots, sums = curve_difference(pieces, first, second, rows.weights).on_both_sides()
+    rounding = _Rounding.of(pieces, rows, nearest_to_zero(first, second))
+    thresholds, most = _both_sides(knots), rounding.most(knots)
+    doubtful = np.flatnonzero((sums != 0) & (sums >= -most) & (sums <= most))
     if len(doubtful):
         allowed = rounding.between(first, second, thresholds[doubtful])
         sums[doubtful[np.abs(sums[doubtful]) <= allowed]] = 0
@@ -232,4 +231,6 @@ def _at_some_thresholds(
 
 
 def _both_sides(knots: Array) -> Array:
-    return np.column_stack([knots, np.nextafter(knots, np.inf)]).ravel()
+    thresholds = np.repeat(knots, 2)
+    np.nextafter(knots, np.inf, out=thresholds[1::2])
+    return thresholds

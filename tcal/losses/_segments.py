@@ -55,15 +55,16 @@ class SegmentSum:
             values[part] = intercepts + slopes * (thresholds[part] - self.centre)
         return values
 
-    def on_both_sides(self, knots: Array) -> Array:
-        """At each of all the knots, the value and then the limit from the right."""
+    def on_both_sides(self) -> tuple[Array, Array]:
+        """The knots, and at each the value and then the limit from the right."""
+        knots = self.knots()
         values = np.zeros((len(knots), 2))
         for part in chunks(len(knots) - 1):
             left, right = knots[part], knots[1:][part]
             intercepts, slopes = self._lines(right)
             values[part, 1] = intercepts + slopes * (left - self.centre)
             values[1:][part, 0] = intercepts + slopes * (right - self.centre)
-        return values.ravel()
+        return knots, values.ravel()
 
     def _lines(self, thresholds: Array) -> Array:
         """The intercept and the slope at each threshold; exactly zero where no segment is."""

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -83,9 +84,10 @@ def _read_csv(text: str, names: Sequence[str], separator: str | None) -> Sheet:
     arrow, parser, compute = (
         import_extra(f"pyarrow{part}", "frames") for part in ("", ".csv", ".compute")
     )
-    *lines, rest = (text + "\n").split("\n", _HEADER_WITHIN)
+    lines = [line[1] for line in islice(re.finditer(r"(.*)\n?", text), _HEADER_WITHIN)]
     above, separator, header, places = _header(lines, names, separator)
-    body = "\n".join([*lines[above:], rest]).encode()
+    body = arrow.py_buffer(text.encode())
+    body = body.slice(min(sum(len(line.encode()) + 1 for line in lines[:above]), len(body)))
     blank, ragged = [], []
 
     def on_ragged(row: Any) -> str:
@@ -98,7 +100,7 @@ def _read_csv(text: str, names: Sequence[str], separator: str | None) -> Sheet:
     labels = [str(place) for place in range(len(header))]
     try:
         table = parser.read_csv(
-            arrow.py_buffer(body or b"\n"),
+            body if len(body) else arrow.py_buffer(b"\n"),
             # A single thread knows the number of each row.
             parser.ReadOptions(column_names=labels, use_threads=False, block_size=1 << 24),
             parser.ParseOptions(
@@ -120,10 +122,13 @@ def _read_csv(text: str, names: Sequence[str], separator: str | None) -> Sheet:
     cells = [compute.utf8_trim_whitespace(column) for column in table.columns]
     filled = compute.max_element_wise(*map(compute.binary_length, cells)).cast(arrow.bool_())
     numbers = np.delete(np.arange(len(table) + len(blank)), blank) + above + 1
-    if b'"' in body:
+    if '"' in text:
         numbers += _line_breaks(table, numbers, separator)
-    columns = {name: cells[k].filter(filled) for name, k in zip(names, places, strict=True)}
-    return Sheet(columns, numbers[to_numpy(compute.indices_nonzero(filled))], "line", separator)
+    columns = {name: cells[k] for name, k in zip(names, places, strict=True)}
+    if not compute.all(filled).as_py():
+        columns = {name: column.filter(filled) for name, column in columns.items()}
+        numbers = numbers[to_numpy(compute.indices_nonzero(filled))]
+    return Sheet(columns, numbers, "line", separator)
 
 
 def _line_breaks(table: Any, numbers: Indices, separator: str) -> Indices:

@@ -22,7 +22,7 @@ CALLS = {
     "score, Poisson": lambda y, z: tcal.score(y * y, z * z, "poisson"),
     "murphy at 100 thresholds": lambda y, z: tcal.murphy(y, z, "mean")(THRESHOLDS),
     "murphy, the whole curve": lambda y, z: tcal.murphy(y, z, "mean")(0.0),
-    "dominance": lambda y, z: tcal.dominance(y, z, z / 2, "mean").difference,
+    "dominance, the whole difference": lambda y, z: tcal.dominance(y, z, z / 2, "mean").difference,
     "recalibrate, bare V": lambda y, z: tcal.recalibrate(y, z, bare_v),
     "decompose, mean": lambda y, z: tcal.decompose(y, z, "mean"),
     "decompose, quantile": lambda y, z: tcal.decompose(y, z, "quantile:0.9"),

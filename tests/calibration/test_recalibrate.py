@@ -31,6 +31,15 @@ def test_a_bare_function_agrees_on_many_rows(twin, noise):
     assert_allclose(*fits, rtol=1e-10, atol=1e-11)
 
 
+@pytest.mark.parametrize("level", [0.07, 0.5, 0.9])
+def test_exact_ties_of_a_quantile_on_many_rows(level):
+    """Each tie group holds 0, …, 999 above its own floor, so its quantile is an interval."""
+    z = np.repeat(np.arange(50), 1000)
+    result = tcal.recalibrate(np.arange(50_000), z, f"quantile:{level}")
+    upper = 1000 * z + round(1000 * level)
+    assert_array_equal([result.lower, result.upper], [upper - 1, upper])
+
+
 def test_rows_beyond_the_cache_are_solved_in_parts():
     rng = np.random.default_rng(4)
     z = np.sort(rng.normal(size=150_000))
