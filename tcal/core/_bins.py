@@ -42,9 +42,10 @@ class Bins:
         following = np.append(self.edges, np.nan)
         for rows in chunks(len(values)):
             part = values[rows]
-            count = self._below_cell.take(_cell(part, self.edges, self._scale), out=bins[rows])
+            cells = _cell(part, self.edges, self._scale)
+            count = self._below_cell.take(cells, out=bins[rows], mode="clip")  # "raise" would copy
             for _ in range(self._steps):
-                count += following.take(count) <= part
+                count += following.take(count, mode="clip") <= part
             if self._crowded:
                 behind = np.flatnonzero(following.take(count) <= part)
                 count[behind] = np.searchsorted(self.edges, part[behind], side="right")

@@ -20,7 +20,7 @@ def curve_at(
 ) -> Array:
     """Σ w·S_η(z, y) at sorted, distinct thresholds."""
     gap_of, gaps = Bins.between(thresholds), len(thresholds) + 1
-    centre = nearest_to_zero(z, roots)
+    centre = 0.0 if pieces.is_step else nearest_to_zero(z, roots)
     intercepts, slopes = np.zeros((2, gaps * gaps))
     for rows in chunks(len(z)):
         part = pieces.take(rows)
@@ -42,12 +42,13 @@ def curve_at(
                 )
             ]
         for start, end, value, slope in segments:
-            cells = start * gaps + end
+            cells = start * gaps
+            cells += end
             intercept: PerRow = value
             if not is_zero(slope):
                 np.add.at(slopes, cells, factor * slope)
                 intercept = value + slope * (centre - part.anchor)
-            np.add.at(intercepts, cells, factor * intercept)
+            np.add.at(intercepts, cells, intercept if weights is None else factor * intercept)
     return _spanning(intercepts, gaps) + _spanning(slopes, gaps) * (thresholds - centre)
 
 

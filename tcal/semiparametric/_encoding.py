@@ -27,7 +27,7 @@ class Column:
         from scipy.special import ndtri
 
         counts = np.bincount(self.codes + 1, minlength=self.levels + 1)[1:]
-        scores = ndtri((np.cumsum(counts) - counts / 2) / max(counts.sum(), 1))
+        scores = ndtri((np.cumsum(counts) - counts / 2) / max(int(counts.sum()), 1))
         return np.append(scores, 0.0).take(self.codes)
 
     def frequency_ranks(self, most: int) -> Indices:

@@ -102,6 +102,9 @@ def commands(n):
     if n == 100:
         numpy = {"import numpy": python("-c", "import numpy")}
         yield Case("tcal --help", python("-m", "tcal", "--help"), numpy)
+        yield Case("import tcal", python("-c", "import tcal"), numpy, goal=1 / 1.5)
+        first_call = python("-c", "import tcal; tcal.score([1], [2], 'mean')")
+        yield Case("import tcal and a first score", first_call)
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "table.csv")
         pl.from_pandas(table_of(n)).write_csv(path)

@@ -129,7 +129,7 @@ def other_checks(samples):
 PAST_THE_LIMIT = [
     ("true normal distribution", 2500, 400),
     ("true, 10 members", 2500, 400),
-    ("tied ensemble (Poisson)", 20_000, 200),
+    ("tied ensemble (Poisson)", 20_000, 1000),
 ]
 
 
