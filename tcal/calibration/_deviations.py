@@ -70,7 +70,9 @@ def deviations(
         runs = min(max(len(np.unique(fit[cells.middles])) // 4, len(wide)), _MOST_RUNS)
         noise = DependentNoise.of(own, scores, cells, runs, dependence)
     model = _Linearised(near.means(curve), pulls, noise)
-    growth = -ratio(own.skewness * pulls, own.spreads) * (assumed.pair is None or not calibrated)
+    # Noise that moves the curve by less than the smallest floats is none.
+    spreads = own.spreads * (own.spreads > 1e-290 * pulls)
+    growth = -ratio(own.skewness * pulls, spreads) * (assumed.pair is None or not calibrated)
 
     seeds = as_generator(rng).integers(2**63, size=_TASKS).tolist()
     counts = [len(part) for part in np.array_split(range(resamples), _TASKS)]

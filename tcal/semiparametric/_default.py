@@ -5,7 +5,8 @@ on splines and a Gaussian kernel, which learns smooth effects from few rows, unl
 predict held-out rows clearly better or the ridge's features would not fit in memory.
 """
 
-from functools import cached_property
+import operator
+from functools import cached_property, partial
 from typing import Any
 
 import attrs
@@ -100,12 +101,15 @@ class Covariates:
 def _by_stratum(cells: Indices, chance: bool) -> Regression:
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder
+    from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
     from sklearn.tree import DecisionTreeRegressor
 
     if chance:
-        # The penalty keeps a small stratum from a probability of exactly zero or one.
-        logistic = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression(C=4))
+        # The penalty keeps a small stratum from a probability of exactly zero or one. The
+        # features' scale sets its strength, since scikit-learn's versions name that differently.
+        dummies = OneHotEncoder(handle_unknown="ignore")
+        doubled = FunctionTransformer(partial(operator.mul, 2.0), accept_sparse=True)
+        logistic = make_pipeline(dummies, doubled, LogisticRegression())
         return Regression(logistic, cells[:, None], "stratum frequencies")
     tree = DecisionTreeRegressor(random_state=0)
     features = cells[:, None].astype(np.float32)
@@ -116,8 +120,8 @@ def _penalised(basis: Array, chance: bool) -> Regression:
     from sklearn.linear_model import LogisticRegression, RidgeCV
 
     if chance:
-        logistic = LogisticRegression(C=0.3, solver="newton-cholesky")
-        return Regression(logistic, basis, "logistic regression on splines and a kernel")
+        logistic = LogisticRegression(solver="newton-cholesky")
+        return Regression(logistic, 0.3**0.5 * basis, "logistic regression on splines and a kernel")
     ridge = RidgeCV(alphas=np.logspace(-2, 4, 10), alpha_per_target=True)
     name = "ridge on splines and a kernel"
     return Regression(ridge, basis, name, standardise=True, multi_output=True)
