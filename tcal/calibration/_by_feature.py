@@ -7,13 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal.calibration._cells import CELLS, Cells, even_edges, merged_edges, ordered_contrasts
-from tcal.calibration._estimate import (
-    NO_FREEDOM,
-    critical_value,
-    jackknife_weights,
-    out_of_sample,
-    percent,
-)
+from tcal.calibration._estimate import NO_FREEDOM, critical_value, jackknife_weights, out_of_sample
 from tcal.calibration._evidence import Evidence
 from tcal.calibration._features import Groups
 from tcal.calibration._scan import balanced, scan
@@ -24,7 +18,7 @@ from tcal.core._functional import FunctionalLike, IdentificationFunction, name_o
 from tcal.core._input import Rows, as_count, as_number, check_rows, column_names
 from tcal.core._loss import check_functional
 from tcal.core._resolve import as_functional
-from tcal.core._table import Table, Tabular
+from tcal.core._table import Table, Tabular, percent
 from tcal.core._types import Array, Indices, Seed
 from tcal.plotting._calibration import draw_by_feature
 

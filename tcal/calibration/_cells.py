@@ -1,15 +1,13 @@
 """Cells of consecutive sorted rows, and the contrasts of their sums that a test looks at."""
 
 from functools import lru_cache
-from typing import TypeVar
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from tcal.core._arrays import Scalar, unsorted
 from tcal.core._types import Array, Indices, Mask
-
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 CELLS = 32
 
@@ -42,9 +40,7 @@ class Cells:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     def unsorted(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
-        result = np.empty_like(values)
-        result[self.order] = values
-        return result
+        return unsorted(values, self.order)
 
 
 def even_edges(ordered: Array, count: int) -> Indices:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal.calibration._difference_sums import DifferenceSums
-from tcal.calibration._estimate import critical_value, out_of_sample, percent
+from tcal.calibration._estimate import critical_value, out_of_sample
 from tcal.calibration._maxima import maxima, maximum_pvalue, variances_of
 from tcal.calibration._skew import ratio, reach
 from tcal.core._dependence import Dependence
@@ -18,6 +18,7 @@ from tcal.core._functional import FunctionalLike, IdentificationFunction
 from tcal.core._input import Rows, as_number, check_rows
 from tcal.core._loss import check_functional
 from tcal.core._resolve import as_functional
+from tcal.core._table import percent
 from tcal.core._types import Array, Seed
 from tcal.plotting._comparison import draw_difference
 

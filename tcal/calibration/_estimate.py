@@ -7,7 +7,7 @@ import numpy as np
 
 from tcal.calibration._skew import ratio, skew_size, unit_skew_size
 from tcal.core._input import Rows
-from tcal.core._table import Table, Tabular
+from tcal.core._table import Table, Tabular, percent
 from tcal.core._types import Array, Indices, InputError, PerRow
 
 OUT_OF_SAMPLE = "the predictions were made without these outcomes"
@@ -46,10 +46,6 @@ def table_of(estimates: Sequence[Estimate]) -> Table:
 
 def out_of_sample(rows: Rows) -> str:
     return f"{rows.dependence.description}, and {OUT_OF_SAMPLE}"
-
-
-def percent(confidence: float) -> str:
-    return f"{100 * confidence:g}%"
 
 
 @attrs.frozen

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import ends_of_ties, sort_with_order
+from tcal.core._arrays import ends_of_ties, sort_with_order, unsorted
 from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, domain_of, name_of
 from tcal.core._input import Rows, as_floats, as_vector, check_rows
 from tcal.core._loss import check_functional
@@ -48,9 +48,7 @@ class SortedRows:
         return isotonic(bound, self.weights, self.ends, domain_of(functional), upper=upper)
 
     def unsorted(self, values: Array) -> Array:
-        result = np.empty(len(values))
-        result[self.order] = values
-        return result
+        return unsorted(values, self.order)
 
     def histogram(self) -> tuple[Array, Array]:
         """The predictions' shares of the weight, and the edges of their bars."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tcal.calibration._cells import Cells, edges_of_ties
 from tcal.calibration._deviations import deviations
-from tcal.calibration._estimate import out_of_sample, percent
+from tcal.calibration._estimate import out_of_sample
 from tcal.calibration._recalibrate import SortedRows, corners
 from tcal.calibration._skew import reach
 from tcal.core._arrays import spread_sample
@@ -18,6 +18,7 @@ from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, 
 from tcal.core._input import Rows, as_count, as_number, check_rows
 from tcal.core._loss import check_functional
 from tcal.core._resolve import as_functional
+from tcal.core._table import percent
 from tcal.core._types import Array, InputError, Seed
 from tcal.plotting._calibration import draw_reliability
 

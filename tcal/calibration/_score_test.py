@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._estimate import Estimate, SampleMean, finite_losses, out_of_sample, percent
+from tcal.calibration._estimate import Estimate, SampleMean, finite_losses, out_of_sample
 from tcal.calibration._evidence import GLANCE, Evidence
 from tcal.calibration._skew import ratio
 from tcal.core._dependence import Dependence
@@ -14,6 +14,7 @@ from tcal.core._functional import IdentificationFunction, domain_of
 from tcal.core._input import Rows, as_number, check_rows
 from tcal.core._loss import BoundLoss, LossLike, check_loss
 from tcal.core._resolve import as_loss
+from tcal.core._table import percent
 from tcal.core._types import EPSILON, Array, InputError
 from tcal.losses._isotonic import functional_value
 

@@ -1,12 +1,14 @@
 """Array work that several algorithms share: sorting, tie groups, chunks and exact sums."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tcal.core._types import Array, Indices, Mask, PerRow
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 CACHE_ROWS = 1 << 15
 """Rows whose temporaries stay in the processor's cache."""
@@ -88,6 +90,13 @@ def _rising_bits(values: Array) -> NDArray[np.int64]:
     bits = (values + 0.0).view(np.int64)  # adding zero turns −0.0 into 0.0
     bits ^= (bits >> 63) & np.int64(2**63 - 1)
     return bits
+
+
+def unsorted(values: NDArray[Scalar], order: Indices) -> NDArray[Scalar]:
+    """Values that were sorted by `order`, back in row order."""
+    result = np.empty(values.shape, values.dtype)
+    result[order] = values
+    return result
 
 
 def ranges(starts: Indices, sizes: Indices) -> Indices:

@@ -94,3 +94,7 @@ def format_cell(value: object) -> str:
     if isinstance(value, float | np.floating):
         return f"{value:.5g}"
     return "" if value is None else str(value)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"

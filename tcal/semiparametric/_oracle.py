@@ -28,14 +28,14 @@ from tcal.core._loss import check_functional
 from tcal.core._parallel import run_tasks
 from tcal.core._pieces import Pieces
 from tcal.core._resolve import as_functional
-from tcal.core._table import Table, Tabular
+from tcal.core._table import Table, Tabular, percent
 from tcal.core._types import Array, Indices, InputError, Mask, Seed
 from tcal.plotting._oracle import draw_gap, draw_oracle
 from tcal.semiparametric._default import Covariates
 from tcal.semiparametric._learner import Learner, Regression
 from tcal.semiparametric._rule import Stage, Weighting, critical_value, hold_out
 from tcal.semiparametric._splits import Folds, Split, make_splits, require_method, shuffled
-from tcal.semiparametric._summary import INDEPENDENT_ROWS, percent
+from tcal.semiparametric._summary import INDEPENDENT_ROWS
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

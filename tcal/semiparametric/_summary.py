@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from tcal.core._table import percent
+
 INDEPENDENT_ROWS = "Rows are taken to be independent and unweighted."
 
 
@@ -19,7 +21,3 @@ def summary(name: str, result: _Estimate, notes: Sequence[str]) -> str:
     lower, upper = result.interval
     interval = f"{percent(result.confidence)} interval [{lower:.4g}, {upper:.4g}]"
     return "\n".join([f"{name}: {result.estimate:.4g}, {interval}", *notes])
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"

@@ -18,13 +18,14 @@ from numpy.typing import ArrayLike
 
 from tcal.core._input import as_number, check_rows
 from tcal.core._parallel import run_tasks
+from tcal.core._table import percent
 from tcal.core._types import Array, Indices, InputError, Mask, Seed
 from tcal.plotting._oracle import draw_overlap, draw_regression
 from tcal.semiparametric._learner import Learner, Regression
 from tcal.semiparametric._mean_relu import MeanRelu, check_options, estimate_from
 from tcal.semiparametric._rule import Stage, critical_value
 from tcal.semiparametric._splits import Folds, Method, Split, make_splits, shuffled
-from tcal.semiparametric._summary import INDEPENDENT_ROWS, percent, summary
+from tcal.semiparametric._summary import INDEPENDENT_ROWS, summary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
