@@ -1,38 +1,251 @@
 """Judge and fit models of any identifiable functional.
 
-Each subpackage lists its share of the public names. They load on first use, which keeps
-`import tcal` and the command line quick.
+The public names load on first use, which keeps `import tcal` and the command line quick.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tcal import distributional as distributional
-    from tcal import semiparametric as semiparametric
-    from tcal import testing as testing
-    from tcal.calibration import *  # noqa: F403
-    from tcal.core import *  # noqa: F403
-    from tcal.fitting import *  # noqa: F403
-    from tcal.losses import *  # noqa: F403
-    from tcal.pareto import *  # noqa: F403
-    from tcal.reporting import *  # noqa: F403
+    from tcal import builtin, distributional, semiparametric, testing
+    from tcal._data import Clustered, Dependence, Serial
+    from tcal._engine import Loss, Registry, registry
+    from tcal._results import Estimate, Table
+    from tcal.calibration import (
+        CalibrationByFeature,
+        CalibrationTest,
+        Decomposition,
+        DecompositionIntervals,
+        MurphyDecomposition,
+        Recalibration,
+        Reliability,
+        Witness,
+        calibration_by,
+        calibration_test,
+        decompose,
+        decomposition_intervals,
+        murphy_decomposition,
+        recalibrate,
+        reliability,
+    )
+    from tcal.comparison import (
+        Comparison,
+        DominanceTest,
+        MurphyDifference,
+        ScoreTest,
+        compare,
+        determination,
+        dominance_test,
+        murphy_difference,
+        score_test,
+        skill_score,
+    )
+    from tcal.core import (
+        Array,
+        BaseMeasure,
+        Bounds,
+        Entry,
+        HasBounds,
+        HasClosedFormLoss,
+        HasDefaultMeasure,
+        HasDesign,
+        HasDomain,
+        HasIntegrals,
+        HasJacobian,
+        HasParameterNames,
+        HasPieces,
+        HasPredictor,
+        HasRightLimit,
+        HasRoot,
+        HasSlope,
+        HasSupport,
+        IdentificationFunction,
+        InputError,
+        Interval,
+        InverseLink,
+        IsLocal,
+        Kinks,
+        Lebesgue,
+        LinearStructure,
+        Measure,
+        Mixture,
+        Model,
+        Optimizer,
+        Pieces,
+        PiecewiseLinearFunctional,
+        PluginFailure,
+        PluginWarning,
+        PrefersStandardUnits,
+        Problem,
+        Solution,
+        Status,
+        as_number,
+        hookimpl,
+    )
+    from tcal.fitting import Fit, Selection, fit, select
+    from tcal.losses import (
+        Density,
+        Dominance,
+        FunctionalValue,
+        MurphyCurve,
+        PointMass,
+        Power,
+        Uniform,
+        dominance,
+        evaluate,
+        murphy,
+        score,
+    )
+    from tcal.pareto import (
+        ErrorProfile,
+        LossPath,
+        Misspecification,
+        ParetoFront,
+        ParetoRegion,
+        ParetoTest,
+        UniversalOptimumTest,
+        loss_path,
+        misspecification,
+        pareto_front,
+        pareto_region,
+        pareto_test,
+        universal_optimum_test,
+    )
+    from tcal.reporting import Report, report
 else:
-    _FLATTENED = ("core", "losses", "calibration", "fitting", "pareto", "reporting")
-    _NAMESPACES = ("builtin", "distributional", "semiparametric", "testing")
+    _PACKAGES = (
+        "core",
+        "_data",
+        "_results",
+        "_engine",
+        "losses",
+        "calibration",
+        "comparison",
+        "fitting",
+        "pareto",
+        "reporting",
+    )
 
     def __getattr__(name):
-        if name == "__all__":
-            return __dir__()
-        if name in _NAMESPACES + _FLATTENED:
+        if name not in __all__:
+            raise AttributeError(f"module 'tcal' has no attribute {name!r}")
+        if name in ("builtin", "distributional", "semiparametric", "testing"):
             return import_module(f"tcal.{name}")
-        for package in () if name.startswith("_") else _FLATTENED:
-            module = import_module(f"tcal.{package}")
-            if name in module.__all__:
-                globals()[name] = getattr(module, name)
-                return globals()[name]
-        raise AttributeError(f"module 'tcal' has no attribute {name!r}")
+        packages = (import_module(f"tcal.{package}") for package in _PACKAGES)
+        home = next(package for package in packages if name in package.__all__)
+        globals()[name] = getattr(home, name)
+        return globals()[name]
 
     def __dir__():
-        packages = (import_module(f"tcal.{package}") for package in _FLATTENED)
-        return [*(name for package in packages for name in package.__all__), *_NAMESPACES]
+        return __all__
+
+
+__all__ = [
+    "Array",
+    "BaseMeasure",
+    "Bounds",
+    "CalibrationByFeature",
+    "CalibrationTest",
+    "Clustered",
+    "Comparison",
+    "Decomposition",
+    "DecompositionIntervals",
+    "Density",
+    "Dependence",
+    "Dominance",
+    "DominanceTest",
+    "Entry",
+    "ErrorProfile",
+    "Estimate",
+    "Fit",
+    "FunctionalValue",
+    "HasBounds",
+    "HasClosedFormLoss",
+    "HasDefaultMeasure",
+    "HasDesign",
+    "HasDomain",
+    "HasIntegrals",
+    "HasJacobian",
+    "HasParameterNames",
+    "HasPieces",
+    "HasPredictor",
+    "HasRightLimit",
+    "HasRoot",
+    "HasSlope",
+    "HasSupport",
+    "IdentificationFunction",
+    "InputError",
+    "Interval",
+    "InverseLink",
+    "IsLocal",
+    "Kinks",
+    "Lebesgue",
+    "LinearStructure",
+    "Loss",
+    "LossPath",
+    "Measure",
+    "Misspecification",
+    "Mixture",
+    "Model",
+    "MurphyCurve",
+    "MurphyDecomposition",
+    "MurphyDifference",
+    "Optimizer",
+    "ParetoFront",
+    "ParetoRegion",
+    "ParetoTest",
+    "Pieces",
+    "PiecewiseLinearFunctional",
+    "PluginFailure",
+    "PluginWarning",
+    "PointMass",
+    "Power",
+    "PrefersStandardUnits",
+    "Problem",
+    "Recalibration",
+    "Registry",
+    "Reliability",
+    "Report",
+    "ScoreTest",
+    "Selection",
+    "Serial",
+    "Solution",
+    "Status",
+    "Table",
+    "Uniform",
+    "UniversalOptimumTest",
+    "Witness",
+    "as_number",
+    "builtin",
+    "calibration_by",
+    "calibration_test",
+    "compare",
+    "decompose",
+    "decomposition_intervals",
+    "determination",
+    "distributional",
+    "dominance",
+    "dominance_test",
+    "evaluate",
+    "fit",
+    "hookimpl",
+    "loss_path",
+    "misspecification",
+    "murphy",
+    "murphy_decomposition",
+    "murphy_difference",
+    "pareto_front",
+    "pareto_region",
+    "pareto_test",
+    "recalibrate",
+    "registry",
+    "reliability",
+    "report",
+    "score",
+    "score_test",
+    "select",
+    "semiparametric",
+    "skill_score",
+    "testing",
+    "universal_optimum_test",
+]

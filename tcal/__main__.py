@@ -14,7 +14,7 @@ exit status: 0 done, 1 a p-value below --fail-below, 2 a mistake in the command 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    from tcal.reporting._commands import run
+    from tcal.cli import run
 
     return run(options)
 

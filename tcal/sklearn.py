@@ -15,18 +15,21 @@ from sklearn.model_selection import KFold, check_cv
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tcal.calibration._recalibrate import recalibrate
-from tcal.calibration._score_test import constant_losses
-from tcal.core._functional import FunctionalLike
-from tcal.core._input import as_vector, check_rows
-from tcal.core._loss import Loss, LossLike, check_loss
-from tcal.core._model import ModelLike
-from tcal.core._problem import OptimizerLike
-from tcal.core._random import as_generator
-from tcal.core._resolve import as_functional, as_loss, as_model
-from tcal.core._types import Array, InputError, Seed
-from tcal.fitting._fit import fit_rows
-from tcal.losses._score import score
+from tcal._data import as_vector, check_rows
+from tcal._engine import Loss, LossLike, as_loss, as_model, check_loss, constant_losses
+from tcal._numerics import as_generator
+from tcal.calibration import recalibrate
+from tcal.core import (
+    Array,
+    FunctionalLike,
+    InputError,
+    ModelLike,
+    OptimizerLike,
+    Seed,
+    as_functional,
+)
+from tcal.fitting import fit_rows
+from tcal.losses import score
 
 __all__ = ["Recalibrator", "Regressor", "scorer"]
 

@@ -8,34 +8,49 @@ Each takes a spec or an object, and raises an `AssertionError` that says what do
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tcal._data import as_matrix, as_vector
+from tcal._engine import (
+    Loss,
+    LossLike,
+    as_loss,
+    as_model,
+    as_optimizer,
+    bind_loss,
+    call_unchecked,
+    default_loss,
+    predictions,
+    require_increasing,
+)
+from tcal._numerics import differences, integrate, turning_points
 from tcal.core import (
     Array,
+    FunctionalLike,
     HasBounds,
     HasClosedFormLoss,
+    HasDesign,
     HasIntegrals,
     HasJacobian,
     HasParameterNames,
     HasPieces,
     HasRightLimit,
+    HasRoot,
     HasSlope,
     IdentificationFunction,
     InputError,
     Interval,
+    Kinks,
     Lebesgue,
-    Loss,
+    LinearStructure,
     Measure,
     Model,
+    ModelLike,
+    OptimizerLike,
     Problem,
+    as_functional,
+    domain_of,
+    support_of,
+    terms_of,
 )
-from tcal.core._functional import FunctionalLike, call_unchecked, domain_of
-from tcal.core._input import as_matrix, as_vector
-from tcal.core._loss import BoundLoss, LossLike, default_loss
-from tcal.core._measure import support_of, terms_of
-from tcal.core._model import HasDesign, ModelLike, differences, predictions
-from tcal.core._monotone import require_increasing
-from tcal.core._problem import Kinks, LinearStructure, OptimizerLike
-from tcal.core._quadrature import integrate, turning_points
-from tcal.core._resolve import as_functional, as_loss, as_model, as_optimizer
 from tcal.losses import PointMass, Uniform, evaluate
 
 __all__ = ["check_functional", "check_loss", "check_measure", "check_model", "check_optimizer"]
@@ -68,6 +83,11 @@ def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> 
         _require_limit("right_limit is not V's limit from the right", V, declared, z, paired, step)
     if isinstance(V, HasPieces):
         _agree("pieces disagree with V", V.pieces(paired).at(z), values, z)
+    if isinstance(V, HasRoot):
+        roots = V.root(outcomes)
+        reach = 1e-7 * np.maximum(np.abs(roots), np.ptp(outcomes) or 1)
+        below, above = (call_unchecked(V, roots + side * reach, outcomes) for side in (-1, 1))
+        _require(not ((below > 0) | (above < 0)).any(), "V does not change sign at root(y).")
     if isinstance(V, HasSlope):
         _check_slope(V, z + 1234.5 * step, paired, step)
     check_measure(default_loss(V).measure)
@@ -105,7 +125,7 @@ def check_loss(loss: LossLike, y: ArrayLike | None = None) -> None:
     probes = _inside(_probes(loss.functional, outcomes), domain)
     _check_against_quadrature(loss, *(each.ravel() for each in np.meshgrid(probes, outcomes)))
     rivals = [evaluate(outcomes, loss.functional).lower, *probes]
-    bound = BoundLoss(loss, outcomes)
+    bound = bind_loss(loss, outcomes)
     best, *others = (bound.mean(np.full(len(outcomes), z), None) for z in rivals)
     _require(best <= min(others) * (1 + 1e-9), "The functional does not minimise the mean loss.")
 
@@ -273,7 +293,7 @@ def _check_against_quadrature(loss: Loss, z: Array, y: Array) -> None:
     inside = ~loss.domain.excludes(z)
     z, y = z[inside], y[inside]
     declared, integral = (
-        BoundLoss(each, y).per_row(z) for each in (loss, Loss(bare, loss.measure))
+        bind_loss(each, y).per_row(z) for each in (loss, Loss(bare, loss.measure))
     )
     fault = f"The loss under {loss.measure!r} is not the integral of its elementary losses"
     _agree(fault, declared, integral, z)

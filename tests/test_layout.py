@@ -2,10 +2,12 @@
 
 import ast
 import doctest
+import graphlib
 import importlib
 import pkgutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -15,15 +17,23 @@ import tcal_builtin
 
 LAYERS = [
     "core",
+    "_numerics",
+    "_data",
+    "_results",
+    "_engine",
+    "_inference",
     "plotting",
     "losses",
     "calibration",
+    "comparison",
     "fitting",
     "pareto",
     "semiparametric",
     "distributional",
     "reporting",
+    "cli",
 ]
+SOURCE = Path(tcal.__path__[0])
 MODULES = [
     module.name
     for package in (tcal, tcal_builtin)
@@ -33,23 +43,59 @@ MODULES = [
 
 
 def imports(folder):
+    """Every import, those for type checkers and within functions too: file, module and name."""
     for path in Path(folder).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom):
-                yield path.name, node.module
+                assert node.level == 0, f"{path} has a relative import"
+                yield from ((path, node.module, alias.name) for alias in node.names)
             elif isinstance(node, ast.Import):
-                yield from ((path.name, alias.name) for alias in node.names)
+                yield from ((path, alias.name, None) for alias in node.names)
+
+
+def own_imports(folder):
+    return [each for each in imports(folder) if each[1].split(".")[0] == "tcal"]
+
+
+def module_at(path):
+    return ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_every_package_has_its_place():
+    assert {path.parent.name for path in SOURCE.glob("*/__init__.py")} == set(LAYERS)
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_layer_imports_only_those_below(layer):
-    allowed = tuple(f"tcal.{name}" for name in LAYERS[: LAYERS.index(layer) + 1])
-    found = imports(Path(tcal.__path__[0]) / layer)
-    assert [(f, m) for f, m in found if m.startswith("tcal") and not m.startswith(allowed)] == []
+    allowed = [[name] for name in LAYERS[: LAYERS.index(layer) + 1]]
+    found = own_imports(SOURCE / layer)
+    assert [
+        (path, module) for path, module, _ in found if module.split(".")[1:2] not in allowed
+    ] == []
+
+
+def test_a_package_uses_only_what_another_lists():
+    for path, module, name in own_imports(SOURCE):
+        if module != "tcal" and module.split(".")[1] != path.parent.name:
+            assert module.count(".") == 1, f"{path} imports the private module {module}"
+            assert name in importlib.import_module(module).__all__, f"{path}: {module}.{name}"
+
+
+def test_no_files_import_each_other_in_a_cycle():
+    needs = defaultdict(set)
+    for path, module, name in own_imports(SOURCE):
+        needs[module_at(path)].add(f"{module}.{name}" if f"{module}.{name}" in MODULES else module)
+    order = list(graphlib.TopologicalSorter(needs).static_order())
+    assert order.index("tcal.core") < order.index("tcal.losses")
+
+
+def test_every_public_name_loads():
+    assert [name for name in tcal.__all__ if not hasattr(tcal, name)] == []
 
 
 def test_built_ins_use_only_public_names():
-    assert [pair for pair in imports(tcal_builtin.__path__[0]) if pair[1].startswith("tcal.")] == []
+    found = own_imports(tcal_builtin.__path__[0])
+    assert {module for _, module, _ in found} == {"tcal"}
 
 
 def test_the_engine_loads_no_optional_package_and_no_scipy():

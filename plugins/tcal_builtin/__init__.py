@@ -25,6 +25,7 @@ def tcal_functionals() -> Mapping[str, Callable[..., tcal.IdentificationFunction
 def tcal_losses() -> Mapping[str, Callable[..., tcal.Loss]]:
     return {
         "squared": losses.squared,
+        "brier": losses.squared,
         "poisson": losses.poisson,
         "gamma": losses.gamma,
         "tweedie": losses.tweedie,

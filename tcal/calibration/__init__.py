@@ -1,49 +1,43 @@
-"""Recalibration, decomposition, tests and bands."""
+"""Is one forecast calibrated: tests, reliability, recalibration and the decomposition."""
 
 from tcal.calibration._by_feature import CalibrationByFeature, calibration_by
-from tcal.calibration._decompose import Decomposition, decompose
-from tcal.calibration._difference import (
-    DominanceTest,
-    MurphyDifference,
-    dominance_test,
-    murphy_difference,
-)
-from tcal.calibration._estimate import Estimate
-from tcal.calibration._parts import (
+from tcal.calibration._decompose import Decomposition, decompose, decompose_of
+from tcal.calibration._decomposition_intervals import (
     DecompositionIntervals,
-    MurphyDecomposition,
     decomposition_intervals,
-    murphy_decomposition,
 )
+from tcal.calibration._estimation import slopes_of_v
+from tcal.calibration._murphy_decomposition import MurphyDecomposition, murphy_decomposition
 from tcal.calibration._recalibrate import Recalibration, recalibrate
-from tcal.calibration._reliability import Reliability, reliability
-from tcal.calibration._score_test import ScoreTest, determination, score_test, skill_score
-from tcal.calibration._test import CalibrationTest, calibration_test
+from tcal.calibration._reliability import Band, Reliability, reliability, reliability_of
+from tcal.calibration._verdict import (
+    CalibrationTest,
+    Direction,
+    calibration_test,
+    calibration_test_of,
+)
 from tcal.calibration._witness import Witness
 
 __all__ = [
+    "Band",
     "CalibrationByFeature",
     "CalibrationTest",
     "Decomposition",
     "DecompositionIntervals",
-    "DominanceTest",
-    "Estimate",
+    "Direction",
     "MurphyDecomposition",
-    "MurphyDifference",
     "Recalibration",
     "Reliability",
-    "ScoreTest",
     "Witness",
     "calibration_by",
     "calibration_test",
+    "calibration_test_of",
     "decompose",
+    "decompose_of",
     "decomposition_intervals",
-    "determination",
-    "dominance_test",
     "murphy_decomposition",
-    "murphy_difference",
     "recalibrate",
     "reliability",
-    "score_test",
-    "skill_score",
+    "reliability_of",
+    "slopes_of_v",
 ]

@@ -6,21 +6,36 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._cells import CELLS, Cells, even_edges, merged_edges, ordered_contrasts
-from tcal.calibration._estimate import NO_FREEDOM, critical_value, jackknife_weights, out_of_sample
-from tcal.calibration._evidence import Evidence
+from tcal._data import Dependence, IndependentRows, Rows, check_rows, column_names
+from tcal._engine import LossLike, check_functional, functional_of
+from tcal._inference import (
+    CELLS,
+    NO_FREEDOM,
+    Cells,
+    Evidence,
+    critical_value,
+    even_edges,
+    jackknife_weights,
+    merged_edges,
+    ordered_contrasts,
+    out_of_sample,
+    reach,
+)
+from tcal._numerics import ratio
+from tcal._results import Table, Tabular, percent
 from tcal.calibration._features import Groups
 from tcal.calibration._scan import balanced, scan
-from tcal.calibration._skew import ratio, reach
-from tcal.calibration._test import ORDERED_FLOOR
-from tcal.core._dependence import Dependence, IndependentRows
-from tcal.core._functional import FunctionalLike, IdentificationFunction, name_of
-from tcal.core._input import Rows, as_count, as_number, check_rows, column_names
-from tcal.core._loss import check_functional
-from tcal.core._resolve import as_functional
-from tcal.core._table import Table, Tabular, percent
-from tcal.core._types import Array, Indices, Seed
-from tcal.plotting._calibration import draw_by_feature
+from tcal.calibration._verdict import ORDERED_FLOOR
+from tcal.core import (
+    Array,
+    IdentificationFunction,
+    Indices,
+    Seed,
+    as_count,
+    as_number,
+    name_of,
+)
+from tcal.plotting import draw_by_feature
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -89,7 +104,7 @@ class CalibrationByFeature(Tabular):
 def calibration_by(
     y: ArrayLike,
     z: ArrayLike,
-    functional: FunctionalLike,
+    functional: LossLike,
     feature: Any,
     *,
     bins: int = 10,
@@ -106,7 +121,7 @@ def calibration_by(
     >>> calibration_by([1, 3, 2, 2], [2, 2, 3, 3], "mean", ["a", "a", None, None]).mean
     array([0., 1.])
     """
-    functional = as_functional(functional)
+    functional = functional_of(functional)
     rows = check_rows(
         y, {"z": z}, untouched={"feature": feature}, weights=weights, dependence=dependence
     )

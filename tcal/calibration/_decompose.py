@@ -11,16 +11,21 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._partitioned_parts import partitioned_scores
-from tcal.calibration._recalibrate import SortedRows
-from tcal.core._functional import bind, domain_of
-from tcal.core._input import Rows, check_rows
-from tcal.core._loss import BoundLoss, Loss, LossLike, check_loss
-from tcal.core._partitions import Partitions, resolution_for
-from tcal.core._resolve import as_loss
-from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, InputError, Interval
-from tcal.losses._isotonic import functional_value
+from tcal._data import Partitions, Rows, check_rows, resolution_for
+from tcal._engine import (
+    DROWNED,
+    Loss,
+    LossLike,
+    SortedRows,
+    as_loss,
+    bind,
+    bind_loss,
+    check_loss,
+    functional_value,
+)
+from tcal._results import Table, Tabular
+from tcal.calibration._partitioned_decomposition import partitioned_scores
+from tcal.core import Array, InputError, domain_of
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -34,7 +39,6 @@ class Decomposition(Tabular):
     loss: Loss
     resolution: int | None
     _sorted: SortedRows | None
-    _recalibrated_score: float
 
     @classmethod
     def _of(
@@ -49,7 +53,7 @@ class Decomposition(Tabular):
         # The best fit is no worse than these two, so only rounding or bins can put it above them.
         recalibrated = min(recalibrated, score, uncertainty)
         parts = (score, score - recalibrated, uncertainty - recalibrated, uncertainty)
-        return cls(*parts, loss, resolution, rows, recalibrated)
+        return cls(*parts, loss, resolution, rows)
 
     @property
     def _rows(self) -> SortedRows:
@@ -60,16 +64,16 @@ class Decomposition(Tabular):
     @property
     def determination(self) -> float:
         """R* = (DSC − MCB)/UNC, which is R² for the squared error. NaN if y has no uncertainty."""
-        return 1 - self.score / self.uncertainty if self.uncertainty else np.nan
+        gain = self.discrimination - self.miscalibration
+        return gain / self.uncertainty if self.uncertainty else np.nan
 
     @cached_property
     def shift(self) -> float:
         """The smallest constant that, added to the predictions, makes mean V cross zero."""
         rows = self._rows
-        allowed = domain_of(self.loss.functional)
-        room = Interval(allowed.lower - rows.z[0], allowed.upper - rows.z[-1])
         bound = bind(self.loss.functional, rows.y).shifted(rows.z)
-        lower, upper = (functional_value(bound, rows.weights, room, upper=u) for u in (False, True))
+        allowed, room = domain_of(self.loss.functional), bound.domain
+        lower, upper = (functional_value(bound, rows.weights, upper=u) for u in (False, True))
         shift = min(max(0.0, lower), upper)
         if (shift == room.lower and rows.mean(bound.at(shift)) > 0) or (
             shift == room.upper and rows.mean(bound.at(shift, right=True)) < 0
@@ -80,29 +84,32 @@ class Decomposition(Tabular):
     @cached_property
     def unconditional(self) -> float:
         """The part of the miscalibration that the constant `shift` removes."""
-        return max(self.score - self._shifted_score, 0.0)
+        return self._gain(self._rows.z, self._shifted)
 
     @cached_property
     def conditional(self) -> float:
         """The part of the miscalibration that is left after the constant `shift`."""
-        return max(self._shifted_score - self._recalibrated_score, 0.0)
+        return self._gain(self._shifted, self._rows.isotonic(self.loss.functional))
+
+    def _gain(self, before: Array, after: Array) -> float:
+        return max(self._rows.mean(bind_loss(self.loss, self._rows.y).excess(before, after)), 0.0)
 
     @cached_property
-    def _shifted_score(self) -> float:
+    def _shifted(self) -> Array:
         rows, domain = self._rows, self.loss.domain
         shifted = rows.z + self.shift
         if domain.excludes(shifted[[0, -1]]).any():
             raise _refusal(
                 f"the shift {self.shift:.4g} takes predictions out of the domain {domain}"
             )
-        score = BoundLoss(self.loss, rows.y).mean(shifted, rows.weights)
+        score = bind_loss(self.loss, rows.y).mean(shifted, rows.weights)
         if np.isinf(score):
             raise _refusal(f"the loss is infinite after the shift {self.shift:.4g}")
         if score > self.score * (1 + 1e-9):
             raise _refusal(
                 f"the shift {self.shift:.4g} raises the loss from {self.score:.5g} to {score:.5g}"
             )
-        return score
+        return shifted
 
     def table(self) -> Table:
         parts = ("score", "miscalibration", "discrimination", "uncertainty")
@@ -142,11 +149,16 @@ def decompose(
 def decompose_of(loss: Loss, rows: Rows, z: Array) -> Decomposition:
     """The decomposition of checked predictions."""
     ordered = SortedRows.of(rows, z)
-    bound = BoundLoss(loss, ordered.y)
-    level = functional_value(bound.bound, ordered.weights, domain_of(loss.functional))
+    bound = bind_loss(loss, ordered.y)
+    level = functional_value(bound.bound, ordered.weights)
     rivals = (ordered.z, ordered.isotonic(loss.functional), np.broadcast_to(level, len(z)))
-    scores = (bound.mean(predictions, ordered.weights) for predictions in rivals)
-    return Decomposition._of(scores, loss, None, ordered)
+    scores = [bound.mean(predictions, ordered.weights) for predictions in rivals]
+    parts = Decomposition._of(scores, loss, None, ordered)
+    if min(parts.miscalibration, parts.discrimination) > DROWNED * parts.uncertainty:
+        return parts
+    # A far outcome adds the same huge loss to all three scores, so take the differences by row.
+    own, constant = (parts._gain(each, rivals[1]) for each in rivals[::2])
+    return attrs.evolve(parts, miscalibration=own, discrimination=constant)
 
 
 def _refusal(reason: str) -> InputError:

@@ -12,20 +12,15 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from tcal.calibration._cells import Cells, even_edges
+from tcal._data import IndependentRows, RowDependence
+from tcal._engine import SortedRows, bind
+from tcal._inference import Cells, Evidence, even_edges
+from tcal._numerics import as_generator, chunks, ratio
+from tcal._results import run_tasks
 from tcal.calibration._estimation import slopes_of_v
-from tcal.calibration._evidence import Evidence
 from tcal.calibration._noise import DependentNoise, IndependentNoise, Neighbourhoods, local_noise
-from tcal.calibration._recalibrate import SortedRows
 from tcal.calibration._scan import balanced
-from tcal.calibration._skew import ratio
-from tcal.core._arrays import chunks
-from tcal.core._bisection import row_roots
-from tcal.core._dependence import IndependentRows, RowDependence
-from tcal.core._functional import IdentificationFunction, bind, domain_of
-from tcal.core._parallel import run_tasks
-from tcal.core._random import as_generator
-from tcal.core._types import Array, Indices, Seed
+from tcal.core import Array, IdentificationFunction, Indices, Seed
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -143,7 +138,7 @@ def _density(
     """
     from scipy.special import expit, logit
 
-    residuals = row_roots(bind(functional, rows.y), domain_of(functional)) - rows.z
+    residuals = bind(functional, rows.y).roots - rows.z
     count, level = len(residuals), low / (low - high)
     width = 2.5 * (count * level * (1 - level)) ** -0.2
     farthest = np.log(2 * count - 1)

@@ -8,14 +8,10 @@ cell's sum behaves as it would at the true parameter, less βᵀg, with
 import attrs
 import numpy as np
 
-from tcal.calibration._cells import Cells
-from tcal.calibration._evidence import Evidence
-from tcal.calibration._recalibrate import SortedRows
-from tcal.calibration._skew import ratio
-from tcal.core._bisection import row_roots
-from tcal.core._functional import IdentificationFunction, bind, domain_of
-from tcal.core._pieces import Pieces
-from tcal.core._types import Array
+from tcal._engine import SortedRows, bind
+from tcal._inference import Cells, Evidence
+from tcal._numerics import ratio
+from tcal.core import Array, IdentificationFunction, domain_of
 
 
 @attrs.frozen(eq=False)
@@ -69,9 +65,9 @@ def _basis(jacobian: Array) -> Array:
 def slopes_of_v(functional: IdentificationFunction, rows: SortedRows) -> Array:
     """V′ up to a factor: a difference quotient wide enough to see the density behind a jump."""
     bound, domain = bind(functional, rows.y), domain_of(functional)
-    if isinstance(bound, Pieces) and not bound.knots:
-        return np.broadcast_to(bound.slopes[0], len(bound))
-    distances = np.abs(rows.z - row_roots(bound, domain))
+    if (slope := bound.linear_slope) is not None:
+        return np.broadcast_to(slope, len(bound))
+    distances = np.abs(rows.z - bound.roots)
     distances = distances[np.isfinite(distances) & (distances > 0)]
     if not len(distances):
         return np.ones(len(bound))

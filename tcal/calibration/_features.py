@@ -8,10 +8,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal.calibration._cells import Cells, edges_of_ties
-from tcal.core._arrays import ends_of_ties, sort_with_order
-from tcal.core._groups import group_codes
-from tcal.core._types import Array, Indices
+from tcal._data import group_codes
+from tcal._inference import Cells, edges_of_ties
+from tcal._numerics import ends_of_ties, sort_with_order
+from tcal.core import Array, Indices
 
 _TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.time, datetime.timedelta)
 

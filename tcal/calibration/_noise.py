@@ -3,12 +3,10 @@
 import attrs
 import numpy as np
 
-from tcal.calibration._cells import Cells, merged_edges
-from tcal.calibration._evidence import Evidence
-from tcal.calibration._maxima import symmetric_root
-from tcal.calibration._skew import ratio
-from tcal.core._dependence import RowDependence
-from tcal.core._types import Array, Indices
+from tcal._data import RowDependence
+from tcal._inference import Cells, Evidence, merged_edges
+from tcal._numerics import ratio, symmetric_root
+from tcal.core import Array, Indices
 
 
 @attrs.frozen(eq=False)

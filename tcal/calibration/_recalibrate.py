@@ -7,56 +7,21 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import ends_of_ties, sort_with_order, unsorted
-from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, domain_of, name_of
-from tcal.core._input import Rows, as_floats, as_vector, check_rows
-from tcal.core._loss import check_functional
-from tcal.core._resolve import as_functional
-from tcal.core._types import Array, Indices, Mask
-from tcal.losses._isotonic import isotonic
-from tcal.plotting._calibration import draw_reliability
-from tcal.plotting._canvas import limits
+from tcal._data import as_floats, as_vector, check_rows
+from tcal._engine import LossLike, SortedRows, check_functional, functional_of
+from tcal._numerics import ends_of_ties
+from tcal.core import (
+    Array,
+    IdentificationFunction,
+    Indices,
+    name_of,
+)
+from tcal.plotting import draw_reliability, limits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BARS = 40
-
-
-@attrs.frozen(eq=False)
-class SortedRows:
-    """Copies of the checked rows in the order of the predictions z."""
-
-    y: Array
-    z: Array
-    weights: Array | None
-    order: Indices
-    ends: Mask
-    """True at the last row of each group of tied predictions."""
-
-    @classmethod
-    def of(cls, rows: Rows, z: Array) -> "SortedRows":
-        ordered, order = sort_with_order(z)
-        weights = None if rows.weights is None else rows.weights.take(order)
-        return cls(rows.y.take(order), ordered, weights, order, ends_of_ties(ordered))
-
-    def mean(self, values: Array) -> float:
-        return float(np.average(values, weights=self.weights))
-
-    def isotonic(self, functional: IdentificationFunction, *, upper: bool = False) -> Array:
-        bound = bind(functional, self.y)
-        return isotonic(bound, self.weights, self.ends, domain_of(functional), upper=upper)
-
-    def unsorted(self, values: Array) -> Array:
-        return unsorted(values, self.order)
-
-    def histogram(self) -> tuple[Array, Array]:
-        """The predictions' shares of the weight, and the edges of their bars."""
-        edges = np.linspace(*limits(self.z[:: len(self.z) // 5000 + 1]), _BARS + 1)
-        passed = np.searchsorted(self.z, edges)
-        if self.weights is None:
-            return np.diff(passed) / len(self.z), edges
-        return np.diff(np.append(0, np.cumsum(self.weights))[passed]) / self.weights.sum(), edges
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -89,7 +54,7 @@ class Recalibration:
     @property
     def histogram(self) -> tuple[Array, Array]:
         """The predictions' shares of the weight, and the edges of the bars that `.plot()` draws."""
-        return self._sorted.histogram()
+        return histogram_of(self._sorted)
 
     def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
         """Draw the curve and where the predictions lie. `reliability` adds a band."""
@@ -115,14 +80,14 @@ class Recalibration:
 
 
 def recalibrate(
-    y: ArrayLike, z: ArrayLike, functional: FunctionalLike, *, weights: ArrayLike | None = None
+    y: ArrayLike, z: ArrayLike, functional: LossLike, *, weights: ArrayLike | None = None
 ) -> Recalibration:
     """The isotonic regression of y on z for the functional. Tied predictions get one value.
 
     >>> recalibrate([4, 4, 4, 0], [1, 1, 1, 2], "mean").fitted
     array([3., 3., 3., 3.])
     """
-    functional = as_functional(functional)
+    functional = functional_of(functional)
     rows = check_rows(y, {"z": z}, weights=weights)
     check_functional(functional, rows, "z")
     ordered = SortedRows.of(rows, rows["z"])
@@ -160,3 +125,12 @@ def _interpolate(z: Array, knots: Array, values: Array) -> Array:
         return np.asarray(np.interp(z, knots, values))
     # No line reaches an infinite level, so the curve steps instead.
     return np.asarray(values[np.maximum(np.searchsorted(knots, z, side="right") - 1, 0)])
+
+
+def histogram_of(rows: SortedRows) -> tuple[Array, Array]:
+    """The predictions' shares of the weight, and the edges of their bars."""
+    edges = np.linspace(*limits(rows.z[:: len(rows.z) // 5000 + 1]), _BARS + 1)
+    passed = np.searchsorted(rows.z, edges)
+    if rows.weights is None:
+        return np.diff(passed) / len(rows.z), edges
+    return np.diff(np.append(0, np.cumsum(rows.weights))[passed]) / rows.weights.sum(), edges

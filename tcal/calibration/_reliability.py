@@ -6,21 +6,24 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._cells import Cells, edges_of_ties
+from tcal._data import Dependence, Rows, check_rows
+from tcal._engine import LossLike, SortedRows, bind, check_functional, functional_of
+from tcal._inference import Cells, edges_of_ties, out_of_sample, reach
+from tcal._numerics import spread_sample
+from tcal._results import percent
 from tcal.calibration._deviations import deviations
-from tcal.calibration._estimate import out_of_sample
-from tcal.calibration._recalibrate import SortedRows, corners
-from tcal.calibration._skew import reach
-from tcal.core._arrays import spread_sample
-from tcal.core._bisection import row_roots
-from tcal.core._dependence import Dependence
-from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, domain_of, name_of
-from tcal.core._input import Rows, as_count, as_number, check_rows
-from tcal.core._loss import check_functional
-from tcal.core._resolve import as_functional
-from tcal.core._table import percent
-from tcal.core._types import Array, InputError, Seed
-from tcal.plotting._calibration import draw_reliability
+from tcal.calibration._recalibrate import corners, histogram_of
+from tcal.core import (
+    Array,
+    IdentificationFunction,
+    InputError,
+    Seed,
+    as_count,
+    as_number,
+    domain_of,
+    name_of,
+)
+from tcal.plotting import draw_reliability
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -84,7 +87,7 @@ class Reliability:
 def reliability(
     y: ArrayLike,
     z: ArrayLike,
-    functional: FunctionalLike,
+    functional: LossLike,
     *,
     band: Band | None = "consistency",
     confidence: float = 0.9,
@@ -102,7 +105,7 @@ def reliability(
     >>> reliability([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8], "mean").fitted
     array([0. , 0.5, 0.5, 1. ])
     """
-    functional = as_functional(functional)
+    functional = functional_of(functional)
     rows = check_rows(y, {"z": z}, weights=weights, dependence=dependence)
     check_functional(functional, rows, "z")
     return reliability_of(
@@ -177,7 +180,7 @@ def reliability_of(
         lower,
         upper,
         confidence,
-        ordered.histogram(),
+        histogram_of(ordered),
         out_of_sample(rows),
     )
 
@@ -194,5 +197,5 @@ def _possible(
     """No fit leaves the range of the rows' own best predictions, widened to hold the diagonal."""
     domain = domain_of(functional)
     outcomes = np.unique(spread_sample(rows.y, _POINTS))
-    roots = np.append(row_roots(bind(functional, outcomes), domain), predictions)
+    roots = np.append(bind(functional, outcomes).roots, predictions)
     return max(roots.min(), domain.lower), min(roots.max(), domain.upper)

@@ -11,14 +11,12 @@ import math
 import attrs
 import numpy as np
 
-from tcal.calibration._cells import Cells
+from tcal._data import IndependentRows, RowDependence
+from tcal._inference import Cells, Evidence, maximum_pvalue, unit_skew_size, variances_of
+from tcal._numerics import ratio
 from tcal.calibration._estimation import Estimation
-from tcal.calibration._evidence import Evidence
-from tcal.calibration._maxima import maximum_pvalue, variances_of
-from tcal.calibration._skew import ratio, unit_skew_size
 from tcal.calibration._tally import Tally, jump_shares
-from tcal.core._dependence import IndependentRows, RowDependence
-from tcal.core._types import Array, Seed
+from tcal.core import Array, Seed
 
 _LEAST_SPREAD = 0.25
 

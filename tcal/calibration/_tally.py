@@ -5,10 +5,9 @@ from collections.abc import Hashable
 import attrs
 import numpy as np
 
-from tcal.calibration._cells import Cells
-from tcal.calibration._evidence import Evidence
-from tcal.calibration._skew import Powers, ratio
-from tcal.core._types import Array, Indices
+from tcal._inference import Cells, Evidence, Powers
+from tcal._numerics import ratio
+from tcal.core import Array, Indices
 
 _DEGREES = np.array([0, 1, 1, 2, 2, 2, 2])[:, None]
 

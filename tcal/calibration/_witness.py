@@ -7,8 +7,8 @@ a running sum from each candidate threshold. Raising z is the mirror image.
 import attrs
 import numpy as np
 
-from tcal.calibration._recalibrate import SortedRows
-from tcal.core._functional import IdentificationFunction, bind, elementary_losses
+from tcal._engine import SortedRows, bind, elementary_losses
+from tcal.core import IdentificationFunction
 
 _THRESHOLDS = 32
 

@@ -1,19 +1,35 @@
-"""Protocols and the types they name, the registry, and input checking."""
+"""The plugin surface: protocols, the types that they name, hooks and the catalogue of names."""
 
-from tcal.core._dependence import Clustered, Dependence, Serial
+from tcal.core._arguments import as_count, as_number
+from tcal.core._capability import has
+from tcal.core._catalogue import Catalogue, default_catalogue
+from tcal.core._extras import import_extra
 from tcal.core._functional import (
+    FunctionalLike,
     HasClosedFormLoss,
     HasDefaultMeasure,
     HasDomain,
     HasPieces,
     HasRightLimit,
+    HasRoot,
     HasSlope,
     IdentificationFunction,
+    domain_of,
+    name_of,
 )
 from tcal.core._hooks import hookimpl
-from tcal.core._input import as_number
-from tcal.core._loss import Loss
-from tcal.core._measure import BaseMeasure, HasIntegrals, HasSupport, Lebesgue, Measure, Mixture
+from tcal.core._loss import LossParts
+from tcal.core._measure import (
+    BaseMeasure,
+    HasIntegrals,
+    HasSupport,
+    Lebesgue,
+    Measure,
+    Mixture,
+    constant_density,
+    support_of,
+    terms_of,
+)
 from tcal.core._model import (
     Bounds,
     HasBounds,
@@ -23,30 +39,48 @@ from tcal.core._model import (
     HasPredictor,
     InverseLink,
     Model,
+    ModelLike,
+    declares_design,
 )
-from tcal.core._pieces import Pieces, PiecewiseLinearFunctional
-from tcal.core._plugins import Entry, PluginFailure
+from tcal.core._per_row import anywhere, is_zero, take
+from tcal.core._pieces import FAR_LEFT, FAR_RIGHT, Pieces, PiecewiseLinearFunctional
+from tcal.core._plugins import Entry, PluginFailure, suggest
 from tcal.core._problem import (
     IsLocal,
     Kinks,
     LinearStructure,
     Optimizer,
+    OptimizerLike,
     PrefersStandardUnits,
     Problem,
     Solution,
     Status,
 )
-from tcal.core._registry import Registry, registry
-from tcal.core._table import Table
-from tcal.core._types import Array, InputError, Interval, PluginWarning
+from tcal.core._specs import as_functional, require_kind
+from tcal.core._types import (
+    EPSILON,
+    REAL_LINE,
+    Array,
+    Indices,
+    InputError,
+    Interval,
+    Mask,
+    PerRow,
+    PluginWarning,
+    Seed,
+)
 
 __all__ = [
+    "EPSILON",
+    "FAR_LEFT",
+    "FAR_RIGHT",
+    "REAL_LINE",
     "Array",
     "BaseMeasure",
     "Bounds",
-    "Clustered",
-    "Dependence",
+    "Catalogue",
     "Entry",
+    "FunctionalLike",
     "HasBounds",
     "HasClosedFormLoss",
     "HasDefaultMeasure",
@@ -58,9 +92,11 @@ __all__ = [
     "HasPieces",
     "HasPredictor",
     "HasRightLimit",
+    "HasRoot",
     "HasSlope",
     "HasSupport",
     "IdentificationFunction",
+    "Indices",
     "InputError",
     "Interval",
     "InverseLink",
@@ -68,23 +104,40 @@ __all__ = [
     "Kinks",
     "Lebesgue",
     "LinearStructure",
-    "Loss",
+    "LossParts",
+    "Mask",
     "Measure",
     "Mixture",
     "Model",
+    "ModelLike",
     "Optimizer",
+    "OptimizerLike",
+    "PerRow",
     "Pieces",
     "PiecewiseLinearFunctional",
     "PluginFailure",
     "PluginWarning",
     "PrefersStandardUnits",
     "Problem",
-    "Registry",
-    "Serial",
+    "Seed",
     "Solution",
     "Status",
-    "Table",
+    "anywhere",
+    "as_count",
+    "as_functional",
     "as_number",
+    "constant_density",
+    "declares_design",
+    "default_catalogue",
+    "domain_of",
+    "has",
     "hookimpl",
-    "registry",
+    "import_extra",
+    "is_zero",
+    "name_of",
+    "require_kind",
+    "suggest",
+    "support_of",
+    "take",
+    "terms_of",
 ]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 import pluggy
 
 from tcal.core._functional import IdentificationFunction
-from tcal.core._loss import Loss
+from tcal.core._loss import LossParts
 from tcal.core._model import Model
 from tcal.core._problem import Optimizer
 
@@ -23,7 +23,7 @@ def tcal_functionals() -> Mapping[str, Callable[..., IdentificationFunction]]:
 
 
 @_hookspec
-def tcal_losses() -> Mapping[str, Callable[..., Loss]]:
+def tcal_losses() -> Mapping[str, Callable[..., LossParts]]:
     """Named losses."""
     return {}
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from tcal.core._arrays import anywhere, take
-from tcal.core._types import Array, Indices, InputError, Mask, PerRow
+from tcal.core._per_row import anywhere, is_zero, take
+from tcal.core._types import EPSILON, Array, Indices, InputError, Mask, PerRow
 
 FAR_LEFT, FAR_RIGHT = -np.inf, np.inf
 """The outer ends of the first and the last piece."""
@@ -90,6 +90,19 @@ class Pieces:
             root = np.where(zero < right, zero, root)
         return np.asarray(root)
 
+    def jumps(self) -> list[Array]:
+        """The rise of V at each knot, with rounding set to zero."""
+        jumps = []
+        for index, knot in enumerate(self.knots):
+            rise = np.asarray(self.values[index + 1] - self.values[index], dtype=float)
+            before, after = self.slopes[index : index + 2]
+            if knot is not self.anchor and not (is_zero(before) and is_zero(after)):
+                rise = rise + (after - before) * (knot - self.anchor)
+                noise = 8 * EPSILON * (before + after) * (np.abs(knot) + np.abs(self.anchor))
+                rise = np.where(rise > noise, rise, 0)
+            jumps.append(rise)
+        return jumps
+
     @property
     def _changes_sign_at_anchor(self) -> bool:
         return not (anywhere(self.values[0] > 0) or anywhere(self.values[-1] < 0))
@@ -112,10 +125,6 @@ class PiecewiseLinearFunctional(ABC):
     def slope(self, z: Array, y: Array, /) -> Array:
         slope = self.pieces(np.asarray(y, dtype=float)).line_at(z)[1]
         return np.broadcast_to(slope, np.broadcast(z, y).shape).astype(float)
-
-
-def is_zero(coefficient: PerRow) -> bool:
-    return not isinstance(coefficient, np.ndarray) and coefficient == 0
 
 
 def _select(choices: Sequence[PerRow], beyond: Sequence[Mask]) -> PerRow:

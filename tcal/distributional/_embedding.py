@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TypeAlias
 import attrs
 import numpy as np
 
-from tcal.core._arrays import chunks
-from tcal.core._types import Array, Indices, Mask, PerRow
+from tcal._numerics import chunks
+from tcal.core import Array, Indices, Mask, PerRow
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

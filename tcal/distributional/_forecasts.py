@@ -8,10 +8,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._dependence import Dependence
-from tcal.core._input import Rows, as_floats, check_rows, column_names
-from tcal.core._random import as_generator
-from tcal.core._types import Array, InputError, Seed
+from tcal._data import Dependence, Rows, as_floats, check_rows, column_names
+from tcal._numerics import as_generator
+from tcal.core import Array, InputError, Seed
 from tcal.distributional._scipy import Distributions, from_scipy, is_scipy
 
 

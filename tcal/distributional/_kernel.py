@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from tcal.core._arrays import chunks, spread_sample
-from tcal.core._types import Array, Indices
+from tcal._numerics import chunks, spread_sample
+from tcal.core import Array, Indices
 from tcal.distributional._embedding import AtomResiduals, NormalResiduals, Residuals
 from tcal.distributional._forecasts import Forecast, require_numbers
 from tcal.distributional._scipy import Distributions, Normals

@@ -9,10 +9,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import chunks, sort_with_order
-from tcal.core._dependence import Dependence
-from tcal.core._input import Rows, as_count, as_floats, as_number
-from tcal.core._types import EPSILON, Array, Seed
+from tcal._data import Dependence, Rows, as_floats
+from tcal._numerics import chunks, sort_with_order
+from tcal.core import EPSILON, Array, Seed, as_count, as_number
 from tcal.distributional._forecasts import (
     DistributionLike,
     Forecast,
@@ -20,7 +19,7 @@ from tcal.distributional._forecasts import (
     private_generator,
     require_numbers,
 )
-from tcal.plotting._distributions import draw_pit_histogram, draw_quantile_calibration
+from tcal.plotting import draw_pit_histogram, draw_quantile_calibration
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,24 +4,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tcal.core._arrays import chunks, ranges
-from tcal.core._bisection import converge
-from tcal.core._blocks import Blocks
-from tcal.core._functional import (
+from tcal._data import as_floats
+from tcal._engine import bind, identify, require_increasing
+from tcal._numerics import Blocks, chunks, converge, integrate, ranges
+from tcal.core import (
+    Array,
     FunctionalLike,
     HasPieces,
     IdentificationFunction,
-    bind,
+    Indices,
+    InputError,
+    as_functional,
     domain_of,
-    identify,
+    is_zero,
     name_of,
 )
-from tcal.core._input import as_floats
-from tcal.core._monotone import require_increasing
-from tcal.core._pieces import Pieces, is_zero
-from tcal.core._quadrature import integrate
-from tcal.core._resolve import as_functional
-from tcal.core._types import Array, Indices, InputError
 from tcal.distributional._forecasts import (
     DistributionLike,
     members_of,
@@ -135,11 +132,10 @@ def _of_atoms(
     bound, domain = bind(functional, atoms), domain_of(functional)
     blocks = Blocks(bound, masses, None, sizes, upper=False)
     starts = blocks.starts
-    if isinstance(bound, Pieces) and not bound.knots:
-        (value,), (slope,) = bound.values, bound.slopes
+    if (slope := bound.linear_slope) is not None:
         weights = np.ones(len(atoms)) if masses is None else masses
         origin = bound.anchor[starts]
-        pull = weights * (slope * (bound.anchor - np.repeat(origin, sizes)) - value)
+        pull = -weights * bound.at(np.repeat(origin, sizes))
         total = np.add.reduceat(weights * slope, starts)
         if total.all():
             values: Array = origin + np.add.reduceat(pull, starts) / total
@@ -182,7 +178,7 @@ def _of_continuous(functional: IdentificationFunction, forecast: Distributions, 
     cell = _GRID[1] - _GRID[0]
     reach = np.maximum(np.abs(on_grid(cell) - guess), np.abs(on_grid(-cell) - guess))
     reach = np.where(reach > 0, reach, np.where(guess == 0, 1, np.abs(guess)))
-    if isinstance(pieces := bind(functional, atoms[:, 0]), Pieces) and not pieces.knots:
+    if (bound := bind(functional, atoms[:, 0])).pieces is not None and bound.is_linear:
         # V is linear in z, so two values fix the root.
         reach = np.maximum(reach, np.abs(guess))
         at, beside = (_mean_v(functional, forecast, atoms, z) for z in (guess, guess + reach))

@@ -11,16 +11,14 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._decompose import Decomposition, decompose_of
-from tcal.calibration._test import CalibrationTest, calibration_test_of
-from tcal.core._dependence import Dependence
-from tcal.core._input import Rows, as_floats, check_rows
-from tcal.core._random import as_generator
-from tcal.core._resolve import as_loss
-from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, Indices, InputError, Seed
+from tcal._data import Dependence, Rows, as_floats, check_rows
+from tcal._engine import as_loss
+from tcal._numerics import as_generator
+from tcal._results import Table, Tabular
+from tcal.calibration import CalibrationTest, Decomposition, calibration_test_of, decompose_of
+from tcal.core import Array, Indices, InputError, Seed
 from tcal.distributional._forecasts import Quantiles, levels_in_names
-from tcal.plotting._distributions import draw_coverage, draw_parts
+from tcal.plotting import draw_coverage, draw_parts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

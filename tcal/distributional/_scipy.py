@@ -7,8 +7,8 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from tcal.core._input import as_floats
-from tcal.core._types import EPSILON, Array, Indices, InputError, PerRow
+from tcal._data import as_floats
+from tcal.core import EPSILON, Array, Indices, InputError, PerRow
 
 _FAR_TAIL = 5.5
 

@@ -1,7 +1,8 @@
 """The fitting problem, standard errors and identifiability."""
 
-from tcal.fitting._fit import fit
+from tcal.fitting._fit import fit, fit_rows
 from tcal.fitting._result import Fit
 from tcal.fitting._select import Selection, select
+from tcal.fitting._setup import parameter_names
 
-__all__ = ["Fit", "Selection", "fit", "select"]
+__all__ = ["Fit", "Selection", "fit", "fit_rows", "parameter_names", "select"]

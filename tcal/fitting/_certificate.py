@@ -7,7 +7,7 @@ at θ, where the gradient is g. At an active bound the mixture need only push ag
 
 import numpy as np
 
-from tcal.core._types import Array
+from tcal.core import Array
 from tcal.fitting._risk import Risk
 
 _REACHES = (1e-7, 1e-4, 1e-1)

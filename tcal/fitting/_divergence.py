@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from tcal.core._types import Array
-from tcal.fitting._predictor import LinearPredictor, null_space
+from tcal._numerics import null_space
+from tcal.core import Array
+from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
 
 

@@ -7,21 +7,15 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._dependence import Dependence
-from tcal.core._input import Rows, check_rows, column_names
-from tcal.core._loss import Loss, LossLike
-from tcal.core._model import Model, ModelLike
-from tcal.core._problem import Optimizer, OptimizerLike, Solution
-from tcal.core._random import as_generator
-from tcal.core._resolve import as_loss, as_model, as_optimizer
-from tcal.core._types import Array, InputError, Seed
+from tcal._data import Dependence, Rows, check_rows, column_names
+from tcal._engine import Loss, LossLike, as_loss, as_model, as_optimizer
+from tcal._numerics import as_generator
+from tcal.core import Array, InputError, Model, ModelLike, Optimizer, OptimizerLike, Seed, Solution
 from tcal.fitting._predictor import as_given
 from tcal.fitting._result import Fit
 from tcal.fitting._risk import Risk, pose
-from tcal.fitting._setup import BoundsLike, design_of, parameter_names, set_up
+from tcal.fitting._setup import BoundsLike, design_of, set_up
 from tcal.fitting._solve import is_own, judged, minimize_automatically, minimize_with, refereed
-
-__all__ = ["check_tolerance", "fit", "fit_rows", "parameter_names"]
 
 
 def fit(

@@ -9,9 +9,9 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from tcal.core._arrays import chunks
-from tcal.core._model import Bounds, HasDesign, InverseLink, Model, jacobian, predictions
-from tcal.core._types import EPSILON, Array, Indices, Mask
+from tcal._engine import jacobian, predictions
+from tcal._numerics import chunks, gram
+from tcal.core import EPSILON, Array, Bounds, HasDesign, Indices, InverseLink, Mask, Model
 
 _BLOCK = 4096
 
@@ -143,26 +143,6 @@ def standardised_by_sample(
     return LinearPredictor(
         columns, model.inverse_link, bounds, to_params, triangle / unit, unseen, scale
     )
-
-
-def gram(columns: Array, weights: Array | None) -> Array:
-    """Σ wᵢ·cᵢ·cᵢᵀ over the rows of data, without a temporary as large as `columns`."""
-    total = np.zeros((len(columns), len(columns)))
-    for part in chunks(columns.shape[1], _BLOCK):
-        block = columns[:, part]
-        total += (block if weights is None else block * weights[part]) @ block.T
-    return total
-
-
-def null_space(columns: Array, tolerance: float) -> Array:
-    """Rows d with d @ columns = 0, judged with each column of the design at unit length."""
-    if not columns.shape[1]:
-        return np.eye(len(columns))
-    triangle = np.linalg.qr(columns.T, mode="r")
-    sizes = np.linalg.norm(triangle, axis=0)
-    sizes[sizes == 0] = 1
-    _, values, directions = np.linalg.svd(triangle / sizes)
-    return np.asarray(directions[int((values > tolerance).sum()) :] / sizes)
 
 
 def _centred(design: Array, free: Mask, shares: Array | None) -> tuple[Array, Array, Array, Array]:

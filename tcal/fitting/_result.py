@@ -8,21 +8,27 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._test import CalibrationTest, calibration_test_of
-from tcal.core._dependence import ClusteredRows, covariance_of_sum
-from tcal.core._functional import name_of
-from tcal.core._input import Rows, as_matrix, as_number, column_names
-from tcal.core._loss import Loss
-from tcal.core._measure import constant_density
-from tcal.core._model import Model, predictions
-from tcal.core._problem import Solution, Status
-from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, InputError, Mask, Seed
+from tcal._data import ClusteredRows, Rows, as_matrix, column_names, covariance_of_sum
+from tcal._engine import Loss, predictions
+from tcal._results import Table, Tabular
+from tcal.calibration import CalibrationTest, calibration_test_of
+from tcal.core import (
+    Array,
+    InputError,
+    Mask,
+    Model,
+    Seed,
+    Solution,
+    Status,
+    as_number,
+    constant_density,
+    name_of,
+)
 from tcal.fitting._certificate import certified_gap
 from tcal.fitting._risk import Risk
 from tcal.fitting._sandwich import NotNormalError, influence
 from tcal.fitting._uniqueness import Ties, find_ties
-from tcal.plotting._fit import draw_fit
+from tcal.plotting import draw_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

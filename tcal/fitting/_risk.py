@@ -8,14 +8,22 @@ from typing import Any, TypeVar, cast
 import attrs
 import numpy as np
 
-from tcal.core._capability import has
-from tcal.core._measure import Lebesgue, support_of, terms_of
-from tcal.core._model import HasPredictor
-from tcal.core._pieces import Pieces
-from tcal.core._problem import Kinks, LinearStructure, Problem
-from tcal.core._types import EPSILON, Array, Indices, PerRow
-from tcal.fitting._predictor import LinearPredictor, Predictor, gram
-from tcal.fitting._probes import jumps_of
+from tcal._numerics import gram
+from tcal.core import (
+    EPSILON,
+    Array,
+    HasPredictor,
+    Indices,
+    Kinks,
+    Lebesgue,
+    LinearStructure,
+    PerRow,
+    Problem,
+    has,
+    support_of,
+    terms_of,
+)
+from tcal.fitting._predictor import LinearPredictor, Predictor
 from tcal.fitting._terms import Terms
 
 _Result = TypeVar("_Result")
@@ -41,12 +49,11 @@ class Risk:
     @cached_property
     def curvature(self) -> float | None:
         """The second derivative of every row's loss, if it is one constant as in least squares."""
-        terms, bound = self.terms, self.terms.loss.bound
-        if terms.link or terms.walled or not (terms.shape.linear and terms.constant_rate):
+        terms, slope = self.terms, self.terms.loss.bound.linear_slope
+        if terms.link or terms.walled or slope is None or not terms.constant_rate:
             return None
-        assert isinstance(bound, Pieces)
-        shared = self.convex and not isinstance(bound.slopes[0], np.ndarray)
-        return terms.constant_rate * float(bound.slopes[0]) if shared else None
+        shared = self.convex and not isinstance(slope, np.ndarray)
+        return terms.constant_rate * float(slope) if shared else None
 
     def weighted(self, values: Array) -> Array:
         return values * (1 / len(self) if self.shares is None else self.shares)
@@ -200,7 +207,7 @@ class Risk:
 def pose(risk: Risk, start: Array, tolerance: float, rng: "np.random.Generator") -> Problem:
     terms = risk.terms
     continuous = not terms.measure.atoms
-    smooth = continuous and bool(terms.rounding or not (terms.shape.jumps or terms.density_jumps))
+    smooth = continuous and bool(terms.rounding or not (terms.jumps or terms.density_jumps))
 
     def variant(other: Risk) -> Problem:
         return pose(other, start, tolerance, rng)
@@ -247,10 +254,10 @@ def _linear_structure(risk: Risk) -> LinearStructure | None:
         thresholds = np.array([terms.predictor_at(eta) for eta, _ in atoms])
         return LinearStructure(design, steps=(thresholds, rises))
     straight = terms.link is None and not terms.walled
-    if straight and terms.constant_rate and isinstance(bound, Pieces) and bound.is_step:
+    if straight and terms.constant_rate and (pieces := bound.pieces) is not None and bound.is_step:
         shares = risk.weighted(np.full(len(risk), terms.constant_rate))
         knots = np.array([np.broadcast_to(knot, len(risk)) for knot in bound.knots])
-        jumps = np.array([shares * jump for jump in jumps_of(bound)])
+        jumps = np.array([shares * jump for jump in pieces.jumps()])
         if len(knots) and np.isfinite(knots).all():
-            return LinearStructure(design, kinks=Kinks(shares * bound.values[0], knots, jumps))
+            return LinearStructure(design, kinks=Kinks(shares * pieces.values[0], knots, jumps))
     return LinearStructure(design)

@@ -8,10 +8,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from tcal.core._types import EPSILON, Array
-from tcal.fitting._predictor import LinearPredictor, gram
+from tcal._numerics import gram, typical
+from tcal.core import EPSILON, Array
+from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
-from tcal.fitting._terms import typical
 
 _NORMAL = NormalDist()
 _LEAST_A_SIDE = 3
@@ -79,7 +79,7 @@ def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, .
         )
     values, rises = terms.loss.bound.at(predicted), terms.rise(predicted)
     sizes = values
-    if terms.shape.jumps or _rests_on_few(rises[shares > 0]):
+    if terms.jumps or _rests_on_few(rises[shares > 0]):
         rises, values, sizes = _across_window(risk, predicted, shares / shares.sum(), rank)
     curvatures = rate * terms.link_slope(predicted) * rises
     if terms.constant_rate is None:
@@ -108,7 +108,7 @@ def _across_window(risk: Risk, predicted: Array, shares: Array, rank: int) -> tu
     above, below = (np.count_nonzero(counted & ~tied & (s * residuals > 0)) for s in (1, -1))
     rows = 1 / float(shares @ shares)
     share = float(shares[~tied & (residuals > 0)].sum() + shares[tied].sum() / 2)
-    if terms.shape.jumps and tied.sum() - rank > max(2, np.sqrt(rows * share * (1 - share)) / 2):
+    if terms.jumps and tied.sum() - rank > max(2, np.sqrt(rows * share * (1 - share)) / 2):
         raise NotNormalError(
             f"The fit passes through an atom of the outcomes ({tied.sum()} rows lie on it), where "
             "V jumps, so the estimate is not normal."
@@ -120,9 +120,9 @@ def _across_window(risk: Risk, predicted: Array, shares: Array, rank: int) -> tu
         )
     apart = counted & ~tied
     widths = _half_widths(np.abs(residuals[apart]), shares[apart], share, rows)
-    rises = np.asarray(sum(width * terms.rise_over(predicted, width) for width in widths)) / sum(
-        widths
-    )
+    rises = np.asarray(
+        sum(width * terms.loss.bound.rise_over(predicted, width) for width in widths)
+    ) / sum(widths)
     # The fit is drawn to the rows that it passes through, so in full they overstate the density.
     rises[tied] *= _TIED_SHARE
     left, right = (terms.loss.bound.at(predicted + side * rounding) for side in (-1, 1))

@@ -7,13 +7,12 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._input import check_rows
-from tcal.core._loss import LossLike, check_loss
-from tcal.core._resolve import as_loss
-from tcal.core._table import Table, Tabular
-from tcal.core._types import EPSILON, Array, InputError, Mask
+from tcal._data import check_rows
+from tcal._engine import LossLike, as_loss, check_loss
+from tcal._results import Table, Tabular
+from tcal.core import EPSILON, Array, InputError, Mask
 from tcal.fitting._fit import check_tolerance
-from tcal.plotting._fit import draw_risks
+from tcal.plotting import draw_risks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,18 +6,18 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._capability import has
-from tcal.core._input import Rows, as_floats
-from tcal.core._loss import Loss, check_loss
-from tcal.core._model import (
+from tcal._data import Rows, as_floats
+from tcal._engine import Loss, check_loss, predictions
+from tcal.core import (
+    Array,
     Bounds,
     HasBounds,
     HasParameterNames,
+    InputError,
     Model,
     declares_design,
-    predictions,
+    has,
 )
-from tcal.core._types import Array, InputError
 from tcal.fitting._predictor import (
     GeneralPredictor,
     Predictor,
@@ -69,7 +69,7 @@ def set_up(
         )
 
     # Weights shape a curved loss, but would only stretch the rows of a linear programme.
-    scaling = None if terms.shape.jumps else shares
+    scaling = None if terms.jumps else shares
     predictor: Predictor | None = None
     if declares_design(model):
         predictor = standardised_by_sample(model, X, box, scaling, terms.unit)

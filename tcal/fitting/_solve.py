@@ -3,15 +3,12 @@
 import attrs
 import numpy as np
 
-from tcal.core._functional import domain_of
-from tcal.core._problem import Optimizer, Problem, Solution
-from tcal.core._registry import registry
-from tcal.core._types import Array, InputError
+from tcal._engine import functional_value, registry
+from tcal.core import Array, InputError, Optimizer, Problem, Solution
 from tcal.fitting._certificate import certified_gap
 from tcal.fitting._divergence import runs_off
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
-from tcal.losses._isotonic import functional_value
 
 _MOST_CELLS = 64
 _RUNS_OFF = (
@@ -138,11 +135,11 @@ def _floor(risk: Risk, theta: Array) -> float | None:
     cells, codes = np.unique(X, axis=0, return_inverse=True)
     if len(cells) > _MOST_CELLS or len(cells) == len(risk):
         return None
-    best, domain = np.empty(len(risk)), domain_of(loss.loss.functional)
+    best = np.empty(len(risk))
     for cell in range(len(cells)):
         rows = np.flatnonzero(codes.ravel() == cell)
         shares = None if risk.shares is None else risk.shares[rows]
-        best[rows] = functional_value(loss.bound.take(rows), shares, domain)
+        best[rows] = functional_value(loss.bound.take(rows), shares)
     if not risk.terms.admits(best):
         return None
     return float(risk.weighted(loss.per_row(best)).sum())

@@ -8,36 +8,28 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from tcal.core._arrays import spread_sample
-from tcal.core._capability import has
-from tcal.core._functional import BoundV, HasSlope, call_unchecked, domain_of
-from tcal.core._loss import BoundLoss, Loss
-from tcal.core._measure import HasIntegrals, Measure, constant_density, support_of, terms_of
-from tcal.core._model import InverseLink
-from tcal.core._pieces import Pieces
-from tcal.core._types import EPSILON, REAL_LINE, Array, Indices, Interval, PerRow
-from tcal.fitting._probes import Shape, has_jump, shape_of_bare, shape_of_pieces, single_steps
-from tcal.losses._isotonic import functional_value
+from tcal._engine import BoundLoss, Loss, call_unchecked, functional_value
+from tcal._numerics import has_jump, spread_sample, typical
+from tcal.core import (
+    EPSILON,
+    REAL_LINE,
+    Array,
+    HasIntegrals,
+    Indices,
+    Interval,
+    InverseLink,
+    Measure,
+    PerRow,
+    constant_density,
+    domain_of,
+    has,
+    support_of,
+    terms_of,
+)
 
 _SAMPLE = 1024
 _PREDICTORS = np.linspace(-14, 14, 113)
 _FAR = 2.0 ** np.arange(-20, 21)
-
-
-@attrs.frozen(eq=False)
-class _Resolved(BoundLoss):
-    """A bound loss whose V and roots are known already."""
-
-    known: BoundV
-    known_roots: Array
-
-    @property
-    def bound(self) -> BoundV:
-        return self.known
-
-    @property
-    def roots(self) -> Array:
-        return self.known_roots
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -49,7 +41,7 @@ class Terms:
 
     loss: BoundLoss
     link: InverseLink | None
-    shape: Shape
+    jumps: bool
     level: float
     spread: float
     rounding: float = 0.0
@@ -58,32 +50,17 @@ class Terms:
     def of(
         cls, loss: BoundLoss, weights: Array | None, link: InverseLink | None, stride: int
     ) -> "Terms":
-        functional, bound, roots = loss.loss.functional, loss.bound, loss.roots
-        sample = roots[:: len(roots) // _SAMPLE + 1]
-        sample = np.sort(sample[np.isfinite(sample)])
-        middle = float(sample[len(sample) // 2]) if len(sample) else 0.0
-        spread = typical(sample - middle) or typical(roots - middle) or abs(middle) or 1.0
-        if not isinstance(bound, Pieces):
-            bound = single_steps(loss, spread) or bound
-        if isinstance(bound, Pieces):
-            shape = shape_of_pieces(bound)
-        else:
-            shape = shape_of_bare(functional, loss.y, roots, spread)
-        some = slice(None, None, stride)
-        weights = None if weights is None else weights[some]
-        level = functional_value(bound.take(some), weights, domain_of(functional))
-        level = level if np.isfinite(level) else middle
-        return cls(_Resolved(loss.loss, loss.y, bound, roots), link, shape, level, spread)
+        bound, some = loss.bound.probed, slice(None, None, stride)
+        level = functional_value(bound.take(some), None if weights is None else weights[some])
+        level = level if np.isfinite(level) else bound.middle
+        return cls(BoundLoss(loss.loss, bound), link, bound.jumps, level, bound.spread)
 
     def take(self, rows: Indices) -> "Terms":
-        old = self.loss
-        loss = _Resolved(old.loss, old.y[rows], old.bound.take(rows), old.roots[rows])
-        return attrs.evolve(self, loss=loss)
+        return attrs.evolve(self, loss=self.loss.take(rows))
 
     def under(self, measure: Measure) -> "Terms":
-        old = self.loss
-        loss = _Resolved(Loss(old.loss.functional, measure), old.y, old.bound, old.roots)
-        return attrs.evolve(self, loss=loss)
+        bound = self.loss.bound
+        return attrs.evolve(self, loss=BoundLoss(Loss(bound.functional, measure), bound))
 
     @property
     def measure(self) -> Measure:
@@ -267,37 +244,17 @@ class Terms:
 
     def rise(self, predicted: Array) -> Array:
         """∂V/∂z."""
-        bound, functional = self.loss.bound, self.loss.loss.functional
-        if self.rounding and not self.shape.linear:
-            return self._on_lattice(predicted)[1]
-        if isinstance(bound, Pieces):
-            slopes = bound.line_at(predicted)[1]
-            return slopes if isinstance(slopes, np.ndarray) else np.full(len(predicted), slopes)
-        step = np.abs(np.nan_to_num(predicted - self.loss.roots, posinf=0, neginf=0))
-        step = 1e-5 * np.maximum(step, 1e-3 * self.spread) + 1024 * EPSILON * np.abs(predicted)
-        if not has(functional, HasSlope):
-            return self.rise_over(predicted, step)
-        rises = call_unchecked(functional.slope, predicted, self.loss.y)
-        steep = ~np.isfinite(rises)
-        return np.where(steep, self.rise_over(predicted, step), rises) if steep.any() else rises
+        return self._on_lattice(predicted)[1] if self._rounded else self.loss.bound.slope(predicted)
 
-    def rise_over(self, predicted: Array, step: PerRow) -> Array:
-        """V's mean slope within `step` of the prediction."""
-        domain = domain_of(self.loss.loss.functional)
-        low = np.maximum(predicted - step, domain.lower)
-        high = np.minimum(predicted + step, domain.upper)
-        rises: Array = (self._at(high) - self._at(low)) / (high - low)
-        return np.nan_to_num(rises, posinf=0)
+    @property
+    def _rounded(self) -> bool:
+        return bool(self.rounding) and not self.loss.bound.is_linear
 
     def _at(self, predicted: Array) -> Array:
-        """V, or NaN where a bare one is undefined."""
-        if isinstance(self.loss.bound, Pieces):
-            return self.loss.bound.at(predicted)
-        return call_unchecked(self.loss.loss.functional, predicted, self.loss.y)
+        return self.loss.bound.at_or_nan(predicted)
 
     def _values(self, predicted: Array) -> Array:
-        rounded = self.rounding and not self.shape.linear
-        return self._on_lattice(predicted)[0] if rounded else self._at(predicted)
+        return self._on_lattice(predicted)[0] if self._rounded else self._at(predicted)
 
     def _on_lattice(self, predicted: Array) -> tuple[Array, Array]:
         """The value and slope of V joined up between lattice points, which smooths any jump."""
@@ -341,11 +298,3 @@ class Terms:
         return np.clip(
             predicted, np.nextafter(lower + least, upper), np.nextafter(upper - least, lower)
         )
-
-
-def typical(values: Array) -> float:
-    """The middle size among the finite values that are not zero, or zero if there is none."""
-    sizes = np.abs(values).ravel()
-    sizes.sort()
-    first, last = sizes.searchsorted((5e-324, np.inf))
-    return float(sizes[(first + last) // 2]) if first < last else 0.0

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from tcal.core._types import EPSILON, Array
-from tcal.fitting._predictor import LinearPredictor, null_space
+from tcal._numerics import null_space
+from tcal.core import EPSILON, Array
+from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
 
 _NEAR, _FARTHER = 1e-9, 1e-6

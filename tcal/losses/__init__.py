@@ -1,9 +1,9 @@
 """T(P), measures, scores, Murphy curves and dominance."""
 
-from tcal.losses._dominance import Dominance, dominance
+from tcal.losses._dominance import Dominance, dominance, dominance_of
 from tcal.losses._evaluate import FunctionalValue, evaluate
 from tcal.losses._measures import Density, PointMass, Power, Uniform
-from tcal.losses._murphy import MurphyCurve, murphy
+from tcal.losses._murphy import MurphyCurve, murphy, murphy_of
 from tcal.losses._score import score
 
 __all__ = [
@@ -15,7 +15,9 @@ __all__ = [
     "Power",
     "Uniform",
     "dominance",
+    "dominance_of",
     "evaluate",
     "murphy",
+    "murphy_of",
     "score",
 ]

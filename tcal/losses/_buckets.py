@@ -7,10 +7,8 @@ that span it. Nothing is subtracted, so one huge row cannot spoil the rest.
 
 import numpy as np
 
-from tcal.core._arrays import chunks, nearest_to_zero
-from tcal.core._bins import Bins
-from tcal.core._pieces import Pieces, is_zero
-from tcal.core._types import Array, Indices, PerRow
+from tcal._numerics import Bins, chunks, nearest_to_zero
+from tcal.core import Array, Indices, PerRow, Pieces, is_zero
 
 MOST_THRESHOLDS = 512
 

@@ -5,14 +5,10 @@ from functools import cached_property, partial
 import attrs
 import numpy as np
 
-from tcal.core._arrays import CACHE_ROWS, chunks, spread_sample
-from tcal.core._bins import Sketch
-from tcal.core._functional import BoundV, IdentificationFunction, bind, domain_of, identify
-from tcal.core._input import Rows
-from tcal.core._loss import check_functional
-from tcal.core._partitions import Partitions
-from tcal.core._pieces import Pieces
-from tcal.core._types import Array
+from tcal._data import Partitions, Rows
+from tcal._engine import BoundV, bind, check_functional, identify
+from tcal._numerics import CACHE_ROWS, Sketch, chunks, spread_sample
+from tcal.core import Array, IdentificationFunction, domain_of
 from tcal.losses._buckets import MOST_THRESHOLDS, curve_at
 from tcal.losses._segments import SegmentSum, curve_difference
 
@@ -26,7 +22,7 @@ class RowCurve:
 
     @property
     def exact(self) -> bool:
-        return isinstance(self._bound, Pieces)
+        return self._bound.pieces is not None
 
     def means(self, thresholds: Array) -> Array:
         return self.sums(thresholds) / self._total_weight
@@ -34,12 +30,12 @@ class RowCurve:
     def sums(self, thresholds: Array) -> Array:
         """Σ w·S_η(z, y), as a vector."""
         rows, bound, eta = self.rows, self._bound, thresholds.ravel()
-        if not isinstance(bound, Pieces):
+        if bound.pieces is None:
             return _elementary_sums(self.functional, rows, rows["z"], eta)
         # Single thresholds tend to come in loops, which repay sorting once.
         if thresholds.ndim and 0 < len(eta) <= MOST_THRESHOLDS and len(eta) ** 2 <= 4 * len(rows):
             distinct, places = np.unique(eta, return_inverse=True)
-            sums = curve_at(bound, rows["z"], bound.roots(), rows.weights, distinct)[places]
+            sums = curve_at(bound.pieces, rows["z"], bound.roots, rows.weights, distinct)[places]
         else:
             sums = self._whole(eta)
         return np.maximum(sums, 0)
@@ -69,8 +65,8 @@ class RowCurve:
     @cached_property
     def _whole(self) -> SegmentSum:
         bound, rows = self._bound, self.rows
-        assert isinstance(bound, Pieces)
-        return curve_difference(bound, rows["z"], bound.roots(), rows.weights)
+        assert bound.pieces is not None
+        return curve_difference(bound.pieces, rows["z"], bound.roots, rows.weights)
 
 
 @attrs.frozen(eq=False)

@@ -11,21 +11,21 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import CACHE_ROWS, chunks, nearest_to_zero, spread_sample
-from tcal.core._capability import has
-from tcal.core._functional import (
+from tcal._data import Rows, check_rows
+from tcal._engine import bind, check_functional, identify
+from tcal._numerics import CACHE_ROWS, chunks, nearest_to_zero, spread_sample
+from tcal.core import (
+    EPSILON,
+    Array,
     FunctionalLike,
     HasPieces,
     IdentificationFunction,
-    bind,
-    identify,
+    InputError,
+    Pieces,
+    as_functional,
+    has,
     name_of,
 )
-from tcal.core._input import Rows, check_rows
-from tcal.core._loss import check_functional
-from tcal.core._pieces import Pieces
-from tcal.core._resolve import as_functional
-from tcal.core._types import EPSILON, Array, InputError
 from tcal.losses._buckets import curve_at
 from tcal.losses._segments import curve_difference, interval_sum
 
@@ -64,8 +64,8 @@ class Dominance:
     def _comparison(self) -> tuple[Array, Array]:
         functional, rows = self._functional, self._rows
         first, second = rows["first"], rows["second"]
-        if isinstance(bound := bind(functional, rows.y), Pieces):
-            thresholds, sums = _at_all_knots(bound, rows, first, second)
+        if (pieces := bind(functional, rows.y).pieces) is not None:
+            thresholds, sums = _at_all_knots(pieces, rows, first, second)
         else:
             thresholds, sums = _at_some_thresholds(functional, rows, first, second)
         sums /= rows.total_weight
@@ -137,7 +137,7 @@ def dominance_of(
 
 def _cross_plainly(functional: IdentificationFunction, rows: Rows) -> bool:
     """Whether each forecast wins at one of a few thresholds, which settles most comparisons."""
-    if not isinstance(pieces := bind(functional, rows.y), Pieces):
+    if (pieces := bind(functional, rows.y).pieces) is None:
         return False
     first, second = rows["first"], rows["second"]
     # Curves cross most often in the tails, so each forecast's extremes count too.

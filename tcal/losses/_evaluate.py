@@ -3,11 +3,9 @@
 import attrs
 from numpy.typing import ArrayLike
 
-from tcal.core._functional import FunctionalLike, bind, domain_of
-from tcal.core._input import check_rows
-from tcal.core._loss import check_functional
-from tcal.core._resolve import as_functional
-from tcal.losses._isotonic import functional_value, is_strictly_increasing
+from tcal._data import check_rows
+from tcal._engine import bind, check_functional, functional_value
+from tcal.core import FunctionalLike, as_functional
 
 
 @attrs.frozen(repr=False)
@@ -33,9 +31,9 @@ def evaluate(
     functional = as_functional(functional)
     rows = check_rows(y, weights=weights)
     check_functional(functional, rows)
-    bound, domain = bind(functional, rows.y), domain_of(functional)
-    lower = functional_value(bound, rows.weights, domain)
-    if is_strictly_increasing(bound):
+    bound = bind(functional, rows.y)
+    lower = functional_value(bound, rows.weights)
+    if bound.is_strictly_increasing:
         return FunctionalValue(lower, lower)
-    upper = functional_value(bound, rows.weights, domain, upper=True)
+    upper = functional_value(bound, rows.weights, upper=True)
     return FunctionalValue(lower, max(lower, upper))

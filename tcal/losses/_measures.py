@@ -7,10 +7,8 @@ from numbers import Real
 import attrs
 import numpy as np
 
-from tcal.core._input import as_number
-from tcal.core._measure import BaseMeasure
-from tcal.core._quadrature import require_density
-from tcal.core._types import REAL_LINE, Array, InputError, Interval
+from tcal._numerics import require_density
+from tcal.core import REAL_LINE, Array, BaseMeasure, InputError, Interval, as_number
 
 
 @attrs.frozen

@@ -7,20 +7,12 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import spread_sample
-from tcal.core._functional import (
-    FunctionalLike,
-    IdentificationFunction,
-    name_of,
-)
-from tcal.core._input import Rows, as_floats, check_rows
-from tcal.core._loss import check_functional
-from tcal.core._partitions import Partitions, is_partitioned
-from tcal.core._resolve import as_functional
-from tcal.core._types import Array
+from tcal._data import Partitions, Rows, as_floats, check_rows, is_partitioned
+from tcal._engine import check_functional
+from tcal._numerics import spread_sample
+from tcal.core import Array, FunctionalLike, IdentificationFunction, as_functional, name_of
 from tcal.losses._curves import PartitionedCurve, RowCurve
-from tcal.plotting._canvas import limits
-from tcal.plotting._murphy import draw_murphy
+from tcal.plotting import draw_murphy, limits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,11 +5,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._input import Rows, check_rows
-from tcal.core._loss import Loss, LossLike, check_loss
-from tcal.core._partitions import Partitions, is_partitioned
-from tcal.core._resolve import as_loss
-from tcal.core._types import Array
+from tcal._data import Partitions, Rows, check_rows, is_partitioned
+from tcal._engine import Loss, LossLike, as_loss, check_loss
+from tcal.core import Array
 
 
 def score(y: ArrayLike, z: ArrayLike, loss: LossLike, *, weights: ArrayLike | None = None) -> float:

@@ -11,9 +11,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from tcal.core._arrays import chunks, ends_of_ties, nearest_to_zero, sort_with_order, take
-from tcal.core._pieces import FAR_LEFT, FAR_RIGHT, Pieces, is_zero
-from tcal.core._types import Array, Indices, PerRow
+from tcal._numerics import chunks, ends_of_ties, nearest_to_zero, sort_with_order
+from tcal.core import FAR_LEFT, FAR_RIGHT, Array, Indices, PerRow, Pieces, is_zero, take
 
 
 @attrs.frozen(eq=False)

@@ -1,10 +1,10 @@
 """The Pareto set: front, test, region, loss path and the premise of Theorem 3.2."""
 
+from tcal.pareto._dominated import ParetoTest, pareto_test
 from tcal.pareto._front import ParetoFront, pareto_front
 from tcal.pareto._misspecification import ErrorProfile, Misspecification, misspecification
 from tcal.pareto._path import LossPath, loss_path
 from tcal.pareto._region import ParetoRegion, pareto_region
-from tcal.pareto._test import ParetoTest, pareto_test
 from tcal.pareto._universal import UniversalOptimumTest, universal_optimum_test
 
 __all__ = [

@@ -6,8 +6,7 @@ from itertools import pairwise
 import attrs
 import numpy as np
 
-from tcal.core._model import Bounds
-from tcal.core._types import Array, Indices, Mask
+from tcal.core import Array, Bounds, Indices, Mask
 from tcal.pareto._cone import Cone
 from tcal.pareto._segment_sums import SegmentSums
 from tcal.pareto._trend import Trend

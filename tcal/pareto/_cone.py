@@ -9,7 +9,7 @@ direction failed, so the search is global and needs no starting point.
 import attrs
 import numpy as np
 
-from tcal.core._types import Array
+from tcal.core import Array
 
 _ROUNDS = 60
 _NARROWEST_CONE = 1e-9

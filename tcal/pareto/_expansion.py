@@ -11,8 +11,8 @@ from itertools import combinations_with_replacement, pairwise
 import attrs
 import numpy as np
 
-from tcal.core._pieces import Pieces
-from tcal.core._types import Array, Mask
+from tcal._engine import BoundV
+from tcal.core import Array, Mask
 from tcal.pareto._scores import SAFE_SIZES
 from tcal.pareto._segment_sums import SegmentSums
 from tcal.pareto._windows import Cuts
@@ -33,9 +33,9 @@ class Expansion:
 
     @classmethod
     def of(
-        cls, covariate: Array, bound: Pieces, weights: Array | None, slopes: Array, cuts: Cuts
+        cls, covariate: Array, bound: BoundV, weights: Array | None, slopes: Array, cuts: Cuts
     ) -> "Expansion":
-        """The rows come in the order of their predictions, and `bound` has no knots."""
+        """The rows come in the order of their predictions, and V is linear."""
         columns, triangles = _orthonormal_columns(covariate, bound, weights, cuts)
         total = partial(np.add.reduceat, indices=cuts.positions[:-1], axis=-1)
         scratch = np.empty((len(slopes) + 1, len(covariate)))
@@ -56,7 +56,7 @@ class Expansion:
         return cls(
             single[0].mass,
             triangles,
-            float(np.max(bound.slopes[0])),
+            float(bound.probed.slope(covariate).max()),
             np.array([np.vstack([each.signals, each.gradients]) for each in single]),
             np.array(quadratic),
         )
@@ -84,7 +84,7 @@ class Expansion:
 
 
 def _orthonormal_columns(
-    covariate: Array, bound: Pieces, weights: Array | None, cuts: Cuts
+    covariate: Array, bound: BoundV, weights: Array | None, cuts: Cuts
 ) -> tuple[Array, Array]:
     """Columns that span V, and the factors that give its three parts in them, by segment.
 
@@ -92,7 +92,7 @@ def _orthonormal_columns(
     them orthonormal within each segment keeps digits from cancelling where V is small.
     """
     columns = np.empty((3, len(covariate)))
-    columns[:2], columns[2] = bound.slopes[0], bound.at(0.0)
+    columns[:2], columns[2] = bound.linear_slope, bound.at(0.0)
     triangles = np.zeros((3, 3, len(cuts.positions) - 1))
     for segment, (start, end) in enumerate(pairwise(cuts.positions.tolist())):
         parts, run = columns[:, start:end], covariate[start:end] - covariate[start]

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from tcal.core._loss import Loss
-from tcal.core._measure import Lebesgue
-from tcal.core._parallel import run_tasks
-from tcal.core._types import Array
-from tcal.fitting._fit import fit_rows
+from tcal._engine import Loss
+from tcal._results import run_tasks
+from tcal.core import Array, Lebesgue
+from tcal.fitting import fit_rows
 from tcal.pareto._scores import TIE
 from tcal.pareto._study import Study
 

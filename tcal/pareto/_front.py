@@ -13,16 +13,13 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import spread_sample
-from tcal.core._functional import FunctionalLike, HasPieces, bind, domain_of
-from tcal.core._model import ModelLike
-from tcal.core._parallel import run_tasks
-from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, Indices, Mask
-from tcal.losses._dominance import dominance_of
-from tcal.losses._murphy import murphy_of
+from tcal._engine import bind
+from tcal._numerics import spread_sample
+from tcal._results import Table, Tabular, run_tasks
+from tcal.core import Array, FunctionalLike, HasPieces, Indices, Mask, ModelLike, domain_of
+from tcal.losses import dominance_of, murphy_of
 from tcal.pareto._study import Study, batches, check_study
-from tcal.plotting._pareto import draw_candidates
+from tcal.plotting import draw_candidates
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -11,23 +11,28 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._cells import even_edges
-from tcal.core._arrays import sort_with_order
-from tcal.core._dependence import Dependence, covariance_of_sum
-from tcal.core._functional import FunctionalLike, bind, domain_of
-from tcal.core._input import as_number
-from tcal.core._model import ModelLike
-from tcal.core._random import as_generator
-from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, Indices, InputError, Interval, Mask, Seed
-from tcal.losses._isotonic import functional_value
+from tcal._data import Dependence, covariance_of_sum
+from tcal._engine import bind, functional_value
+from tcal._inference import even_edges
+from tcal._numerics import as_generator, sort_with_order
+from tcal._results import Table, Tabular
+from tcal.core import (
+    Array,
+    FunctionalLike,
+    Indices,
+    InputError,
+    Mask,
+    ModelLike,
+    Seed,
+    as_number,
+)
 from tcal.pareto._focus import foci, focused_fits
 from tcal.pareto._region import envelope_of
 from tcal.pareto._residuals import Residuals, fit_tolerance
 from tcal.pareto._scores import fewest_rows, identify_across, rescaled
 from tcal.pareto._study import Study, check_study
 from tcal.pareto._universal import universal_test_of
-from tcal.plotting._pareto import draw_errors
+from tcal.plotting import draw_errors
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -208,12 +213,10 @@ def _profiles(study: Study, residuals: Residuals, confidence: float) -> list[Err
 
 def _error(study: Study, z: Array, rows: Indices) -> float:
     """The least shift whose removal makes the mean of V cross zero on these rows."""
-    bound, domain = bind(study.functional, study.rows.y[rows]), domain_of(study.functional)
+    bound = bind(study.functional, study.rows.y[rows])
     weights = None if study.rows.weights is None else study.rows.weights[rows]
-    shifts = Interval(domain.lower - z[rows].min(), domain.upper - z[rows].max())
     lower, upper = (
-        functional_value(bound.shifted(z[rows]), weights, shifts, upper=end)
-        for end in (False, True)
+        functional_value(bound.shifted(z[rows]), weights, upper=end) for end in (False, True)
     )
     return -min(max(lower, 0.0), upper) + 0.0
 

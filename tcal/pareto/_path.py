@@ -11,23 +11,27 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.calibration._recalibrate import SortedRows
-from tcal.core._bisection import row_roots
-from tcal.core._dependence import Dependence
-from tcal.core._functional import FunctionalLike, bind, domain_of
-from tcal.core._input import as_count, as_floats, as_number
-from tcal.core._loss import Loss
-from tcal.core._measure import Lebesgue, Measure, Mixture
-from tcal.core._model import ModelLike
-from tcal.core._parallel import run_tasks
-from tcal.core._problem import Status
-from tcal.core._random import as_generator
-from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, InputError, Seed
-from tcal.fitting._fit import fit_rows
-from tcal.losses._measures import Uniform
+from tcal._data import Dependence, as_floats
+from tcal._engine import Loss, SortedRows, bind
+from tcal._numerics import as_generator
+from tcal._results import Table, Tabular, run_tasks
+from tcal.core import (
+    Array,
+    FunctionalLike,
+    InputError,
+    Lebesgue,
+    Measure,
+    Mixture,
+    ModelLike,
+    Seed,
+    Status,
+    as_count,
+    as_number,
+)
+from tcal.fitting import fit_rows
+from tcal.losses import Uniform
 from tcal.pareto._study import Study, check_study
-from tcal.plotting._loss_path import draw_loss_path
+from tcal.plotting import draw_loss_path
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -246,7 +250,7 @@ def _windows(
 
 def _typical_error(study: Study, rows: SortedRows) -> float:
     sample = slice(None, None, len(rows.z) // 2000 + 1)
-    roots = row_roots(bind(study.functional, rows.y[sample]), domain_of(study.functional))
+    roots = bind(study.functional, rows.y[sample]).roots
     errors = np.abs(roots - rows.z[sample])
     return float(np.mean(errors[np.isfinite(errors)])) if np.isfinite(errors).any() else 0.0
 

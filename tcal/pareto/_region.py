@@ -6,17 +6,26 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._dependence import Dependence
-from tcal.core._functional import FunctionalLike
-from tcal.core._input import as_count, as_floats, as_matrix, as_number
-from tcal.core._model import Bounds, Model, ModelLike, predictions
-from tcal.core._random import as_generator
-from tcal.core._table import Table, Tabular
-from tcal.core._types import Array, InputError, Mask, Seed
+from tcal._data import Dependence, as_floats, as_matrix
+from tcal._engine import predictions
+from tcal._numerics import as_generator
+from tcal._results import Table, Tabular
+from tcal.core import (
+    Array,
+    Bounds,
+    FunctionalLike,
+    InputError,
+    Mask,
+    Model,
+    ModelLike,
+    Seed,
+    as_count,
+    as_number,
+)
 from tcal.pareto._scanner import Scanner
 from tcal.pareto._search import Area, Found, Judge, on_open_side, search
 from tcal.pareto._study import Study, check_study
-from tcal.plotting._pareto import draw_candidates, draw_envelope
+from tcal.plotting import draw_candidates, draw_envelope
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -5,11 +5,10 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from tcal.calibration._estimation import slopes_of_v
-from tcal.calibration._recalibrate import SortedRows
-from tcal.core._dependence import IndependentRows
-from tcal.core._functional import bind
-from tcal.core._types import Array, Indices
+from tcal._data import IndependentRows
+from tcal._engine import SortedRows, bind
+from tcal.calibration import slopes_of_v
+from tcal.core import Array, Indices
 from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across
 from tcal.pareto._study import Study
 from tcal.pareto._windows import Cuts

@@ -10,15 +10,13 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from tcal.core._arrays import sort_with_order
-from tcal.core._dependence import IndependentRows, covariance_of_sum
-from tcal.core._functional import BoundV, bind
-from tcal.core._model import HasDesign, predictions
-from tcal.core._pieces import Pieces
-from tcal.core._types import Array, Indices, InputError, PerRow
+from tcal._data import IndependentRows, covariance_of_sum
+from tcal._engine import BoundV, bind, predictions
+from tcal._numerics import sort_with_order
+from tcal.core import Array, HasDesign, Indices, InputError, PerRow
 from tcal.pareto._assembly import Segments, Windows
 from tcal.pareto._expansion import Expansion
-from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, is_linear, rescaled
+from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, rescaled
 from tcal.pareto._segment_sums import SegmentSums, plain_trend
 from tcal.pareto._study import Study
 from tcal.pareto._windows import Cuts, Layout, ladder
@@ -156,7 +154,7 @@ class Scanner:
         scratch = self._scratch[: len(slopes.values) + 1, : len(z)]
         sums = SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts, scratch)
         residuals = None
-        if not is_linear(rows.bound):
+        if not rows.bound.is_linear:
             errors = np.subtract(z, rows.bound.anchor, out=scratch[0])
             residuals = plain_trend(errors, rows.weights, by_segment, cuts)
 
@@ -172,7 +170,7 @@ class Scanner:
         """Both lines, if V is linear and one column of a design orders all predictions."""
         study, slopes = self.study, self._constant_slopes
         bound = bind(study.functional, study.rows.y)
-        if not (slopes and slopes.moves_all_rows and self._independent and is_linear(bound)):
+        if not (slopes and slopes.moves_all_rows and self._independent and bound.is_linear):
             return ()
         assert isinstance(study.model, HasDesign)
         design = study.model.design(study.X)
@@ -187,7 +185,6 @@ class Scanner:
         ):
             part = _central(places, rising=True) if self.central else slice(None)
             rows = self._in_order(ranked[part])
-            assert isinstance(rows.bound, Pieces)
             assert rows.slopes is not None
             offer = ladder(len(rows.X), self._fewest)
             cuts = Cuts.of(places[part], offer.cells, 0)

@@ -3,10 +3,18 @@
 import attrs
 import numpy as np
 
-from tcal.core._functional import BoundV, bind, domain_of
-from tcal.core._model import HasJacobian, jacobian
-from tcal.core._pieces import Pieces, is_zero
-from tcal.core._types import EPSILON, REAL_LINE, Array, InputError, Interval
+from tcal._engine import BoundV, bind, jacobian
+from tcal.core import (
+    EPSILON,
+    REAL_LINE,
+    Array,
+    HasJacobian,
+    InputError,
+    Interval,
+    Pieces,
+    domain_of,
+    is_zero,
+)
 from tcal.pareto._study import Study
 
 TIE = 32 * EPSILON
@@ -56,20 +64,16 @@ class Slopes:
         return cls(values, frame[:, kept], frame[:, ~kept], bool(values.any(axis=0).all()))
 
 
-def is_linear(bound: BoundV) -> bool:
-    return isinstance(bound, Pieces) and not bound.knots
-
-
 def identify_across(
     study: Study, bound: BoundV, z: Array, tolerance: float
 ) -> tuple[Array, Array | None]:
     """V at the middle of any jump within `tolerance` of z, and the jumps, or None for none."""
-    if isinstance(bound, Pieces) and is_linear(bound):
+    if (slope := bound.linear_slope) is not None:
         values = bound.at(z)
-        rounding = bound.slopes[0] * tolerance
+        rounding = slope * tolerance
         values[(values <= rounding) & (values >= -rounding)] = 0
         return values, None
-    if isinstance(bound, Pieces) and _turns_at_anchor_only(bound):
+    if bound.pieces is not None and _turns_at_anchor_only(bound.pieces):
         distances = z - bound.anchor
         if np.abs(distances, out=distances).min() > 2 * tolerance:
             return bound.at(z), None

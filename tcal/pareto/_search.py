@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from tcal.core._arrays import chunks
-from tcal.core._model import Bounds
-from tcal.core._parallel import run_tasks
-from tcal.core._types import Array, Mask
+from tcal._numerics import chunks
+from tcal._results import run_tasks
+from tcal.core import Array, Bounds, Mask
+from tcal.pareto._dominated import is_rejected
 from tcal.pareto._focus import focused_fits
 from tcal.pareto._scanner import Scanner
 from tcal.pareto._scores import Slopes
 from tcal.pareto._study import batches
-from tcal.pareto._test import is_rejected
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from tcal.core._types import Array
+from tcal.core import Array
 from tcal.pareto._scores import rescaled
 from tcal.pareto._trend import Trend
 from tcal.pareto._windows import Cuts

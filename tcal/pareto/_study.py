@@ -7,20 +7,31 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import chunks, spread_sample
-from tcal.core._bisection import row_roots
-from tcal.core._dependence import Dependence
-from tcal.core._functional import FunctionalLike, IdentificationFunction, bind, domain_of
-from tcal.core._input import Rows, as_floats, check_rows, column_names
-from tcal.core._loss import Loss, check_functional
-from tcal.core._measure import Lebesgue
-from tcal.core._model import Bounds, HasBounds, Model, ModelLike, predictions
-from tcal.core._monotone import require_increasing
-from tcal.core._resolve import as_functional, as_model
-from tcal.core._types import Array, InputError
-from tcal.fitting._fit import fit_rows, parameter_names
-from tcal.fitting._result import Fit
-from tcal.losses._isotonic import functional_value
+from tcal._data import Dependence, Rows, as_floats, check_rows, column_names
+from tcal._engine import (
+    Loss,
+    as_model,
+    bind,
+    check_functional,
+    functional_value,
+    predictions,
+    require_increasing,
+)
+from tcal._numerics import chunks, spread_sample
+from tcal.core import (
+    Array,
+    Bounds,
+    FunctionalLike,
+    HasBounds,
+    IdentificationFunction,
+    InputError,
+    Lebesgue,
+    Model,
+    ModelLike,
+    as_functional,
+    domain_of,
+)
+from tcal.fitting import Fit, fit_rows, parameter_names
 
 _MOST_TASKS = 32
 
@@ -53,7 +64,7 @@ class Study:
     def spread(self) -> float:
         """How far the rows' best predictions typically lie from `level`: the scale of things."""
         sample = bind(self.functional, spread_sample(self.rows.y, 257))
-        roots = row_roots(sample, domain_of(self.functional))
+        roots = sample.roots
         distances = np.abs(roots[np.isfinite(roots)] - self.level)
         return float(distances.sum() / max(len(distances), 1)) or abs(self.level) or 1.0
 
@@ -135,7 +146,7 @@ def check_study(
     model, functional = as_model(model), as_functional(functional)
     rows = check_rows(y, matrices={"X": X}, weights=weights, dependence=dependence)
     check_functional(functional, rows)
-    level = functional_value(bind(functional, rows.y), rows.weights, domain_of(functional))
+    level = functional_value(bind(functional, rows.y), rows.weights)
     level = level if np.isfinite(level) else float(np.median(rows.y))
     size = np.size(model.initial(rows["X"], level))
     ends = model.bounds(rows["X"]) if isinstance(model, HasBounds) else (-np.inf, np.inf)

@@ -6,7 +6,7 @@ The last axis of every array runs over parameters that share their segments.
 import attrs
 import numpy as np
 
-from tcal.core._types import Array, Indices, Mask
+from tcal.core import Array, Indices, Mask
 
 _CLEAR = 2.5
 _SPARSE_FROM = 4

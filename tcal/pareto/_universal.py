@@ -11,14 +11,13 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._dependence import Dependence
-from tcal.core._functional import FunctionalLike
-from tcal.core._model import ModelLike, closed_under_shifts
-from tcal.core._random import as_generator
-from tcal.core._types import Array, Seed
+from tcal._data import Dependence
+from tcal._engine import closed_under_shifts
+from tcal._numerics import as_generator
+from tcal.core import Array, FunctionalLike, ModelLike, Seed
 from tcal.pareto._residuals import Residuals
 from tcal.pareto._study import check_study
-from tcal.plotting._pareto import draw_departures
+from tcal.plotting import draw_departures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

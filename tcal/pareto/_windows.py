@@ -11,7 +11,7 @@ from functools import lru_cache
 import attrs
 import numpy as np
 
-from tcal.core._types import Array, Indices, Mask
+from tcal.core import Array, Indices, Mask
 from tcal.pareto._trend import Parts, Trend, bends_of
 
 _GROWTH = 2 ** (1 / 3)

@@ -1,1 +1,58 @@
 """Drawing from plain arrays. Results' `.plot()` methods call it; matplotlib loads on use."""
+
+from tcal.plotting._calibration import draw_by_feature, draw_cumulative, draw_reliability
+from tcal.plotting._canvas import limits
+from tcal.plotting._comparison import draw_difference
+from tcal.plotting._distributions import (
+    draw_coverage,
+    draw_parts,
+    draw_pit_histogram,
+    draw_quantile_calibration,
+)
+from tcal.plotting._fit import draw_fit, draw_risks
+from tcal.plotting._loss_path import draw_loss_path
+from tcal.plotting._models import draw_curves, draw_plane, short
+from tcal.plotting._murphy import draw_murphy
+from tcal.plotting._oracle import (
+    draw_gap,
+    draw_oracle,
+    draw_overlap,
+    draw_posterior,
+    draw_regression,
+)
+from tcal.plotting._pareto import (
+    draw_candidates,
+    draw_departures,
+    draw_envelope,
+    draw_errors,
+    draw_window_gains,
+)
+
+__all__ = [
+    "draw_by_feature",
+    "draw_candidates",
+    "draw_coverage",
+    "draw_cumulative",
+    "draw_curves",
+    "draw_departures",
+    "draw_difference",
+    "draw_envelope",
+    "draw_errors",
+    "draw_fit",
+    "draw_gap",
+    "draw_loss_path",
+    "draw_murphy",
+    "draw_oracle",
+    "draw_overlap",
+    "draw_parts",
+    "draw_pit_histogram",
+    "draw_plane",
+    "draw_posterior",
+    "draw_quantile_calibration",
+    "draw_regression",
+    "draw_reliability",
+    "draw_risks",
+    "draw_window_gains",
+    "limits",
+    "short",
+]

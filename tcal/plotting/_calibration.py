@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tcal.core._types import Array, Indices
+from tcal.core import Array, Indices
 from tcal.plotting._canvas import COLOURS, GREY, axes, next_style, plain
 
 if TYPE_CHECKING:

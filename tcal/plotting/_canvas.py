@@ -2,10 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from tcal.core._table import import_extra
-from tcal.core._types import Array
+from tcal._numerics import bulk_range
+from tcal.core import Array, import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,8 +37,6 @@ def plain(text: object) -> str:
 
 def limits(predictions: Array) -> tuple[float, float]:
     """A padded range around the predictions, less a few far outliers."""
-    lowest, low, high, highest = np.quantile(predictions, [0, 0.005, 0.995, 1], method="nearest")
-    reach = high - low or highest - lowest
-    low, high = max(lowest, low - reach / 2), min(highest, high + reach / 2)
+    low, high = bulk_range(predictions)
     margin = 0.05 * (high - low) or 0.5 * abs(low) or 0.5
     return float(low - margin), float(high + margin)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from tcal.core._types import Array
+from tcal.core import Array
 from tcal.plotting._canvas import GREY, axes, next_style, plain
 from tcal.plotting._murphy import draw_murphy
 

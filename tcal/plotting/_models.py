@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tcal.core._types import Array
+from tcal.core import Array
 from tcal.plotting._canvas import COLOURS, GREY, axes, plain
 
 if TYPE_CHECKING:

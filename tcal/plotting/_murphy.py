@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tcal.core._types import Array
+from tcal.core import Array
 from tcal.plotting._canvas import axes, next_style, plain
 
 if TYPE_CHECKING:

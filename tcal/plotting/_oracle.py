@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tcal.core._types import Array, Mask
+from tcal.core import Array, Mask
 from tcal.plotting._canvas import COLOURS, GREY, axes, limits, next_style, plain
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tcal.core._types import Array, InputError, Mask
+from tcal.core import Array, InputError, Mask
 from tcal.plotting._canvas import COLOURS, GREY, axes, plain
 
 if TYPE_CHECKING:

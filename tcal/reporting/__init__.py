@@ -1,8 +1,7 @@
-"""Comparison tables, the HTML report and the command line."""
+"""The HTML report."""
 
-from tcal.reporting._compare import compare
-from tcal.reporting._comparison import Comparison
+from tcal.reporting._demo import demo_report
 from tcal.reporting._page import Report
 from tcal.reporting._report import report
 
-__all__ = ["Comparison", "Report", "compare", "report"]
+__all__ = ["Report", "demo_report", "report"]

@@ -4,9 +4,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from tcal.fitting._fit import fit
+from tcal.comparison import compare
+from tcal.fitting import fit
 from tcal.reporting import _fit_page, _predictions_page
-from tcal.reporting._compare import compare
 from tcal.reporting._page import Draft, Report
 
 _ROWS, _FITTED = 3000, 1000

@@ -7,24 +7,29 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._dependence import (
+from tcal._data import (
     Clustered,
     ClusteredRows,
     Dependence,
     IndependentRows,
+    Rows,
     Serial,
     SerialRows,
+    check_rows,
 )
-from tcal.core._input import Rows, check_rows
-from tcal.core._model import predictions
-from tcal.core._types import InputError, Seed
-from tcal.fitting._result import Fit
+from tcal._engine import predictions
+from tcal._results import NOTABLE, p_is, rounded
+from tcal.comparison import (
+    SERIAL_LEVEL,
+    about_serial_correlation,
+    about_the_failure,
+    serial_correlation,
+)
+from tcal.core import InputError, Seed
+from tcal.fitting import Fit
 from tcal.pareto import Misspecification, loss_path, misspecification, pareto_region, pareto_test
-from tcal.reporting import _wording as wording
-from tcal.reporting._group import serial_correlation
 from tcal.reporting._page import Draft, figure, section
 from tcal.reporting._predictions_page import CHANCE, NO_PROOF
-from tcal.reporting._wording import NOTABLE, p_is, rounded
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -117,12 +122,12 @@ def _calibration(fit: Fit, rng: Seed) -> Draft:
     test = fit.calibration_test(rng=rng)
     findings = [f"There is no evidence that the fit is miscalibrated ({p_is(test.pvalue)})."]
     if test.pvalue <= NOTABLE:
-        failure = wording.about_the_failure(test.direction, test.range)
+        failure = about_the_failure(test.direction, test.range)
         findings = [f"The fit is miscalibrated ({p_is(test.pvalue)}){failure}"]
     if isinstance(fit._rows.dependence, IndependentRows):
         value, pvalue = serial_correlation(fit.loss.functional, fit._rows, fit.fitted)
-        if pvalue < wording.SERIAL_LEVEL:
-            findings += wording.about_serial_correlation({"the fit": value})
+        if pvalue < SERIAL_LEVEL:
+            findings += about_serial_correlation({"the fit": value})
     caption = "Accumulated errors. For a calibrated fit the curve stays near zero."
     return Draft(
         findings, [section("Calibration", figures=[figure(test.plot, caption)])], [NO_PROOF]

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from tcal.core._table import Table, import_extra
+from tcal._results import Table
+from tcal.core import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

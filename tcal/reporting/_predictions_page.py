@@ -8,16 +8,23 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from tcal.calibration._difference import murphy_difference_of
-from tcal.calibration._reliability import Band, Reliability, reliability_of
-from tcal.core._types import Seed
-from tcal.plotting._models import short
-from tcal.reporting import _wording as wording
-from tcal.reporting._comparison import Comparison
-from tcal.reporting._group import Group, Standing
-from tcal.reporting._keys import describe
+from tcal._results import NOTABLE, counted, listed, p_is, rounded
+from tcal.calibration import Band, Reliability, reliability_of
+from tcal.comparison import (
+    Comparison,
+    Group,
+    Standing,
+    about_serial_correlation,
+    about_the_columns,
+    about_the_data,
+    about_the_failure,
+    describe,
+    groups_in,
+    murphy_difference_of,
+)
+from tcal.core import Seed
+from tcal.plotting import short
 from tcal.reporting._page import Draft, figure, section
-from tcal.reporting._wording import NOTABLE, counted, groups_in, listed, p_is, rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,9 +53,9 @@ def draft_for(result: Comparison, rng: Seed) -> Draft:
     else:
         findings = [*_across_levels(result), *_rankings(result), *_calibration_in_groups(result)]
     # It casts doubt on every p-value, so it comes before the first.
-    findings[1:1] = wording.about_serial_correlation(result.serial_correlation)
-    findings += wording.about_the_data(result)
-    tables = [attrs.evolve(result.table(), notes=wording.about_the_columns(result))]
+    findings[1:1] = about_serial_correlation(result.serial_correlation)
+    findings += about_the_data(result)
+    tables = [attrs.evolve(result.table(), notes=about_the_columns(result))]
     tables += [result.across_levels()] if result.has_levels else []
     evidence = [section("Scores", tables=tables, figures=_overview(result)), *_details(result, rng)]
     assumptions = [f"The tests assume that {result.assumptions}.", CHANCE, NO_PROOF]
@@ -93,7 +100,7 @@ def _ranking(standings: Sequence[Standing]) -> Iterator[str]:
 def _calibration(standings: Sequence[Standing]) -> Iterator[str]:
     for each in standings:
         if each.pvalue <= NOTABLE:
-            failure = wording.about_the_failure(each.direction, each.range)
+            failure = about_the_failure(each.direction, each.range)
             gain = ""
             if 0 < each.score < np.inf:
                 share = rounded(100 * each.miscalibration / each.score)
@@ -162,8 +169,7 @@ def _calibration_in_groups(result: Comparison) -> Iterator[str]:
             yield (
                 f"{name} is miscalibrated in {clear:,} of {len(groups):,} {groups_in(result)} "
                 f"({p_is(pvalue)}, allowing for their number), most clearly where "
-                f"{describe(groups[worst])}"
-                + wording.about_the_failure(standing.direction, standing.range)
+                f"{describe(groups[worst])}" + about_the_failure(standing.direction, standing.range)
             )
     yield from _passed(result.model_pvalues)
 

@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
-from tcal.core._dependence import Dependence
-from tcal.core._loss import LossLike
-from tcal.core._table import import_extra
-from tcal.core._types import InputError, Seed
-from tcal.fitting._result import Fit
+from tcal._data import Dependence
+from tcal._engine import LossLike
+from tcal.comparison import Column, Columns, Comparison, compare
+from tcal.core import InputError, Seed, import_extra
+from tcal.fitting import Fit
 from tcal.reporting import _fit_page, _predictions_page
-from tcal.reporting._columns import Column, Columns
-from tcal.reporting._compare import compare
-from tcal.reporting._comparison import Comparison
 from tcal.reporting._page import Report
 
 if TYPE_CHECKING:

@@ -12,8 +12,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal.core._table import import_extra
-from tcal.core._types import Array, Indices
+from tcal.core import Array, Indices, import_extra
 from tcal.semiparametric._encoding import Column, encode, strata
 from tcal.semiparametric._learner import Learner, Regression, users_regression
 

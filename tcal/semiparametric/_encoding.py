@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal.core._groups import group_codes
-from tcal.core._types import Array, Indices, InputError
+from tcal._data import group_codes
+from tcal.core import Array, Indices, InputError
 
 
 @attrs.frozen(eq=False)

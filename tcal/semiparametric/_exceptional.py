@@ -7,7 +7,7 @@ can tell a mean of zero from a very small one.
 
 import numpy as np
 
-from tcal.core._types import Array, PerRow
+from tcal.core import Array, PerRow
 from tcal.semiparametric._rule import resolution
 
 _LEAST_EXCESS = 0.03

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import attrs
 import numpy as np
 
-from tcal.core._types import Array, Indices, InputError
+from tcal.core import Array, Indices, InputError
 
 
 class Learner(Protocol):

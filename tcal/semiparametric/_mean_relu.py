@@ -12,10 +12,10 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._input import as_number, check_rows
-from tcal.core._parallel import run_tasks
-from tcal.core._types import Array, Indices, InputError, Seed
-from tcal.plotting._oracle import draw_regression
+from tcal._data import check_rows
+from tcal._results import run_tasks
+from tcal.core import Array, Indices, InputError, Seed, as_number
+from tcal.plotting import draw_regression
 from tcal.semiparametric._exceptional import looks_exceptional
 from tcal.semiparametric._learner import Learner, Regression
 from tcal.semiparametric._rule import Stage, critical_value, hold_out, value_scores

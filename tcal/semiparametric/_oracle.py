@@ -14,23 +14,24 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tcal.core._arrays import chunks
-from tcal.core._functional import (
+from tcal._data import as_floats, check_rows
+from tcal._engine import bind, check_functional, identify
+from tcal._numerics import chunks
+from tcal._results import Table, Tabular, percent, run_tasks
+from tcal.core import (
+    Array,
     FunctionalLike,
     IdentificationFunction,
-    bind,
+    Indices,
+    InputError,
+    Mask,
+    Seed,
+    as_functional,
+    as_number,
     domain_of,
-    identify,
     name_of,
 )
-from tcal.core._input import as_floats, as_number, check_rows
-from tcal.core._loss import check_functional
-from tcal.core._parallel import run_tasks
-from tcal.core._pieces import Pieces
-from tcal.core._resolve import as_functional
-from tcal.core._table import Table, Tabular, percent
-from tcal.core._types import Array, Indices, InputError, Mask, Seed
-from tcal.plotting._oracle import draw_gap, draw_oracle
+from tcal.plotting import draw_gap, draw_oracle
 from tcal.semiparametric._default import Covariates
 from tcal.semiparametric._learner import Learner, Regression
 from tcal.semiparametric._rule import Stage, Weighting, critical_value, hold_out
@@ -253,9 +254,9 @@ def _learn(
     def staged(gains: Array, fits: list[Array]) -> tuple[Array, list[Stage]]:
         return gains, list(map(Stage, splits, fits, map(gains.take, rows)))
 
-    if isinstance(bound, Pieces) and (slope := _common_slope(bound)):
+    if (slope := bound.linear_slope) is not None and not isinstance(slope, np.ndarray):
         # U = slope·(root − η), so one regression of the roots serves every threshold.
-        roots = bound.roots()
+        roots = bound.roots
         shared = covariates.regression(learner, roots).in_order(order)
         fits, domain = fit(shared, roots[None, order]), domain_of(functional)
         factors = slope * ~domain.excludes(thresholds)
@@ -278,12 +279,6 @@ def _learn(
 
 def _predict(regression: Regression, targets: Array, split: Split) -> Array:
     return regression.predict(targets, split.train, split.predicted)
-
-
-def _common_slope(pieces: Pieces) -> float:
-    """The slope of a V that is one straight line, the same for all rows; otherwise zero."""
-    slope = pieces.slopes[0]
-    return 0.0 if pieces.knots or isinstance(slope, np.ndarray) else slope
 
 
 def _balance(gains: Array) -> int:

@@ -6,11 +6,10 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._arrays import chunks
-from tcal.core._input import as_floats, as_number
-from tcal.core._random import as_generator
-from tcal.core._types import Array, InputError, Seed
-from tcal.plotting._oracle import draw_posterior
+from tcal._data import as_floats
+from tcal._numerics import as_generator, chunks
+from tcal.core import Array, InputError, Seed, as_number
+from tcal.plotting import draw_posterior
 from tcal.semiparametric._exceptional import crowds_zero
 from tcal.semiparametric._summary import summary
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from tcal.core._types import Array, Indices, Mask
+from tcal.core import Array, Indices, Mask
 from tcal.semiparametric._splits import Split
 
 

@@ -7,10 +7,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._groups import group_codes
-from tcal.core._input import as_count, check_rows
-from tcal.core._random import as_generator
-from tcal.core._types import Array, Indices, InputError, Seed
+from tcal._data import check_rows, group_codes
+from tcal._numerics import as_generator
+from tcal.core import Array, Indices, InputError, Seed, as_count
 from tcal.semiparametric._default import Covariates
 
 Method: TypeAlias = Literal["online", "one-step", "smooth", "plugin"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from tcal.core._table import percent
+from tcal._results import percent
 
 INDEPENDENT_ROWS = "Rows are taken to be independent and unweighted."
 

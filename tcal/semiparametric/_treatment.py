@@ -16,11 +16,10 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal.core._input import as_number, check_rows
-from tcal.core._parallel import run_tasks
-from tcal.core._table import percent
-from tcal.core._types import Array, Indices, InputError, Mask, Seed
-from tcal.plotting._oracle import draw_overlap, draw_regression
+from tcal._data import check_rows
+from tcal._results import percent, run_tasks
+from tcal.core import Array, Indices, InputError, Mask, Seed, as_number
+from tcal.plotting import draw_overlap, draw_regression
 from tcal.semiparametric._learner import Learner, Regression
 from tcal.semiparametric._mean_relu import MeanRelu, check_options, estimate_from
 from tcal.semiparametric._rule import Stage, critical_value

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from tcal.core._arrays import sort_with_order
+from tcal._numerics._arrays import sort_with_order
 
 rng = np.random.default_rng(0)
 N = 40_000

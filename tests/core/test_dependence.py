@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tcal
-from tcal.core._dependence import bind_dependence, covariance_of_sum
+from tcal._data._dependence import bind_dependence, covariance_of_sum
 
 N = 700
 IDS = np.random.default_rng(0).integers(40, size=N)

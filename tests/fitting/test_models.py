@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import tcal
+from tcal._engine._models import closed_under_shifts, jacobian
 from tcal.builtin import Constant, Linear, Parametric
-from tcal.core._model import closed_under_shifts, jacobian
 
 X = np.random.default_rng(0).normal(size=(20, 2))
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 import tcal
+from tcal._data._rows import check_rows
 from tcal.builtin import Linear
-from tcal.core._input import check_rows
-from tcal.reporting._group import serial_correlation
+from tcal.comparison._standings import serial_correlation
 
 
 def sample(n=400, rho=0.0):

@@ -1,0 +1,173 @@
+"""Dask collections as partitions of rows, which workers reduce to small summaries."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import attrs
+import numpy as np
+
+from tcal._data._rows import Rows, as_vector, check_rows
+from tcal.core import Array, InputError, as_count, import_extra
+
+_FAN_IN = 8
+_MOST_BINS = 4096
+
+
+class Summary(Protocol):
+    """What a partition is reduced to. Its size must not grow with the rows."""
+
+    def __add__(self, other: Self, /) -> Self: ...
+
+    def __mul__(self, factor: float, /) -> Self:
+        """The summary of the same rows with all weights multiplied by the factor."""
+
+
+S = TypeVar("S", bound=Summary)
+
+
+def is_partitioned(*columns: object) -> bool:
+    for column in columns:  # noqa: SIM110
+        if hasattr(type(column), "__dask_graph__"):
+            return True
+    return False
+
+
+def resolution_for(resolution: int | None, *columns: object, default: int = 512) -> int | None:
+    """The number of bins for partitioned columns, and None for columns in memory."""
+    if not is_partitioned(*columns):
+        if resolution is not None:
+            raise InputError("resolution applies to Dask collections only. Leave it out.")
+        return None
+    if resolution is not None and as_count("resolution", resolution, 2) > _MOST_BINS:
+        raise InputError(f"resolution is {resolution}, above the limit of {_MOST_BINS} bins.")
+    return resolution or default
+
+
+@attrs.frozen(eq=False)
+class Partitions:
+    """Lazy partitions of outcomes y, predictions z and perhaps weights."""
+
+    _parts: Sequence[Any]
+
+    @classmethod
+    def of(cls, y: Any, z: Any, weights: Any) -> "Partitions":
+        columns = {"y": y, "z": z} | ({} if weights is None else {"weights": weights})
+        if all(hasattr(column, "map_partitions") for column in columns.values()):
+            return cls(_frame_parts(columns))
+        if (
+            sum(
+                hasattr(type(column), "iloc") or hasattr(column, "divisions")
+                for column in columns.values()
+            )
+            > 1
+        ):
+            raise InputError(
+                "Series can be matched by their index only if all columns are Dask series. "
+                "Take them from one Dask data frame, or pass arrays to pair the rows by position."
+            )
+        return cls(_array_parts(columns))
+
+    def reduce(self, summarise: Callable[[Rows], S]) -> S:
+        """The sum of all partitions' summaries, in one pass. `summarise` gets checked rows."""
+        delayed = import_extra("dask", "dask").delayed
+        task = delayed(partial(_summarise, summarise))
+        level = [task(number, part) for number, part in enumerate(self._parts)]
+        while len(level) > 1:
+            level = [
+                delayed(_merge)(*level[k : k + _FAN_IN]) for k in range(0, len(level), _FAN_IN)
+            ]
+        total: _Weighted[S] | None = level[0].compute()
+        if total is None:
+            raise InputError("y is empty, or all weights are zero. Pass at least one row.")
+        return total.summary
+
+    def mean(self, sums: Callable[[Rows], Array]) -> Array:
+        """The weighted mean of anything whose weighted sums over checked rows `sums` gives."""
+        totals = self.reduce(partial(_with_weight, sums))
+        return totals[1:] / float(totals[0])
+
+
+@attrs.frozen(eq=False)
+class _Weighted(Generic[S]):
+    """Each partition rescales its weights: its `largest` became `scaled`."""
+
+    summary: S
+    largest: float
+    scaled: float
+
+    def __add__(self, other: "_Weighted[S]") -> "_Weighted[S]":
+        heavy, light = (self, other) if self.largest >= other.largest else (other, self)
+        factor = light.largest / heavy.largest * heavy.scaled / light.scaled
+        return attrs.evolve(heavy, summary=heavy.summary + light.summary * factor)
+
+
+def _summarise(
+    summarise: Callable[[Rows], S], number: int, part: Sequence[Any]
+) -> _Weighted[S] | None:
+    y, z, weights = part[0], part[1], part[2] if len(part) > 2 else None
+    try:
+        given = np.ones(len(y[:1])) if weights is None else as_vector("weights", weights)
+        if not given.any() and len(as_vector("y", y)) == len(as_vector("z", z)):
+            return None
+        rows = check_rows(y, {"z": z}, weights=weights)
+        scaled = 1.0 if rows.weights is None else float(rows.weights.max())
+        return _Weighted(summarise(rows), float(given.max()), scaled)
+    except InputError as error:
+        raise InputError(f"In partition {number}: {error}") from None
+
+
+def _merge(*parts: _Weighted[S] | None) -> _Weighted[S] | None:
+    present = [part for part in parts if part is not None]
+    return reduce(_Weighted.__add__, present) if present else None
+
+
+def _with_weight(sums: Callable[[Rows], Array], rows: Rows) -> Array:
+    return np.append(rows.total_weight, sums(rows))
+
+
+def _frame_parts(columns: Mapping[str, Any]) -> list[Any]:
+    """One task takes all columns, so that Dask reads each file once, and only these columns."""
+    if len({column.npartitions for column in columns.values()}) > 1:
+        raise _misaligned(columns)
+    first, *others = columns.values()
+    options = {"meta": first._meta, "enforce_metadata": False, "transform_divisions": False}
+    return list(first.map_partitions(_together, *others, **options).to_delayed())
+
+
+def _array_parts(columns: Mapping[str, Any]) -> list[Any]:
+    dask, dask_array = import_extra("dask", "dask"), import_extra("dask.array", "dask")
+    arrays = {}
+    for name, column in columns.items():
+        if hasattr(column, "to_dask_array"):
+            column = column.to_dask_array(lengths=True)
+        elif not is_partitioned(column):
+            column = dask_array.from_array(as_vector(name, column), name=False)
+        if column.ndim == 0 or column.shape[1:] not in ((), (1,)):
+            raise InputError(f"{name} must be one column of values, but has shape {column.shape}.")
+        arrays[name] = column[:, 0] if column.ndim == 2 else column
+    finest = max(arrays.values(), key=lambda array: int(array.npartitions))
+    if any(np.isnan(array.shape[0]) for array in arrays.values()):
+        if any(array.npartitions != finest.npartitions for array in arrays.values()):
+            raise _misaligned(arrays)
+    else:
+        for name, array in arrays.items():
+            if len(array) != (length := len(arrays["y"])):
+                raise InputError(
+                    f"y has {length} rows but {name} has {len(array)}. They must match."
+                )
+            arrays[name] = array.rechunk(finest.chunks)
+    blocks = (array.to_delayed(optimize_graph=False) for array in arrays.values())
+    return [dask.delayed(_together)(*part) for part in zip(*blocks, strict=True)]
+
+
+def _together(*columns: Any) -> tuple[Any, ...]:
+    return columns
+
+
+def _misaligned(columns: Mapping[str, Any]) -> InputError:
+    counts = ", ".join(f"{name} has {column.npartitions}" for name, column in columns.items())
+    return InputError(
+        f"The columns must be partitioned alike, but {counts} partitions. "
+        "Take them from one data frame."
+    )

@@ -1,0 +1,38 @@
+"""Rows in the order of their predictions."""
+
+import attrs
+import numpy as np
+
+from tcal._data import Rows
+from tcal._engine._bound import bind
+from tcal._engine._isotonic import isotonic
+from tcal._numerics import ends_of_ties, sort_with_order, unsorted
+from tcal.core import Array, IdentificationFunction, Indices, Mask
+
+
+@attrs.frozen(eq=False)
+class SortedRows:
+    """Copies of the checked rows in the order of the predictions z."""
+
+    y: Array
+    z: Array
+    weights: Array | None
+    order: Indices
+    ends: Mask
+    """True at the last row of each group of tied predictions."""
+
+    @classmethod
+    def of(cls, rows: Rows, z: Array) -> "SortedRows":
+        ordered, order = sort_with_order(z)
+        weights = None if rows.weights is None else rows.weights.take(order)
+        return cls(rows.y.take(order), ordered, weights, order, ends_of_ties(ordered))
+
+    def mean(self, values: Array) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def isotonic(self, functional: IdentificationFunction, *, upper: bool = False) -> Array:
+        bound = bind(functional, self.y)
+        return isotonic(bound, self.weights, self.ends, upper=upper)
+
+    def unsorted(self, values: Array) -> Array:
+        return unsorted(values, self.order)

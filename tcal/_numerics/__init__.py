@@ -1,0 +1,66 @@
+"""Array work that knows nothing of functionals: sorting, roots, quadrature, linear algebra."""
+
+from tcal._numerics._arrays import (
+    CACHE_ROWS,
+    Scalar,
+    bulk_range,
+    chunks,
+    ends_of_ties,
+    nearest_to_zero,
+    ranges,
+    ratio,
+    sort_with_order,
+    spread_sample,
+    starts_from_ends,
+    times,
+    typical,
+    unsorted,
+)
+from tcal._numerics._bins import Bins, Sketch
+from tcal._numerics._bisection import bisect, converge, row_roots
+from tcal._numerics._blocks import ROUNDING, Blocks
+from tcal._numerics._differences import differences, has_jump
+from tcal._numerics._linear import gram, null_space, symmetric_root
+from tcal._numerics._quadrature import (
+    Integrand,
+    integrate,
+    require_density,
+    turning_points,
+    weighted,
+)
+from tcal._numerics._random import as_generator
+
+__all__ = [
+    "CACHE_ROWS",
+    "ROUNDING",
+    "Bins",
+    "Blocks",
+    "Integrand",
+    "Scalar",
+    "Sketch",
+    "as_generator",
+    "bisect",
+    "bulk_range",
+    "chunks",
+    "converge",
+    "differences",
+    "ends_of_ties",
+    "gram",
+    "has_jump",
+    "integrate",
+    "nearest_to_zero",
+    "null_space",
+    "ranges",
+    "ratio",
+    "require_density",
+    "row_roots",
+    "sort_with_order",
+    "spread_sample",
+    "starts_from_ends",
+    "symmetric_root",
+    "times",
+    "turning_points",
+    "typical",
+    "unsorted",
+    "weighted",
+]

@@ -1,0 +1,147 @@
+"""Array work that several algorithms share: sorting, tie groups, chunks and exact sums."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tcal.core import (
+    Array,
+    Indices,
+    Mask,
+    PerRow,
+)
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+CACHE_ROWS = 1 << 15
+"""Rows whose temporaries stay in the processor's cache."""
+_PACKED_SORT_FROM = 2048
+
+# Until a process has freed one large block, glibc hands mid-sized temporaries back to the system
+# after every use, and faulting them in again doubles the time at 10⁵ rows. This one is never
+# touched, so it costs no memory.
+np.empty(30 << 20, dtype=np.uint8)
+
+
+def chunks(length: int, size: int = CACHE_ROWS) -> Iterator[slice]:
+    size = max(size, 1)
+    for start in range(0, length, size):
+        yield slice(start, min(start + size, length))
+
+
+def times(first: PerRow, second: PerRow) -> Array:
+    """The product under the convention of measure theory, 0·∞ = 0."""
+    if isinstance(first, float) and isinstance(second, np.ndarray) and 0 < abs(first) < np.inf:
+        return second if first == 1 else first * second
+    with np.errstate(invalid="ignore"):
+        product: Array = np.asarray(first * second)
+    if np.isnan(product).any():
+        return np.where((first == 0) | (second == 0), 0.0, product)
+    return product
+
+
+def sort_with_order(values: Array) -> tuple[Array, Indices]:
+    """The sorted values and the stable order that sorts them.
+
+    NumPy sorts integers several times faster than it finds an order. So each row number rides in
+    the low bits of its value's key, and the few neighbours that this confuses are mended after.
+    """
+    if len(values) < _PACKED_SORT_FROM:
+        order = np.argsort(values, kind="stable")
+        return values[order], order
+    row_mask = np.uint64((1 << (len(values) - 1).bit_length()) - 1)
+    keys = _packed_keys(values, row_mask)
+    keys.sort()
+    order = (keys & row_mask).view(np.intp)
+    ordered = values.take(order)
+    inversions = np.flatnonzero(ordered[1:] < ordered[:-1])
+    if len(inversions):
+        confused = keys[inversions] & ~row_mask
+        confused = confused[ends_of_ties(confused)]
+        starts = np.searchsorted(keys, confused)
+        rows = ranges(starts, np.searchsorted(keys, confused | row_mask, side="right") - starts)
+        mended = rows[np.argsort(ordered[rows], kind="stable")]
+        ordered[rows], order[rows] = ordered[mended], order[mended]
+    return ordered, order
+
+
+def _packed_keys(values: Array, row_mask: np.uint64) -> NDArray[np.uint64]:
+    """Integers that rise with the values, with the row's number in the bits of `row_mask`."""
+    lowest, highest = _rising_bits(np.array([values.min(), values.max()]))
+    unused = np.uint64(64 - max((int(highest) - int(lowest)).bit_length(), 1))
+    keys = np.arange(len(values), dtype=np.uint64)
+    for part in chunks(len(values)):
+        bits = _rising_bits(values[part])
+        bits -= lowest
+        leading = bits.view(np.uint64)
+        leading <<= unused
+        leading &= ~row_mask
+        keys[part] |= leading
+    return keys
+
+
+def _rising_bits(values: Array) -> NDArray[np.int64]:
+    bits = (values + 0.0).view(np.int64)  # adding zero turns −0.0 into 0.0
+    bits ^= (bits >> 63) & np.int64(2**63 - 1)
+    return bits
+
+
+def unsorted(values: NDArray[Scalar], order: Indices) -> NDArray[Scalar]:
+    """Values that were sorted by `order`, back in row order."""
+    result = np.empty(values.shape, values.dtype)
+    result[order] = values
+    return result
+
+
+def ranges(starts: Indices, sizes: Indices) -> Indices:
+    """The ranges start, …, start + size − 1, one after another."""
+    offsets = starts - (np.cumsum(sizes) - sizes)
+    rows: Indices = np.repeat(offsets, sizes) + np.arange(sizes.sum())
+    return rows
+
+
+def ends_of_ties(ordered: NDArray[Any]) -> Mask:
+    """True at the last row of each run of equal values."""
+    ends = np.ones(len(ordered), dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=ends[:-1])
+    return ends
+
+
+def starts_from_ends(ends: Mask) -> Indices:
+    return np.concatenate(([0], np.flatnonzero(ends[:-1]) + 1))
+
+
+def spread_sample(values: Array, size: int) -> Array:
+    """Up to `size` values at even ranks, the extremes included."""
+    ordered = np.sort(values)
+    if len(values) <= size:
+        return ordered
+    return ordered[np.arange(size) * (len(values) - 1) // (size - 1)]
+
+
+def nearest_to_zero(*columns: Array) -> float:
+    """The point of the columns' range nearest zero. Measured from it, no value loses digits."""
+    lowest, highest = min(c.min() for c in columns), max(c.max() for c in columns)
+    return float(min(max(0.0, lowest), highest))
+
+
+def typical(values: Array) -> float:
+    """The middle size among the finite values that are not zero, or zero if there is none."""
+    sizes = np.abs(values).ravel()
+    sizes.sort()
+    first, last = sizes.searchsorted((5e-324, np.inf))
+    return float(sizes[(first + last) // 2]) if first < last else 0.0
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """The quotient, or zero where the denominator is not positive."""
+    return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))
+
+
+def bulk_range(values: Array) -> tuple[float, float]:
+    """The range of the values, less a few far outliers."""
+    lowest, low, high, highest = np.quantile(values, [0, 0.005, 0.995, 1], method="nearest")
+    reach = high - low or highest - lowest
+    return float(max(lowest, low - reach / 2)), float(min(highest, high + reach / 2))

@@ -1,0 +1,85 @@
+"""Tables in results: as text, in a notebook and as a data frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+
+from tcal.core import import_extra
+
+_MOST_ROWS = 60
+
+
+@attrs.frozen(eq=False, repr=False)
+class Table:
+    """Named columns of equal length, under an optional title and above optional notes."""
+
+    columns: Mapping[str, Sequence[Any] | np.typing.NDArray[Any]]
+    title: str = ""
+    notes: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def text(self, most_rows: int | None = _MOST_ROWS) -> str:
+        columns = []
+        for name, values in self.columns.items():
+            cells = [name, *map(format_cell, values[:most_rows])]
+            pad = str.ljust if len(values) and isinstance(values[0], str) else str.rjust
+            width = max(map(len, cells))
+            columns.append([pad(cell, width) for cell in cells])
+        lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+        return "\n".join(filter(None, [self.title, *lines, *self._notes(most_rows)]))
+
+    def html(self, most_rows: int | None = _MOST_ROWS) -> str:
+        from html import escape
+
+        head = "".join(f"<th>{escape(name)}</th>" for name in self.columns)
+        rows = zip(*(values[:most_rows] for values in self.columns.values()), strict=True)
+        body = "".join(
+            "<tr>" + "".join(f"<td>{escape(format_cell(cell))}</td>" for cell in row) + "</tr>"
+            for row in rows
+        )
+        caption = f"<caption>{escape(self.title)}</caption>" if self.title else ""
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes(most_rows))
+        return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{notes}"
+
+    def to_frame(self, backend: Literal["pandas", "polars"] = "pandas") -> Any:
+        narwhals = import_extra("narwhals", "frames")
+        return narwhals.from_dict(dict(self.columns), backend=backend).to_native()
+
+    def _repr_html_(self) -> str:
+        return self.html()
+
+    def _notes(self, most_rows: int | None) -> list[str]:
+        hidden = 0 if most_rows is None else len(self) - most_rows
+        return [f"… and {hidden} more rows; .to_frame() has all."] * (hidden > 0) + [*self.notes]
+
+
+class Tabular(ABC):
+    """A result that prints as its table, shows it in a notebook and converts to a data frame."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def table(self) -> Table: ...
+
+    def to_frame(self, backend: Literal["pandas", "polars"] = "pandas") -> Any:
+        return self.table().to_frame(backend)
+
+    def __repr__(self) -> str:
+        return self.table().text()
+
+    def _repr_html_(self) -> str:
+        return self.table().html()
+
+
+def format_cell(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:.5g}"
+    return "" if value is None else str(value)

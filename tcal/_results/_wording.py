@@ -1,0 +1,36 @@
+"""How numbers and lists read in a sentence."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+NOTABLE = 0.05
+_MOST_LISTED = 8
+
+
+def listed(items: Iterable[str]) -> str:
+    words = list(items)
+    if len(words) > _MOST_LISTED:
+        words[_MOST_LISTED - 1 :] = [f"{len(words) - _MOST_LISTED + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def p_is(pvalue: float) -> str:
+    return "p < 0.0001" if pvalue < 1e-4 else f"p = {pvalue:.2g}"
+
+
+def rounded(value: float, resolution: float = 0.0) -> str:
+    """Three digits, or as many more as show a change of `resolution`."""
+    digits = 3
+    if 0 < resolution < abs(value) < np.inf:
+        digits = int(np.clip(2 + np.log10(abs(value) / resolution), 3, 15))
+    return f"{float(f'{value:.{digits}g}'):,.15g}"

@@ -1,0 +1,50 @@
+"""Which forecast is better: score tests, Murphy differences and tables of many models."""
+
+from tcal.comparison._columns import Column, Columns
+from tcal.comparison._compare import compare
+from tcal.comparison._keys import Coded, describe
+from tcal.comparison._leaderboard import Comparison
+from tcal.comparison._mean_losses import ScoreTest, determination, score_test, skill_score
+from tcal.comparison._murphy_difference import (
+    DominanceTest,
+    MurphyDifference,
+    dominance_test,
+    murphy_difference,
+    murphy_difference_of,
+)
+from tcal.comparison._notes import (
+    SERIAL_LEVEL,
+    about_serial_correlation,
+    about_the_columns,
+    about_the_data,
+    about_the_failure,
+    groups_in,
+)
+from tcal.comparison._standings import Group, Standing, serial_correlation
+
+__all__ = [
+    "SERIAL_LEVEL",
+    "Coded",
+    "Column",
+    "Columns",
+    "Comparison",
+    "DominanceTest",
+    "Group",
+    "MurphyDifference",
+    "ScoreTest",
+    "Standing",
+    "about_serial_correlation",
+    "about_the_columns",
+    "about_the_data",
+    "about_the_failure",
+    "compare",
+    "describe",
+    "determination",
+    "dominance_test",
+    "groups_in",
+    "murphy_difference",
+    "murphy_difference_of",
+    "score_test",
+    "serial_correlation",
+    "skill_score",
+]

@@ -1,0 +1,120 @@
+"""Several models side by side: scores, their parts, calibration and dominance."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from tcal._data import Clustered, Dependence, check_rows
+from tcal._engine import Loss, LossLike, as_loss, check_loss
+from tcal._numerics import as_generator
+from tcal._results import run_tasks
+from tcal.comparison._align import Aligned, align, title_of
+from tcal.comparison._columns import Column, Columns, Source
+from tcal.comparison._keys import combine, loss_at, split
+from tcal.comparison._leaderboard import RESERVED, Comparison
+from tcal.comparison._standings import Group, judge
+from tcal.core import Indices, Seed
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+def compare(
+    y: Column,
+    predictions: Columns,
+    loss: LossLike | Callable[[float], LossLike],
+    by: Columns = None,
+    *,
+    data: object = None,
+    model: Column = None,
+    target: Columns = None,
+    level: Column = None,
+    weights: Column = None,
+    dependence: Dependence | None = None,
+    drop_missing: bool = False,
+    tests: bool = True,
+    rng: Seed = None,
+    executor: "Executor | None" = None,
+) -> Comparison:
+    """Score, decompose and test each model in each group, on the targets that all predict.
+
+    `predictions` is a mapping from names to columns, or a data frame with one column a model.
+    With a table as `data`, any column may be given by its name. In a long table, `model` says
+    whose prediction a row holds and `target` what it predicts. With a column of levels as `level`,
+    `loss` is a family such as "quantile". `tests=False` leaves out p-values and dominance.
+
+    >>> result = compare([0, 1], {"sharp": [0.2, 0.8], "blunt": [0.4, 0.6]}, "mean")
+    >>> result.score.round(2), result.dominated_by
+    (array([0.04, 0.16]), ((), ('sharp',)))
+    """
+    source = Source.of(data)
+    dependence = source.dependence(dependence)
+    aligned = align(
+        source.one("y", y),
+        source.several("predictions", predictions, "model"),
+        by=source.several("by", by, "group"),
+        model=source.one("model", model),
+        target=source.several("target", target, "target"),
+        level=source.one("level", level),
+        weights=source.one("weights", weights),
+        dependence=dependence,
+        drop_missing=drop_missing,
+    )
+    if aligned.level is None:
+        losses = [as_loss(loss)]  # type: ignore[arg-type]
+    else:
+        losses = [loss_at(loss, each) for each in aligned.level.labels]
+    groups = tuple(_groups(aligned, losses, dependence))
+    generator = as_generator(rng)
+    seed = int(generator.integers(2**63)) if isinstance(rng, np.random.Generator) else rng
+    task = partial(judge, tests=tests, seed=seed)
+    return Comparison(
+        loss_name=loss if isinstance(loss, str) else None,
+        left_out=aligned.left_out,
+        lacking=aligned.lacking,
+        crossed_rows=aligned.crossed_rows,
+        zero_weights=aligned.zero_weights,
+        tested=tests,
+        has_levels=aligned.level is not None,
+        parts=tuple(zip(groups, run_tasks(task, groups, executor, "Comparing"), strict=True)),
+    )
+
+
+def _groups(aligned: Aligned, losses: list[Loss], dependence: Dependence | None) -> Iterator[Group]:
+    level, taken = aligned.level, RESERVED - ({"level"} if aligned.level is None else set())
+    keys = {f"{key.name}_group" if key.name in taken else key.name: key for key in aligned.by}
+    keys |= {} if level is None else {level.name: level}
+    for units in split(*combine(keys.values(), aligned.positions[0])):
+        positions = aligned.positions.take(units, axis=1) if keys else aligned.positions
+        row = positions[0, 0]
+        labels = {name: key.label(row) for name, key in keys.items()}
+        loss = losses[0 if level is None else level.codes[row]]
+        yield _group(aligned, positions, labels, loss, dependence)
+
+
+def _group(
+    aligned: Aligned,
+    positions: Indices,
+    labels: dict[str, object],
+    loss: Loss,
+    dependence: Dependence | None,
+) -> Group:
+    first, testable = positions[0], True
+    if aligned.clusters is not None:
+        clusters = aligned.clusters[first]
+        testable = bool(clusters.min() < clusters.max())
+        dependence = Clustered(clusters) if testable else None
+    weights = None if aligned.weights is None else aligned.weights[first]
+    rows = check_rows(aligned.y[first], weights=weights, dependence=dependence)
+    if rows.kept is not None:  # weights so small beside the others that they round to zero
+        positions = positions[:, rows.kept]
+    columns = {}
+    for (name, values), own in zip(aligned.predictions.items(), positions, strict=True):
+        columns[name] = values[own]
+        # Numbered by the user's rows, so that a message names the right one.
+        numbered = attrs.evolve(rows, columns={title_of(name): columns[name]}, kept=own)
+        check_loss(loss, numbered, title_of(name))
+    return Group(labels, loss, attrs.evolve(rows, columns=columns), testable)

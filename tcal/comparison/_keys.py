@@ -1,0 +1,136 @@
+"""Labelled codes: the groups, models, targets and levels of a table's rows."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from tcal._data import as_vector, group_codes
+from tcal._engine import Loss, LossLike, as_loss
+from tcal._numerics import ends_of_ties, sort_with_order
+from tcal.core import Indices, InputError
+
+LEVEL = "level"
+
+
+@attrs.frozen(eq=False)
+class Coded:
+    """A column of labels whose row i holds `distinct[codes[i]]`: far quicker than text a row."""
+
+    codes: Indices
+    distinct: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+@attrs.frozen(eq=False)
+class Key:
+    """Each row's position among the sorted `labels`."""
+
+    name: str
+    codes: Indices
+    labels: list[Any]
+
+    @classmethod
+    def of(cls, name: str, values: Any, *, gaps: bool = False) -> "Key":
+        """With `gaps`, rows without a label form a last group, whose label is None."""
+        try:
+            codes, labels = _codes(name, values)
+        except TypeError as error:
+            raise InputError(f"{name} must hold labels such as text or numbers: {error}") from None
+        if (missing := codes < 0).any():
+            if not gaps:
+                row = int(np.argmax(missing))
+                raise InputError(f"{name} has a missing value in row {row}. Label every row.")
+            codes, labels = np.where(missing, len(labels), codes), [*labels, None]
+        return cls(name, codes, [_plain(label) for label in labels])
+
+    @classmethod
+    def of_levels(cls, values: Any) -> "Key":
+        """The levels that were meant: arithmetic and single precision leave them a little off."""
+        given, codes = np.unique(as_vector(LEVEL, values), return_inverse=True)
+        digits = 6 if (given.astype(np.float32) == given).all() else 12
+        rounded = [float(f"{level:.{digits}g}") for level in given]
+        meant, merged = np.unique(rounded, return_inverse=True)
+        return cls(LEVEL, merged[codes], meant.tolist())
+
+    def label(self, row: int) -> Any:
+        return self.labels[self.codes[row]]
+
+
+def combine(keys: Iterable[Key], rows: Indices) -> tuple[Indices, int]:
+    """For each of `rows`, its rank among the keys' distinct combinations; and how many exist."""
+    codes, count = np.zeros(len(rows), np.intp), 1
+    for key in keys:
+        codes, count = codes * len(key.labels) + key.codes[rows], count * len(key.labels)
+        if count <= 4 * len(rows):
+            ranks = np.cumsum(np.bincount(codes, minlength=count) > 0) - 1
+            codes = ranks[codes]
+        else:
+            ordered, order = sort_with_order(codes.astype(float))
+            ends = ends_of_ties(ordered)
+            codes[order] = np.cumsum(ends) - ends
+        count = int(codes.max()) + 1
+    return codes, count
+
+
+def split(codes: Indices, count: int) -> list[Indices]:
+    """The rows that have each code, in their order."""
+    if count == 1:
+        return [np.arange(len(codes))]
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
+
+
+def describe(labels: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {show(label)}" for name, label in labels.items())
+
+
+def show(label: object) -> str:
+    return "(missing)" if label is None else str(label)
+
+
+def loss_at(family: LossLike | Callable[[float], LossLike], level: float) -> Loss:
+    """The member of a family such as "quantile" or `Quantile`."""
+    if isinstance(family, str) and ":" not in family:
+        return as_loss(f"{family}:{level!r}")
+    refusal = InputError(
+        f"With a column of levels, name a family such as 'quantile' in place of {family!r}, "
+        "or pass a function from the level to a loss."
+    )
+    if not callable(family):
+        raise refusal
+    try:
+        member: Any = family(level)  # type: ignore[call-arg, arg-type]
+    except TypeError as error:
+        raise refusal from error
+    return as_loss(member)
+
+
+def _codes(name: str, values: Any) -> tuple[Indices, list[Any]]:
+    # A frame's own library tells text apart without making a Python object of each row.
+    if narwhals := sys.modules.get("narwhals"):
+        series = narwhals.from_native(values, series_only=True, pass_through=True)
+        textual = (narwhals.String, narwhals.Categorical, narwhals.Enum)
+        if isinstance(series, narwhals.Series) and series.dtype in textual:
+            labels = group_codes(name, series.drop_nulls().unique().to_native())[1]
+            places = series.replace_strict(
+                labels, list(range(len(labels))), default=-1, return_dtype=narwhals.Int64
+            )
+            return places.fill_null(-1).to_numpy(), labels
+    if not isinstance(values, Coded):
+        return group_codes(name, values)
+    codes, labels = group_codes(name, values.distinct)
+    return codes[values.codes], labels
+
+
+def _plain(label: Any) -> Any:
+    if isinstance(label, np.datetime64):
+        day = label.astype("datetime64[D]")
+        return day.item() if day == label else label.astype("datetime64[us]").item()
+    if isinstance(label, np.timedelta64):
+        label = label.astype("timedelta64[us]")
+    return label.item() if isinstance(label, np.generic) else label

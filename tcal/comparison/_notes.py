@@ -1,0 +1,109 @@
+"""The sentences that stand under a comparison's table, and again in its report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from tcal._results import counted, listed, p_is, rounded
+from tcal.core import Array
+
+SERIAL_LEVEL = 0.01
+
+
+class Compared(Protocol):
+    """What the sentences read from a `Comparison`."""
+
+    @property
+    def groups(self) -> Sequence[Mapping[str, Any]]: ...
+    @property
+    def models(self) -> Sequence[str]: ...
+    @property
+    def has_levels(self) -> bool: ...
+    @property
+    def left_out(self) -> int: ...
+    @property
+    def lacking(self) -> Mapping[str, int]: ...
+    @property
+    def zero_weights(self) -> int: ...
+    @property
+    def crossings(self) -> Mapping[str, int] | None: ...
+    @property
+    def tested(self) -> bool: ...
+    @property
+    def exact(self) -> bool: ...
+    @property
+    def pvalue(self) -> Array: ...
+    @property
+    def model_pvalues(self) -> Mapping[str, float]: ...
+
+
+def groups_in(result: Compared) -> str:
+    """What to call the groups."""
+    only_levels = result.has_levels and len(result.groups[0]) == 1
+    return "levels" if only_levels else "groups"
+
+
+def shared_assumptions(stated: Sequence[str]) -> str:
+    """Groups differ in their numbers of lags or clusters, so the first stands for all."""
+    first = stated[0] if stated else "the clusters are independent"
+    others = " (in the first group, and likewise in the others)" * (len(set(stated)) > 1)
+    return f"{first}{others}, and the predictions were made without these outcomes"
+
+
+def about_the_data(result: Compared) -> list[str]:
+    notes = []
+    if result.left_out:
+        noun = "target-and-level pair" if result.has_levels else "target"
+        who = listed(f"{name} lacks {count:,}" for name, count in result.lacking.items() if count)
+        notes.append(
+            f"Compared on shared targets, with {counted(result.left_out, noun)} left out: {who}."
+        )
+    if result.zero_weights:
+        notes.append(f"Left out: {counted(result.zero_weights, 'row')} of weight zero.")
+    if any(label is None for labels in result.groups for label in labels.values()):
+        notes.append("Rows without a label form a group of their own.")
+    if result.has_levels and result.crossings is None:
+        notes.append("Crossing levels were not looked for, as no target columns were named.")
+    if crossed := {name: count for name, count in (result.crossings or {}).items() if count}:
+        who = listed(f"{counted(count, 'target')} for {name}" for name, count in crossed.items())
+        notes.append(f"Levels cross at {who}. They are scored as given.")
+    return notes
+
+
+def about_the_columns(result: Compared) -> list[str]:
+    if not result.tested:
+        return []
+    notes = ["pvalue: a small one refutes calibration."]
+    if len(result.models) > 1:
+        notes[0] += " pvalue_vs_best: a small one shows a score above the best."
+        proof = "" if result.exact else " (not proved: compared at finitely many thresholds)"
+        notes.append(f"dominated_by: no consistent loss prefers this model on these rows{proof}.")
+    tested = int(np.isfinite(result.pvalue).sum()) // len(result.models)
+    if tested > 1:
+        each = listed(f"{name} ({p_is(p)})" for name, p in result.model_pvalues.items())
+        notes.append(f"Calibration in all {tested:,} {groups_in(result)} at once: {each}.")
+    if untested := len(result.groups) - tested:
+        notes.append(f"No p-values in {counted(untested, 'group')} with one cluster only.")
+    return notes
+
+
+def about_serial_correlation(correlations: Mapping[str, float]) -> list[str]:
+    if not correlations:
+        return []
+    who = listed(f"{value:.2f} for {name}" for name, value in correlations.items())
+    effect = "small" if max(correlations.values()) > 0 else "large"
+    return [
+        f"The errors V show serial correlation between neighbouring rows ({who}), but no "
+        f"dependence was declared. If the rows are in time order, the p-values are too {effect}: "
+        "use dependence=Serial() or --serial, or Clustered(ids) or --cluster for related rows."
+    ]
+
+
+def about_the_failure(direction: str | None, span: tuple[float, float] | None) -> str:
+    """The end of a sentence that says a model is miscalibrated."""
+    if direction is None or span is None:
+        return "."
+    low, high = (rounded(end, span[1] - span[0]) for end in span)
+    place = f"of {low}" if low == high else f"from {low} to {high}"
+    return f": its predictions {place} are {direction}."

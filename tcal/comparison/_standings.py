@@ -1,0 +1,138 @@
+"""The comparison of several models on one set of rows."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from math import comb, erfc
+from typing import Any
+
+import attrs
+import numpy as np
+
+from tcal._data import IndependentRows, Rows
+from tcal._engine import Loss, bind_loss, identify, identify_right
+from tcal.calibration import Direction, calibration_test_of, decompose_of
+from tcal.comparison._keys import describe
+from tcal.comparison._mean_losses import score_test_of
+from tcal.core import Array, IdentificationFunction, InputError
+from tcal.losses import dominance_of
+
+_VOLATILITY_LAGS = (1, 2, 3)
+"""Lag one alone would take joint exceedances of a quantile for volatility, and lose power."""
+
+
+@attrs.frozen(eq=False)
+class Group:
+    """One group at one level. `rows` has a column for each model."""
+
+    labels: Mapping[str, Any]
+    loss: Loss
+    rows: Rows
+    testable: bool = True
+
+
+@attrs.frozen
+class Standing:
+    """One row of a comparison: a model in a group. What was not tested is NaN or None."""
+
+    model: str
+    score: float
+    miscalibration: float
+    discrimination: float
+    uncertainty: float
+    pvalue: float = np.nan
+    direction: Direction | None = None
+    range: tuple[float, float] | None = None
+    pvalue_vs_best: float = np.nan
+    dominated_by: tuple[str, ...] = ()
+    autocorrelation: float = np.nan
+    autocorrelation_pvalue: float = np.nan
+
+
+def judge(group: Group, *, tests: bool, seed: int | None) -> tuple[Standing, ...]:
+    try:
+        standings = [_scored(group, name) for name in group.rows.columns]
+        return tuple(_tested(group, standings, seed) if tests else standings)
+    except InputError as error:
+        if not group.labels:
+            raise
+        raise InputError(f"Where {describe(group.labels)}: {error}") from None
+
+
+def serial_correlation(
+    functional: IdentificationFunction, rows: Rows, z: Array
+) -> tuple[float, float]:
+    """The correlation of w·V between neighbouring rows, and the p-value of there being none."""
+    left, right = identify(functional, z, rows.y), identify_right(functional, z, rows.y)
+    # A tie at a jump of V is no error in either direction.
+    values = np.where((left < 0) & (right > 0), 0, left)
+    if not 0 < (size := max(values.max(), -values.min())) < np.inf or values.min() == values.max():
+        return 0.0, 1.0
+    values /= size
+    values = rows.weighted(values - rows.mean(values))
+    total, squares = values[1:] @ values[:-1], values * values
+    nearby = np.mean([squares[lag:] @ squares[:-lag] for lag in _VOLATILITY_LAGS])
+    # The first variance allows for volatility that clusters, and the second for rare events.
+    variance = max(nearby, squares.sum() ** 2 / len(values))
+    if not variance:
+        return 0.0, 1.0
+    return float(total / squares.sum()), erfc(abs(total) / np.sqrt(2 * variance))
+
+
+def _scored(group: Group, name: str) -> Standing:
+    parts = decompose_of(group.loss, group.rows, group.rows[name])
+    return Standing(
+        name, parts.score, parts.miscalibration, parts.discrimination, parts.uncertainty
+    )
+
+
+def _tested(group: Group, standings: list[Standing], seed: int | None) -> list[Standing]:
+    functional, rows = group.loss.functional, group.rows
+    dominators = _dominators(functional, rows)
+    standings = [attrs.evolve(each, dominated_by=dominators[each.model]) for each in standings]
+    if not group.testable:
+        return standings
+    tested = []
+    for each, gap in zip(standings, _against_best(group, standings), strict=True):
+        z = rows[each.model]
+        test = calibration_test_of(functional, rows, z, rng=seed)
+        serial = (np.nan, np.nan)
+        if isinstance(rows.dependence, IndependentRows):
+            serial = serial_correlation(functional, rows, z)
+        tested.append(
+            attrs.evolve(
+                each,
+                pvalue=test.pvalue,
+                direction=test.direction,
+                range=test.range,
+                pvalue_vs_best=gap,
+                autocorrelation=serial[0],
+                autocorrelation_pvalue=serial[1],
+            )
+        )
+    return tested
+
+
+def _against_best(group: Group, standings: list[Standing]) -> list[float]:
+    """The sample picks the best, so each p-value allows for every pair it might have picked."""
+    rows, best = group.rows, min(standings, key=lambda each: each.score)
+    pvalues = [np.nan] * len(standings)
+    rivals = [k for k, each in enumerate(standings) if each is not best and each.score < np.inf]
+    if rivals:
+        bound = bind_loss(group.loss, rows.y)
+        lowest = bound.per_row(rows[best.model])
+        for k in rivals:
+            z = rows[standings[k].model]
+            forecasts = (group.loss.functional, z, rows[best.model])
+            test = score_test_of(rows, bound.per_row(z), lowest, forecasts=forecasts)
+            pvalues[k] = min(test.pvalue * comb(len(standings), 2), 1.0)
+    return pvalues
+
+
+def _dominators(functional: IdentificationFunction, rows: Rows) -> dict[str, tuple[str, ...]]:
+    names = list(rows.columns)
+    wins = set()
+    for first, second in combinations(names, 2):
+        verdict = dominance_of(functional, rows, rows[first], rows[second]).verdict
+        if verdict in ("first", "second"):
+            wins.add((first, second) if verdict == "first" else (second, first))
+    return {name: tuple(rival for rival in names if (rival, name) in wins) for name in names}

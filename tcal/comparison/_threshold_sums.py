@@ -1,0 +1,131 @@
+"""The sums behind a difference of Murphy curves, with their covariance.
+
+At a threshold η a row contributes (1{η ≤ first} − 1{η ≤ second})·V(η, y).
+"""
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal._data import IndependentRows, Rows, as_floats
+from tcal._engine import identify
+from tcal._inference import Evidence
+from tcal._numerics import bulk_range, chunks, spread_sample
+from tcal.core import Array, IdentificationFunction, Indices, InputError, domain_of
+
+_MARKS = 64
+_MOST_THRESHOLDS = 2000
+_VALUES_AT_ONCE = 1 << 16
+
+
+@attrs.frozen(eq=False)
+class DifferenceSums:
+    """Weighted sums of the rows' differences, in multiples of `unit`."""
+
+    thresholds: Array
+    totals: Array
+    second_moments: Array
+    """The totals' covariance if their means are zero."""
+    covariance: Array
+    skew: float
+    term: float
+    """The size of the terms that carry the variance."""
+    unit: float
+
+    @classmethod
+    def of(
+        cls,
+        functional: IdentificationFunction,
+        rows: Rows,
+        first: Array,
+        second: Array,
+        thresholds: ArrayLike | None,
+    ) -> "DifferenceSums":
+        eta = _grid(first, second) if thresholds is None else _checked(thresholds)
+        skew = term = unit = 0.0
+        for z in (first, second):
+            evidence = Evidence.of(functional, rows.y, z, rows.weights)
+            skew = max(skew, abs(evidence.skew_size(evidence.left)) * evidence.unit)
+            squares = evidence.left**2
+            typical = float(np.sqrt(squares @ squares / (squares.sum() or 1))) * evidence.unit
+            term = min(term or typical, typical)
+            unit = max(unit, evidence.unit)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        terms = _Terms(functional, eta, rows.y, first, second, weights, unit)
+        totals, moments = terms.moments(rows)
+        centring = np.column_stack([np.eye(len(eta)), -totals / rows.total_weight])
+        covariance = centring @ moments @ centring.T
+        return cls(eta, totals, moments[:-1, :-1], covariance, skew / unit, term / unit, unit)
+
+
+@attrs.frozen(eq=False)
+class _Terms:
+    """The matrix of w·(S_η(first) − S_η(second))/unit, built a few rows at a time."""
+
+    functional: IdentificationFunction
+    thresholds: Array
+    y: Array
+    first: Array
+    second: Array
+    weights: Array
+    unit: float
+
+    def at(self, rows: Indices, columns: slice = slice(None)) -> Array:
+        """One row a threshold."""
+        eta = self.thresholds[columns, None]
+        signs = (eta <= self.first[rows]).view(np.int8) - (eta <= self.second[rows]).view(np.int8)
+        inside = domain_of(self.functional)
+        eta = np.clip(eta, inside.lower, inside.upper)
+        terms = np.where(signs, identify(self.functional, eta, self.y[rows]), 0.0)
+        terms *= signs * (self.weights[rows] / self.unit)
+        return terms
+
+    def moments(self, rows: Rows) -> tuple[Array, Array]:
+        """The thresholds' sums, and the uncentred covariance of those and of the weights' sum."""
+        count = len(self.thresholds)
+        starts, stops = (
+            np.searchsorted(self.thresholds, end(self.first, self.second), "right").astype(np.int16)
+            for end in (np.minimum, np.maximum)
+        )
+        # In this order, neighbouring rows are active at the same few thresholds.
+        active = np.flatnonzero(starts < stops)
+        active = active[np.lexsort((stops[active], starts[active]))]
+        totals, moments = np.zeros(count), np.zeros((count + 1, count + 1))
+        for part in chunks(len(active), _VALUES_AT_ONCE // min(count, 64)):
+            some = active[part]
+            columns = slice(int(starts[some[0]]), int(stops[some].max()))
+            terms = self.at(some, columns)
+            totals[columns] += terms.sum(axis=1)
+            moments[columns, columns] += terms @ terms.T
+            moments[columns, -1] += terms @ self.weights[some]
+        if not isinstance(rows.dependence, IndependentRows):
+            return totals, rows.dependence.covariance_in_parts(
+                lambda some: np.vstack([self.at(some), self.weights[some]]).T, count + 1
+            )
+        moments[-1] = moments[:, -1]
+        moments[-1, -1] = self.weights @ self.weights
+        return totals, moments
+
+
+def _grid(first: Array, second: Array) -> Array:
+    """Even ranks of the predictions that differ, and even steps for the gaps between them."""
+    differ = first != second
+    if not differ.any():
+        return np.unique(spread_sample(first, _MARKS))
+    marks = spread_sample(np.concatenate([first[differ], second[differ]]), 16 * _MARKS)
+    low, high = bulk_range(marks)
+    # An irrational offset keeps the steps off round outcomes, where rounding would pick the side.
+    steps = low + (high - low) * (np.arange(_MARKS // 2) + 0.5**0.5) / (_MARKS // 2)
+    marks = np.unique(spread_sample(marks, _MARKS))
+    jumps = np.nextafter(marks[:-1], np.inf) if len(marks) <= _MARKS // 2 else marks
+    return np.unique(np.concatenate([marks, jumps, steps]))
+
+
+def _checked(thresholds: ArrayLike) -> Array:
+    eta = np.unique(as_floats("thresholds", thresholds))
+    if not 0 < len(eta) <= _MOST_THRESHOLDS:
+        raise InputError(
+            f"thresholds must hold 1 to {_MOST_THRESHOLDS} distinct values, but holds {len(eta)}. "
+            "For the curves alone, `murphy` takes any number."
+        )
+    return eta

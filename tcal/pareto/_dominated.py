@@ -1,0 +1,201 @@
+"""Is one parameter dominated?
+
+The elementary loss at η has a gradient proportional to E[V(m, Y)·∇m | m = η]. Summed over windows
+of thresholds these give g_k, with covariance S_k, and
+
+    T = max over d of min over k of −dᵀg_k / √(dᵀS_k d).
+
+If the parameter is best for some mixture of the window losses, T² is asymptotically at most χ²_p.
+"""
+
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal._data import Dependence
+from tcal._engine import Loss, bind, bind_loss, jacobian
+from tcal._results import Table, Tabular
+from tcal.core import Array, FunctionalLike, Indices, ModelLike
+from tcal.losses import Uniform
+from tcal.pareto._assembly import Windows
+from tcal.pareto._scanner import Scanner
+from tcal.pareto._study import Study, check_study
+from tcal.plotting import draw_window_gains
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_HALVINGS = 60
+
+
+@attrs.frozen(eq=False, repr=False)
+class ParetoTest(Tabular):
+    """A small `pvalue` says that moving along `direction` lowers the loss of every window.
+
+    `direction` has length one, or is zero where no direction does so even on the sample. Each row
+    of `windows` holds two thresholds, and the last is the whole line. `gains` says by how many
+    standard errors each window's loss falls, and `statistic` is the least of them. A window's loss
+    is that under `Uniform` on it, plus the last one's times a small or zero `overall_shares`.
+    """
+
+    pvalue: float
+    statistic: float
+    degrees_of_freedom: int
+    params: Array
+    direction: Array
+    names: tuple[str, ...]
+    windows: Array
+    gains: Array
+    overall_shares: Array
+    _study: Study
+
+    @property
+    def better(self) -> Array | None:
+        """A parameter along `direction` whose window losses were checked to be lower, or None."""
+        return self._improvement[0]
+
+    @property
+    def loss_changes(self) -> Array | None:
+        """The mean loss of `better` less that of `params`, under `Uniform` on each window."""
+        return self._improvement[1]
+
+    @cached_property
+    def _improvement(self) -> tuple[Array | None, Array | None]:
+        if not self.direction.any():
+            return None, None
+        study, z = self._study, self._study.predict(self.params)
+        step = _first_step(study, self.params, self.direction)
+        # The window with the least evidence is the likeliest to fail; all need the overall change.
+        order = np.append(len(self.gains) - 1, np.argsort(self.gains[:-1]))
+        for halvings in range(_HALVINGS):
+            moved = np.clip(self.params + step / 2**halvings * self.direction, *study.bounds)
+            changes = self._changes_if_all_fall(z, study.predict(moved), order)
+            if changes is not None:
+                return moved, changes
+        return None, None
+
+    def _changes_if_all_fall(self, z: Array, moved: Array, order: Indices) -> Array | None:
+        study, changes = self._study, np.zeros(len(order))
+        if not study.admits(moved.min(), moved.max()):
+            return None
+        for window in order:
+            changes[window] = _window_change(study, z, moved, *self.windows[window])
+            if not changes[window] + self.overall_shares[window] * changes[-1] < 0:
+                return None
+        return changes
+
+    def table(self) -> Table:
+        columns: dict[str, Array | tuple[str, ...]] = {
+            "parameter": self.names,
+            "tested": self.params,
+        }
+        title = f"Pareto test: p = {self.pvalue:.3g} (T = {self.statistic:.3g})"
+        note = "The data do not show this parameter to be dominated."
+        if self.pvalue <= 0.05:
+            note = f"Dominated, at the 5% level, under the losses of {len(self.windows)} windows."
+            columns["direction"] = self.direction
+            if self.better is not None:
+                columns["better"] = self.better
+        return Table(columns, title, [note, f"Assumes {self._study.rows.dependence.description}."])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each window's gain along `direction`, against the 5% critical value."""
+        z = self._study.predict(self.params)
+        critical = critical_value(self.degrees_of_freedom, 0.95)
+        spans = np.clip(self.windows, z.min(), z.max())
+        shown = slice(max(len(spans) - 1, 1))
+        return draw_window_gains(ax, spans[shown], self.gains[shown], critical)
+
+
+def pareto_test(
+    model: ModelLike,
+    X: ArrayLike,
+    y: ArrayLike,
+    functional: FunctionalLike,
+    params: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    dependence: Dependence | None = None,
+) -> ParetoTest:
+    """Test the null that no nearby parameter is better than `params` under every consistent loss.
+
+    >>> x = np.linspace(0, 1, 500)
+    >>> y = x + np.random.default_rng(0).normal(0, 0.1, 500)
+    >>> pareto_test("linear", x, y, "mean", [0.2, 1]).pvalue < 0.001
+    True
+    """
+    from scipy.special import chdtrc
+
+    study = check_study(model, X, y, functional, weights, dependence)
+    tested = study.check_params("params", params)
+    windows = Scanner(study).windows(tested)
+    assert windows is not None
+    statistic, best = windows.cone.maximise()
+    direction, gains = np.zeros(study.size), np.zeros(len(windows.lower))
+    if best is not None:
+        direction, gains = _unit(windows.basis @ best), windows.cone.ratios(best)
+    return ParetoTest(
+        1.0 if best is None else float(chdtrc(windows.rank, statistic**2)),
+        statistic,
+        windows.rank,
+        tested,
+        direction,
+        study.names,
+        np.column_stack([windows.lower, windows.upper]),
+        gains,
+        windows.shares,
+        attrs.evolve(study, rows=study.rows.detached()),
+    )
+
+
+@lru_cache
+def critical_value(rank: int, confidence: float) -> float:
+    from scipy.special import chdtri
+
+    return float(np.sqrt(chdtri(max(rank, 1), 1 - confidence)))
+
+
+def is_rejected(windows: Windows, confidence: float) -> bool:
+    """The test's decision alone, which is quicker than its statistic."""
+    return windows.cone.direction_beyond(critical_value(windows.rank, confidence)) is not None
+
+
+def _unit(vector: Array) -> Array:
+    scaled: Array = vector / np.abs(vector).max()
+    return scaled / np.linalg.norm(scaled)
+
+
+def _first_step(study: Study, params: Array, direction: Array) -> float:
+    """About the step beyond which the overall loss rises again."""
+    z, bound = study.predict(params), bind(study.functional, study.rows.y)
+    pace = np.abs(jacobian(study.model, params, study.X, study.bounds) @ direction).mean()
+    step = float(2 * (study.spread + np.abs(z - study.level).mean()) / pace)
+    for _ in range(4 * _HALVINGS):
+        near, far = (
+            study.predict(np.clip(params + share * step * direction, *study.bounds))
+            for share in (0.99, 1)
+        )
+        if (
+            study.admits(far.min(), far.max())
+            and study.rows.mean(bound.at(far) * (far - near)) <= 0
+        ):
+            break
+        step *= 0.8
+    return step
+
+
+def _window_change(study: Study, z: Array, moved: Array, lower: float, upper: float) -> float:
+    rows = study.rows
+    touched = np.flatnonzero(np.clip(z, lower, upper) != np.clip(moved, lower, upper))
+    if not len(touched):
+        return 0.0
+    before, after = (np.clip(each[touched], lower, upper) for each in (z, moved))
+    # Thresholds that no prediction crosses add the same to both losses, and only cost digits.
+    crossed = Uniform(min(before.min(), after.min()), max(before.max(), after.max()))
+    loss = bind_loss(Loss(study.functional, crossed), rows.y[touched])
+    change = loss.per_row(after) - loss.per_row(before)
+    total = change.sum() if rows.weights is None else change @ rows.weights[touched]
+    return float(total / rows.total_weight)
