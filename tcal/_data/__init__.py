@@ -12,7 +12,15 @@ from tcal._data._dependence import (
 )
 from tcal._data._groups import group_codes
 from tcal._data._partitions import Partitions, is_partitioned, resolution_for
-from tcal._data._rows import Rows, as_floats, as_matrix, as_vector, check_rows, column_names
+from tcal._data._rows import (
+    Rows,
+    as_floats,
+    as_matrix,
+    as_vector,
+    check_rows,
+    column_names,
+    precision_of,
+)
 
 __all__ = [
     "Clustered",
@@ -32,5 +40,6 @@ __all__ = [
     "covariance_of_sum",
     "group_codes",
     "is_partitioned",
+    "precision_of",
     "resolution_for",
 ]

@@ -142,7 +142,8 @@ def _array_parts(columns: Mapping[str, Any]) -> list[Any]:
         if hasattr(column, "to_dask_array"):
             column = column.to_dask_array(lengths=True)
         elif not is_partitioned(column):
-            column = dask_array.from_array(as_vector(name, column), name=False)
+            as_vector(name, column)  # checked here, and passed on in its own precision
+            column = dask_array.from_array(np.asarray(column), name=False)
         if column.ndim == 0 or column.shape[1:] not in ((), (1,)):
             raise InputError(f"{name} must be one column of values, but has shape {column.shape}.")
         arrays[name] = column[:, 0] if column.ndim == 2 else column

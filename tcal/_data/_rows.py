@@ -12,6 +12,7 @@ from tcal._data._dependence import Clustered, Dependence, RowDependence, bind_de
 from tcal.core import Array, Indices, InputError, Mask
 
 _MISSING = "Drop or fill such rows first."
+_PRECISIONS = {"f": 2.0**-24, "e": 2.0**-11}
 
 
 @attrs.frozen(eq=False)
@@ -20,6 +21,8 @@ class Rows:
 
     `weights` is None where all are equal, and otherwise has its largest value near one.
     `kept` holds the rows' positions among the `given` ones, or None where none was dropped.
+    `precision` is the relative half-spacing of the coarsest float type in which y and the
+    predictions came: 2⁻²⁴ for float32, 2⁻¹¹ for float16, and otherwise zero.
     """
 
     y: Array
@@ -28,6 +31,7 @@ class Rows:
     dependence: RowDependence
     kept: Indices | None
     given: int
+    precision: float = 0.0
 
     def __len__(self) -> int:
         return len(self.y)
@@ -77,7 +81,12 @@ def check_rows(
     others = dict(untouched or {})
     if isinstance(dependence, Clustered):
         others["ids"] = dependence.ids
-    arrays = {name: as_vector(name, values) for name, values in vectors.items()}
+    arrays, precision = {}, 0.0
+    for name, values in vectors.items():
+        array, own = _read(name, values)
+        arrays[name] = _one_column(name, array)
+        if own > precision and name != "weights":
+            precision = own
     arrays |= {name: as_matrix(name, values) for name, values in (matrices or {}).items()}
     given = len(arrays["y"])
     _require_same_length(given, arrays | others)
@@ -90,12 +99,20 @@ def check_rows(
         arrays = {name: _read_only(values[kept]) for name, values in arrays.items()}
     outcomes = arrays.pop("y")
     bound = bind_dependence(dependence, len(outcomes), kept)
-    return Rows(outcomes, arrays, scaled, bound, kept, given)
+    return Rows(outcomes, arrays, scaled, bound, kept, given, precision)
 
 
 def as_vector(name: str, values: ArrayLike) -> Array:
     """Finite numbers in one dimension; an (n, 1) column counts."""
-    array = as_floats(name, values)
+    return _one_column(name, as_floats(name, values))
+
+
+def precision_of(*columns: ArrayLike) -> float:
+    """As `Rows.precision`."""
+    return max(_PRECISIONS.get(np.asarray(column).dtype.char, 0.0) for column in columns)
+
+
+def _one_column(name: str, array: Array) -> Array:
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
     if array.ndim != 1:
@@ -113,6 +130,10 @@ def as_matrix(name: str, values: ArrayLike) -> Array:
 
 def as_floats(name: str, values: ArrayLike) -> Array:
     """Finite numbers of any shape."""
+    return _read(name, values)[0]
+
+
+def _read(name: str, values: ArrayLike) -> tuple[Array, float]:
     if hasattr(type(values), "__dask_graph__"):
         raise InputError(
             f"{name} is a Dask collection, and this function needs all rows in memory. "
@@ -129,12 +150,13 @@ def as_floats(name: str, values: ArrayLike) -> Array:
         # NumPy turns a list of numbers with one word in it into all text, which hides the row.
         listed = isinstance(values, list | tuple)
         _require_numbers(name, np.array(values, dtype=object) if listed else array)
+    precision = _PRECISIONS.get(array.dtype.char, 0.0)
     array = array.astype(np.float64, copy=False)
     finite = np.isfinite(array)
     if np.count_nonzero(finite) < finite.size:
         kind = "a missing" if np.isnan(array[~finite][0]) else "an infinite"
         raise InputError(f"{name} has {kind} value in row {_first_row(~finite)}. {_MISSING}")
-    return _read_only(array)
+    return _read_only(array), precision
 
 
 def column_names(table: object) -> tuple[str, ...] | None:

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal._data import Clustered, Dependence, check_rows
+from tcal._data import Clustered, Dependence, check_rows, precision_of
 from tcal.comparison._columns import with_gaps
 from tcal.comparison._keys import LEVEL, Key, combine, describe
 from tcal.core import Array, Indices, InputError, Mask
@@ -32,6 +32,7 @@ class Aligned:
     lacking: Mapping[str, int]
     crossed_rows: Mapping[str, Indices] | None
     zero_weights: int
+    precision: float
 
 
 def align(
@@ -105,7 +106,13 @@ def align(
         positions = positions[:, np.argsort(positions[0], kind="stable")]
     crossed = _crossings(columns, positions, targets, levels) if target and levels else None
     left_out = int(np.count_nonzero(~shared))
-    counts = (left_out, lacking, crossed, len(outcomes) - len(rows))
+    counts = (
+        left_out,
+        lacking,
+        crossed,
+        len(outcomes) - len(rows),
+        precision_of(y, *predictions.values()),
+    )
     return Aligned(outcomes, columns, scaled, clusters, groups, levels, positions, *counts)
 
 

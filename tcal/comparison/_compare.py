@@ -117,4 +117,6 @@ def _group(
         # Numbered by the user's rows, so that a message names the right one.
         numbered = attrs.evolve(rows, columns={title_of(name): columns[name]}, kept=own)
         check_loss(loss, numbered, title_of(name))
-    return Group(labels, loss, attrs.evolve(rows, columns=columns), testable)
+    return Group(
+        labels, loss, attrs.evolve(rows, columns=columns, precision=aligned.precision), testable
+    )

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, as_floats, check_rows
+from tcal._data import Dependence, Rows, as_floats, check_rows, precision_of
 from tcal._engine import as_loss
 from tcal._numerics import as_generator
 from tcal._results import Table, Tabular
@@ -155,7 +155,9 @@ def quantile_set(
     meant = _checked_levels(given, matrix.shape[1])
     order = np.argsort(meant)
     columns = np.ascontiguousarray(matrix.T[order])
-    rows = attrs.evolve(rows, y=rows.y.copy(), columns={"quantiles": columns.T})
+    rows = attrs.evolve(
+        rows, y=rows.y.copy(), columns={"quantiles": columns.T}, precision=precision_of(y, values)
+    )
 
     losses = [as_loss(f"quantile:{level!r}") for level in meant[order].tolist()]
     parts = tuple(decompose_of(loss, rows, z) for loss, z in zip(losses, columns, strict=True))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -47,7 +48,7 @@ def set_up(
     """The risk, and in the model's own terms the start, the bounds and the names."""
     X = rows["X"]
     link = model.inverse_link if declares_design(model) else None
-    own_rows = Rows(rows.y.copy(), {}, rows.weights, rows.dependence, rows.kept, rows.given)
+    own_rows = attrs.evolve(rows, y=rows.y.copy(), columns={})
     # A regression leaves its starting level at once, so a sample will do for that.
     stride = len(rows) // _LEVEL_ROWS + 1 if declares_design(model) and X.size > len(X) else 1
     terms = Terms.of(check_loss(loss, own_rows), rows.weights, link, stride)
