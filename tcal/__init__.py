@@ -79,6 +79,7 @@ if TYPE_CHECKING:
         Problem,
         Solution,
         Status,
+        as_count,
         as_number,
         hookimpl,
     )
@@ -215,6 +216,7 @@ __all__ = [
     "Uniform",
     "UniversalOptimumTest",
     "Witness",
+    "as_count",
     "as_number",
     "builtin",
     "calibration_by",

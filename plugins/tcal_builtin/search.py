@@ -6,7 +6,7 @@ It descends from many starts on a sample of the rows, and finishes the best on a
 import attrs
 import numpy as np
 
-from tcal import Array, Problem, Solution
+from tcal import Array, Problem, Solution, as_count
 from tcal_builtin.newton import Descent, Newton, descend, scale_of
 
 _SAMPLE_ROWS = 3000
@@ -18,10 +18,11 @@ _MESSAGE = "This is the best minimum that a global search found. A better one ma
 class Search:
     """For any problem. `starts` is the number of descents; more make a miss less likely."""
 
-    starts: int = attrs.field(
-        default=6, validator=[attrs.validators.instance_of(int), attrs.validators.ge(1)]
-    )
+    starts: int = 6
     standard_units = True
+
+    def __attrs_post_init__(self) -> None:
+        as_count("starts", self.starts, most=1000)
 
     def supports(self, problem: Problem, /) -> bool:
         return True

@@ -39,9 +39,7 @@ def resolution_for(resolution: int | None, *columns: object, default: int = 512)
         if resolution is not None:
             raise InputError("resolution applies to Dask collections only. Leave it out.")
         return None
-    if resolution is not None and as_count("resolution", resolution, 2) > _MOST_BINS:
-        raise InputError(f"resolution is {resolution}, above the limit of {_MOST_BINS} bins.")
-    return resolution or default
+    return default if resolution is None else as_count("resolution", resolution, 2, _MOST_BINS)
 
 
 @attrs.frozen(eq=False)

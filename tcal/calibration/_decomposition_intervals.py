@@ -110,7 +110,7 @@ def decomposition_intervals_of(
 ) -> DecompositionIntervals:
     """The intervals for checked predictions."""
     confidence = as_number("confidence", confidence, 0, 1)
-    resamples = as_count("resamples", resamples, 2)
+    resamples = as_count("resamples", resamples, 2, 10**5)
     if len(rows) < 2:
         raise InputError("Intervals need at least two rows. `decompose` takes a single one.")
     ordered = SortedRows.of(rows, z)

@@ -137,7 +137,7 @@ def reliability_of(
     if band not in ("consistency", "confidence", None):
         raise InputError(f"band must be 'consistency', 'confidence' or None, but is {band!r}.")
     confidence = as_number("confidence", confidence, 0, 1)
-    resamples = as_count("resamples", resamples, 2)
+    resamples = as_count("resamples", resamples, 2, 10**5)
     ordered = SortedRows.of(rows, z)
     fit = ordered.isotonic(functional)
     knots, values = corners(ordered.z, fit)

@@ -14,7 +14,16 @@ def as_number(name: str, value: object, lower: float = -np.inf, upper: float = n
     return float(value)
 
 
-def as_count(name: str, value: object, least: int = 1) -> int:
+def as_count(name: str, value: object, least: int = 1, most: float = 10**6) -> int:
+    """`value` as a whole number from `least` to `most`, or an `InputError` that cites `name`.
+
+    Set `most` below the count at which time or memory would run out.
+
+    >>> as_count("starts", 20, most=1000)
+    20
+    """
     if not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, but is {value!r}.")
+    if value > most:
+        raise InputError(f"{name} is {value:,}, above the limit of {most:,}.")
     return int(value)

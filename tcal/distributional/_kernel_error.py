@@ -101,7 +101,7 @@ def kernel_test(
     True
     """
     rows, forecast = check_forecast(y, distribution)
-    n, draws = len(rows), as_count("draws", draws)
+    n, draws = len(rows), as_count("draws", draws, most=10**7)
     chosen, size = _choose(estimator, block_size, n)
     scales = _length("prediction_scale", prediction_scale), _length("outcome_scale", outcome_scale)
     generator = private_generator(rng, rows.y)
@@ -143,7 +143,7 @@ def _choose(
         # As many pairs as the largest whole sample has, so that power does not drop at the limit.
         size = max(LARGEST_BLOCK**2 // n, _SMALLEST_BLOCK) if n > LARGEST_BLOCK else n**0.5 + 1
     else:
-        size = as_count("block_size", block_size, 2)
+        size = as_count("block_size", block_size, 2, most=np.inf)
     if min(size, n) > LARGEST_BLOCK:
         raise InputError(
             f"All pairs are formed among at most {LARGEST_BLOCK:,} rows, but this asks for "

@@ -112,7 +112,8 @@ def standardised_by_sample(
 
     Nearly orthonormal columns serve as well, and the model's design is never held whole.
     """
-    if np.isfinite(bounds).any() or (shares is not None and shares.max() > 1e6 * shares.min()):
+    lopsided = shares is not None and shares.max() > 1e6 * shares.min()
+    if np.isfinite(bounds).any() or lopsided or len(X) < len(bounds[0]):
         return None
     stride = 1 + min(len(X) // (512 + 32 * len(bounds[0])), max(len(X) // _BLOCK, 8))
     sample = np.asarray(model.design(X[::stride]), dtype=float)
@@ -168,10 +169,11 @@ def _centred(design: Array, free: Mask, shares: Array | None) -> tuple[Array, Ar
 
 def _triangle(columns: Array, shares: Array | None) -> Array:
     """A small matrix whose columns have the same inner products as the design's."""
-    products = gram(columns, shares) / (columns.shape[1] if shares is None else 1)
-    sizes = np.sqrt(products.diagonal())
-    if sizes.all() and np.linalg.eigvalsh(products / sizes / sizes[:, None])[0] > 1e-7:
-        return np.asarray(np.linalg.cholesky(products).T, dtype=float)
+    if len(columns) <= columns.shape[1]:
+        products = gram(columns, shares) / (columns.shape[1] if shares is None else 1)
+        sizes = np.sqrt(products.diagonal())
+        if sizes.all() and np.linalg.eigvalsh(products / sizes / sizes[:, None])[0] > 1e-7:
+            return np.asarray(np.linalg.cholesky(products).T, dtype=float)
     # Inner products have lost half the digits, which cannot tell collinear from nearly so.
     roots = np.sqrt(np.full(columns.shape[1], 1 / columns.shape[1]) if shares is None else shares)
     blocks = [
@@ -187,8 +189,9 @@ def _orthonormalise(triangle: Array, free: Mask, noise: Array) -> tuple[Array, A
     The mask is false for a bounded column that the free ones reproduce.
     """
     size = len(free)
-    basis, mixing = np.zeros((len(triangle), size)), np.zeros((size, size))
-    unmixing, live = np.zeros((size, size)), np.ones(size, dtype=bool)
+    most = min(len(triangle) + int((~free).sum()), size)
+    basis, mixing = np.zeros((len(triangle), most)), np.zeros((size, most))
+    unmixing, live = np.zeros((most, size)), np.ones(most, dtype=bool)
     noise = 2 * noise + 200 * EPSILON * np.linalg.norm(triangle, axis=0)
     unseen, count = [], 0
     for column in np.argsort(~free, kind="stable"):
@@ -198,7 +201,7 @@ def _orthonormalise(triangle: Array, free: Mask, noise: Array) -> tuple[Array, A
         recipe[column] += 1
         unmixing[:, column] = along
         length = float(np.sqrt(rest @ rest))
-        repeats = length <= np.abs(recipe) @ noise
+        repeats = length <= np.abs(recipe) @ noise or (free[column] and count == len(triangle))
         if repeats and free[column]:
             unseen.append(recipe)
             continue

@@ -16,6 +16,7 @@ from tcal.core import (
     HasParameterNames,
     InputError,
     Model,
+    as_count,
     declares_design,
     has,
 )
@@ -29,6 +30,8 @@ from tcal.fitting._risk import Risk
 from tcal.fitting._terms import Terms
 
 _LEVEL_ROWS = 2048
+_MOST_PARAMETERS = 5000
+"""A fit holds several dense matrices with a row and a column for each."""
 _PROBE_SIZES = np.array([1, -1, 1e-9, -1e-9, 1e30, -1e30, 1e3, -1e3])
 _Range: TypeAlias = tuple[float | None, float | None]
 BoundsLike: TypeAlias = (
@@ -57,6 +60,7 @@ def set_up(
     first = _as_params("The model's initial parameters", model.initial(X, terms.level), None)
     if start is not None:
         first = _as_params("start", start, len(first))
+    as_count("The number of parameters", len(first), most=_MOST_PARAMETERS)
     names = parameter_names(model, X, columns, len(first))
     box = _as_bounds(bounds, names)
     if has(model, HasBounds):

@@ -133,7 +133,7 @@ def loss_path(
     or as 2.5 typical errors if that is more and the predictions span as much.
     """
     confidence = as_number("confidence", confidence, 0, 1)
-    mixtures, generator = as_count("mixtures", mixtures, 0), as_generator(rng)
+    mixtures, generator = as_count("mixtures", mixtures, 0, 1000), as_generator(rng)
     study = check_study(model, X, y, functional, weights, dependence)
     overall = study.fit(generator).params
     centres, windows = _windows(study, overall, thresholds, width)

@@ -79,19 +79,23 @@ def make_splits(
         if folds is not None:
             raise InputError("The method 'plugin' fits once, on all rows. Leave out folds.")
         return places, [Split(places, places)]
+    # Each fold holds its own list of all the rows.
+    most = max(10**8 // len(places), 20)
     if method == "online":
         if labelled:
             raise InputError("Fold labels need a cross-fitted method, such as 'one-step'.")
-        return order, _online(places, _BATCHES if folds is None else as_count("folds", folds, 2))
+        batches = _BATCHES if folds is None else as_count("folds", folds, 2, most)
+        return order, _online(places, batches)
     if labelled:
         check_rows(y, untouched={"folds": folds})
         labels = group_codes("folds", folds)[0]
         if labels.min() < 0 or labels.max() == 0:
             raise InputError("folds must give every row a label, and hold at least two labels.")
+        as_count("The number of labels in folds", labels.max() + 1, most=most)
         # Given folds keep the given row order too, as other libraries' do.
         order = places
     else:
-        labels = places % (_FOLDS if folds is None else as_count("folds", folds, 2))
+        labels = places % (_FOLDS if folds is None else as_count("folds", folds, 2, most))
     held_out = (labels == label for label in range(labels.max() + 1))
     return order, [Split(places[~fold], places[fold]) for fold in held_out]
 
