@@ -119,7 +119,7 @@ def test_bad_input_names_the_partition_and_the_row():
         tcal.score(y, z.repartition(npartitions=2), "mean")
     with pytest.raises(tcal.InputError, match="index"):
         tcal.score(y, FRAME.z[::-1], "mean")
-    with pytest.raises(tcal.InputError, match="limit of 4096"):
+    with pytest.raises(tcal.InputError, match="limit of 4,096"):
         tcal.decompose(y, z, "mean", resolution=10**6)
 
 
