@@ -38,19 +38,19 @@ from tcal.core import (
     IdentificationFunction,
     InputError,
     Interval,
-    Kinks,
     Lebesgue,
-    LinearStructure,
     Measure,
     Model,
     ModelLike,
     OptimizerLike,
     Problem,
+    Solution,
     as_functional,
     domain_of,
     support_of,
     terms_of,
 )
+from tcal.fitting import fit
 from tcal.losses import PointMass, Uniform, evaluate
 
 __all__ = ["check_functional", "check_loss", "check_measure", "check_model", "check_optimizer"]
@@ -177,34 +177,35 @@ def check_optimizer(optimizer: OptimizerLike) -> None:
 
 def _standard_problems() -> list[tuple[str, Problem, float]]:
     """Problems without false minima, each with its least value."""
-    curvature, centre = np.array([[2.0, 0.5], [0.5, 1.0]]), np.array([1.0, -2.0])
-
-    def quadratic(floor: float) -> Problem:
-        return Problem(
-            objective=lambda p: float((p - centre) @ curvature @ (p - centre) / 2 + 1),
-            start=np.zeros(2),
-            bounds=(np.array([-np.inf, floor]), np.full(2, np.inf)),
-            gradient=lambda p: curvature @ (p - centre),
-            hessian=lambda _: curvature,
-            metric=lambda _: curvature,
-            convex=True,
-        )
-
+    # Least squares gives the line 1 − 2x, which misses each point by 1.
+    variance = 7 / 16
+    x = 0.25 + np.sqrt(variance) * np.array([-1, -1, 1, 1])
+    y = 1 - 2 * x + [-1, 1, -1, 1]
     # The median line passes through the four points with y = x and misses the fifth by 7.
-    design, y = np.column_stack([np.ones(5), np.arange(5.0)]), np.array([0.0, 1, 9, 3, 4])
-    kinks = Kinks(tilt=np.full(5, -0.2), knots=y[None], jumps=np.full((1, 5), 0.4))
-    absolute = Problem(
-        objective=lambda p: float(np.abs(design @ p - y).mean()),
-        start=np.array([3.0, 0.0]),
-        gradient=lambda p: np.sign(design @ p - y) @ design / 5,
-        convex=True,
-        linear=LinearStructure(design, kinks),
-    )
+    absolute = _posed(np.arange(5), [0, 1, 9, 3, 4], Loss("median", 2 * Lebesgue()), [3, 0])
     return [
-        ("quadratic", quadratic(-np.inf), 1.0),
-        ("bounded quadratic", quadratic(-1.0), 1 + (1 - 0.5**2 / 2) / 2),
+        ("quadratic", _posed(x, y, "mean", [0, 0]), 1.0),
+        ("bounded quadratic", _posed(x, y, "mean", [0, 0], least_slope=-1), 1 + variance),
         ("median regression", absolute, 7 / 5),
     ]
+
+
+def _posed(
+    x: ArrayLike, y: ArrayLike, loss: LossLike, start: ArrayLike, least_slope: float | None = None
+) -> Problem:
+    """The very problem that `fit` hands to an optimizer for this line."""
+    problems: list[Problem] = []
+
+    class Recorder:
+        def supports(self, problem: Problem, /) -> bool:
+            return True
+
+        def minimize(self, problem: Problem, /) -> Solution:
+            problems.append(problem)
+            return Solution(problem.start, "failed")
+
+    fit("linear", x, y, loss, Recorder(), start=start, bounds={"x": (least_slope, None)})
+    return problems[0]
 
 
 def _check_model_at(model: Model, params: Array, X: Array, lower: Array, upper: Array) -> None:

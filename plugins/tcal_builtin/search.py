@@ -6,8 +6,16 @@ It descends from many starts on a sample of the rows, and finishes the best on a
 import attrs
 import numpy as np
 
-from tcal import Array, Problem, Solution, as_count
-from tcal_builtin.newton import Descent, Newton, descend, scale_of
+from tcal import Array, HasGradient, HasHessian, HasRelaxation, Problem, Solution, as_count
+from tcal_builtin.newton import Descent, Newton, descend
+from tcal_builtin.traits import (
+    has_plateaus,
+    is_convex,
+    negligible_of,
+    sample_of,
+    scale_of,
+    structure_of,
+)
 
 _SAMPLE_ROWS = 3000
 _RADII = np.array([0.1, 0.3, 1, 1, 3, 10])
@@ -28,13 +36,13 @@ class Search:
         return True
 
     def minimize(self, problem: Problem, /) -> Solution:
-        if problem.convex and Newton().supports(problem):
+        if is_convex(problem) and Newton().supports(problem):
             return Newton().minimize(problem)
         with np.errstate(all="ignore"):
             found = self._minima(problem)
         best, *others = found
         solution = best.solution(problem)
-        if problem.plateaus:
+        if has_plateaus(problem):
             # Such a loss has countless small dents, so only ties are worth reporting.
             value = problem.objective(best.params)
             others = [other for other in others if problem.objective(other.params) <= value]
@@ -46,11 +54,11 @@ class Search:
 
     def _minima(self, problem: Problem) -> list[Descent]:
         """Distinct minima, the best first."""
-        rows = _SAMPLE_ROWS * (4 if problem.plateaus else 1)
-        sample = (problem.sampled(rows) if problem.sampled else None) or problem
+        rows = _SAMPLE_ROWS * (4 if has_plateaus(problem) else 1)
+        sample = sample_of(problem, rows) or problem
         centres = [problem.start]
-        if sample.relaxed is not None:
-            centres.insert(0, descend(sample.relaxed(), problem.start, finest=1e-2).params)
+        if wider := sample.offers(HasRelaxation):
+            centres.insert(0, descend(wider.relaxed(), problem.start, finest=1e-2).params)
         found = [_roughly(sample, centre) for centre in centres]
         if not 0 < problem.objective(found[0].params) <= problem.tolerance:
             reached = [each.params for each in found]
@@ -58,7 +66,7 @@ class Search:
                 _roughly(sample, point) for point in self._starts(sample, centres[0], reached)
             ]
         finalists = _distinct(sample, found)[
-            : 2 if sample is not problem or problem.plateaus else 4
+            : 2 if sample is not problem or has_plateaus(problem) else 4
         ]
         starts = [each.params for each in finalists if np.isfinite(problem.objective(each.params))]
         if (
@@ -71,19 +79,27 @@ class Search:
     def _starts(self, problem: Problem, centre: Array, reached: list[Array]) -> list[Array]:
         count = self.starts * (10 + 5 * len(centre))
         points = _scatter(problem, [centre, min(reached, key=problem.objective)], count)
-        if problem.gradient is None or (problem.plateaus and problem.hessian is None):
+        if not problem.offers(HasGradient) or _is_rugged(problem):
             survivors = _evolve(problem, np.vstack([*reached, points]))
             return _spaced(problem, survivors, max(self.starts // 3, 1))
         starts = _spaced(problem, points, self.starts)
-        if problem.linear is None:
+        if structure_of(problem) is None:
             # The lowest points may all lie on one long slope, so try some that look less good.
             starts += [*points[len(points) // 3 :: len(points) // 3 + 1]]
             starts.append(np.clip(np.zeros(len(centre)), *problem.bounds))
         return [start for start in starts if np.isfinite(problem.objective(start))]
 
 
+def _is_rugged(problem: Problem) -> bool:
+    return has_plateaus(problem) and not problem.offers(HasHessian)
+
+
+def _is_stepped(problem: Problem) -> bool:
+    return (linear := structure_of(problem)) is not None and linear.steps is not None
+
+
 def _roughly(problem: Problem, start: Array) -> Descent:
-    if problem.linear is not None and problem.linear.steps is not None:
+    if _is_stepped(problem):
         return Descent(_sweep(problem, start), converged=True)
     if Newton().supports(problem):
         return descend(problem, start, finest=1e-2)
@@ -91,7 +107,7 @@ def _roughly(problem: Problem, start: Array) -> Descent:
 
 
 def _finish(problem: Problem, start: Array) -> Descent:
-    if problem.linear is not None and problem.linear.steps is not None:
+    if _is_stepped(problem):
         return Descent(_sweep(problem, start), converged=True)
     descent = Descent(start, converged=False)
     if Newton().supports(problem):
@@ -99,12 +115,12 @@ def _finish(problem: Problem, start: Array) -> Descent:
         descent = Descent(
             solution.params, solution.status == "local", running=solution.status == "diverging"
         )
-    settled = descent.converged and not (problem.plateaus and problem.hessian is None)
+    settled = descent.converged and not _is_rugged(problem)
     if settled or descent.running or 0 < problem.objective(descent.params) <= problem.tolerance:
         return descent
     polished = _nelder_mead(problem, descent.params)
     gain = problem.objective(descent.params) - problem.objective(polished.params)
-    return descent if descent.converged and gain <= problem.negligible else polished
+    return descent if descent.converged and gain <= negligible_of(problem) else polished
 
 
 def _scatter(problem: Problem, centres: list[Array], count: int) -> Array:
@@ -114,7 +130,7 @@ def _scatter(problem: Problem, centres: list[Array], count: int) -> Array:
     scales = np.array([scale_of(problem, centre) for centre in centres])
     noise = rng.normal(size=around.shape) * rng.choice(_RADII, (count, 1))
     points = around + noise * scales[np.arange(count) % len(centres)]
-    if problem.linear is None:
+    if structure_of(problem) is None:
         # A nonlinear model's other minima often differ by a sign or by a factor.
         factors = rng.choice([-1.0, 1.0], around.shape) * np.exp(
             rng.normal(size=around.shape) * rng.choice([0, 0.5, 1.5], (count, 1))
@@ -168,8 +184,9 @@ def _evolve(problem: Problem, points: Array) -> Array:
 
 def _sweep(problem: Problem, params: Array) -> Array:
     """Minimise a piecewise-constant loss exactly along one line after another."""
-    assert problem.linear is not None and problem.linear.steps is not None
-    design, (thresholds, rises) = problem.linear.design, problem.linear.steps
+    linear = structure_of(problem)
+    assert linear is not None and linear.steps is not None
+    design, (thresholds, rises) = linear.design, linear.steps
     scale, value, idle = scale_of(problem, params), problem.objective(params), 0
     patience = len(params) * (1 if len(params) == 1 else 8 if len(design) < 50_000 else 2)
     while idle < patience and value > problem.tolerance:
@@ -229,12 +246,15 @@ def _nelder_mead(problem: Problem, start: Array) -> Descent:
 def _distinct(problem: Problem, descents: list[Descent]) -> list[Descent]:
     """The best first (in a tie, the nearest to the start), and one from each valley."""
     values = [problem.objective(each.params) for each in descents]
-    tied = min(values) * (1 + 1e-12) + 1e-6 * problem.negligible
+    tied = min(values) * (1 + 1e-12) + 1e-6 * negligible_of(problem)
     scale = scale_of(problem, problem.start)
     distances = [np.abs((each.params - problem.start) / scale).max() for each in descents]
     kept: list[Descent] = []
     for index in np.lexsort((np.round(distances, 4), np.maximum(values, tied))):
-        params, ceiling = descents[index].params, values[index] * (1 + 1e-9) + problem.negligible
+        params, ceiling = (
+            descents[index].params,
+            values[index] * (1 + 1e-9) + negligible_of(problem),
+        )
         if all(
             any(
                 problem.objective(params + share * (other.params - params)) > ceiling

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcal import Array, Bounds, Problem, Solution
-from tcal_builtin.newton import level_off
+from tcal_builtin.steps import level_off
+from tcal_builtin.traits import structure_of
 
 _EPSILON = 2.0**-52
 _SHRINKAGE = 8
@@ -32,11 +33,12 @@ class Simplex:
     standard_units = True
 
     def supports(self, problem: Problem, /) -> bool:
-        return problem.linear is not None and problem.linear.kinks is not None
+        return (linear := structure_of(problem)) is not None and linear.kinks is not None
 
     def minimize(self, problem: Problem, /) -> Solution:
-        assert problem.linear is not None and problem.linear.kinks is not None
-        columns, kinks = problem.linear.design.T, problem.linear.kinks
+        linear = structure_of(problem)
+        assert linear is not None and linear.kinks is not None
+        columns, kinks = linear.design.T, linear.kinks
         lows = kinks.tilt
         if len(kinks.knots) > 1:
             columns = np.tile(columns, len(kinks.knots))

@@ -11,6 +11,22 @@ Bounds: TypeAlias = tuple[Array, Array]
 
 @runtime_checkable
 class Model(Protocol):
+    """A family of predictors m(x; β), to pass to `fit` or to name in a plugin.
+
+    Each prediction depends on its own row of X alone. `HasJacobian`, `HasDesign`, `HasBounds`
+    and `HasParameterNames` are optional, and `tcal.testing.check_model` tests a model.
+
+    >>> import tcal
+    >>> class Proportional:
+    ...     def predict(self, params, X):
+    ...         return params[0] * X
+    ...
+    ...     def initial(self, X, level):
+    ...         return [level / X.mean()]
+    >>> tcal.fit(Proportional(), [1, 2, 3], [2, 4, 6], "median").params.round(9)
+    array([2.])
+    """
+
     def predict(self, params: Array, X: Array, /) -> Array:
         """One prediction a row of X."""
 

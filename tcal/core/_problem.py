@@ -1,4 +1,4 @@
-"""What an optimizer is given, and what it returns."""
+"""What an optimizer is given, its optional capabilities, and what the optimizer returns."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal, Protocol, TypeAlias, get_args, runtime_checkable
@@ -6,6 +6,7 @@ from typing import Literal, Protocol, TypeAlias, get_args, runtime_checkable
 import attrs
 import numpy as np
 
+from tcal.core._capability import Capability, has
 from tcal.core._model import Bounds
 from tcal.core._types import Array, InputError
 
@@ -43,8 +44,8 @@ class Problem:
     """Minimise `objective`, a mean loss, within `bounds`.
 
     The objective is never negative, and is infinite where a prediction leaves the loss's domain.
-    An optimizer may stop within `tolerance` of the infimum. The first five fields always exist;
-    the others are None where they do not, and an optimizer may ignore them.
+    An optimizer may stop within `tolerance` of the infimum, and draws from `rng` alone.
+    Anything more is a capability: see `offers`.
     """
 
     objective: Callable[[Array], float]
@@ -53,30 +54,77 @@ class Problem:
     tolerance: float = 0.0
     rng: "np.random.Generator" = attrs.field(factory=lambda: np.random.default_rng(0))
 
-    gradient: Callable[[Array], Array] | None = None
-    """A subgradient at a kink, and NaN outside the domain. None if the objective jumps."""
-    hessian: Callable[[Array], Array] | None = None
-    """None if the gradient jumps."""
-    metric: Callable[[Array], Array] | None = None
-    """A positive semi-definite stand-in for the Hessian, as in reweighted least squares."""
-    scale: Callable[[Array], Array] | None = None
-    """For each parameter, the change that moves predictions by about the outcomes' spread."""
-    negligible: float = 0.0
-    """A change in the objective too small to matter: rounding, or the error of smoothing."""
-    convex: bool = False
-    plateaus: bool = False
-    """Whether the measure ignores some thresholds, so that the objective has flat stretches."""
-    linear: LinearStructure | None = None
-    smoothed: "Callable[[float], Problem] | None" = None
-    """The problem with derivatives whose kinks are rounded over this share of the spread."""
-    sampled: "Callable[[int], Problem | None] | None" = None
-    """The problem on about so many random rows, or None if that would save little."""
-    relaxed: "Callable[[], Problem] | None" = None
-    """The problem under Lebesgue measure, whose solution is a good place to search from."""
-
     @bounds.default
     def _unbounded(self) -> Bounds:
         return np.full(len(self.start), -np.inf), np.full(len(self.start), np.inf)
+
+    def offers(self, capability: Callable[..., Capability], /) -> Capability | None:
+        """This problem as the given protocol, or None if a member of that is missing or None.
+
+        >>> print(Problem(objective=np.linalg.norm, start=np.ones(2)).offers(HasGradient))
+        None
+        """
+        return self if has(self, capability) else None
+
+
+class HasGradient(Protocol):
+    """A problem whose objective does not jump."""
+
+    def gradient(self, params: Array, /) -> Array:
+        """A subgradient at a kink, and NaN outside the domain."""
+
+
+class HasHessian(Protocol):
+    """A problem whose gradient does not jump."""
+
+    def hessian(self, params: Array, /) -> Array: ...
+
+
+class HasMetric(Protocol):
+    def metric(self, params: Array, /) -> Array:
+        """A positive semi-definite stand-in for the Hessian, as in reweighted least squares."""
+
+
+class HasScale(Protocol):
+    """A problem that knows the units of its parameters and of its objective."""
+
+    def scale(self, params: Array, /) -> Array:
+        """For each parameter, the change that moves predictions by about the outcomes' spread."""
+
+    @property
+    def negligible(self) -> float:
+        """A change in the objective too small to matter: rounding, or the error of smoothing."""
+
+
+class HasShape(Protocol):
+    @property
+    def convex(self) -> bool: ...
+
+    @property
+    def plateaus(self) -> bool:
+        """Whether the measure ignores some thresholds, so that the objective has flat stretches."""
+
+
+class HasLinearStructure(Protocol):
+    """A problem whose model is linear behind a link."""
+
+    @property
+    def linear(self) -> LinearStructure: ...
+
+
+class HasSmoothing(Protocol):
+    def smoothed(self, rounding: float, /) -> Problem:
+        """The problem with derivatives whose kinks are rounded over this share of the spread."""
+
+
+class HasSampling(Protocol):
+    def sampled(self, rows: int, /) -> Problem | None:
+        """The problem on about so many random rows, or None if that would save little."""
+
+
+class HasRelaxation(Protocol):
+    def relaxed(self) -> Problem:
+        """The problem under Lebesgue measure, whose solution is a good place to search from."""
 
 
 @attrs.frozen(eq=False)
@@ -101,9 +149,27 @@ class Solution:
 
 @runtime_checkable
 class Optimizer(Protocol):
-    def supports(self, problem: Problem, /) -> bool: ...
+    """A method of minimising a `Problem`, to pass to `fit` or to name in a plugin.
 
-    def minimize(self, problem: Problem, /) -> Solution: ...
+    `fit` keeps the parameters that it returns, and checks its status without solving again.
+    `PrefersStandardUnits` is optional, and `tcal.testing.check_optimizer` tests an optimizer.
+
+    >>> import tcal
+    >>> class Idle:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         return tcal.Solution(problem.start, "optimal")
+    >>> tcal.fit("linear", [0, 1, 2], [1, 3, 5], "mean", Idle()).status
+    'approximate'
+    """
+
+    def supports(self, problem: Problem, /) -> bool:
+        """Whether it can take this problem. If not, `fit` refuses and says what is lacking."""
+
+    def minimize(self, problem: Problem, /) -> Solution:
+        """The best parameters found within the bounds. Leave the problem's arrays unchanged."""
 
 
 OptimizerLike: TypeAlias = Optimizer | str

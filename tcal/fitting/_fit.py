@@ -11,11 +11,13 @@ from tcal._data import Dependence, Rows, check_rows, column_names
 from tcal._engine import Loss, LossLike, as_loss, as_model, as_optimizer
 from tcal._numerics import as_generator
 from tcal.core import Array, InputError, Model, ModelLike, Optimizer, OptimizerLike, Seed, Solution
+from tcal.fitting._posed import pose
 from tcal.fitting._predictor import as_given
+from tcal.fitting._referee import refereed
 from tcal.fitting._result import Fit
-from tcal.fitting._risk import Risk, pose
+from tcal.fitting._risk import Risk
 from tcal.fitting._setup import BoundsLike, design_of, set_up
-from tcal.fitting._solve import is_own, judged, minimize_automatically, minimize_with, refereed
+from tcal.fitting._solve import is_own, judged, minimize_automatically, minimize_with
 
 
 def fit(
@@ -96,7 +98,7 @@ def fit_rows(
         solution = minimize_with(chosen, plain_problem)
         params, solution = solution.params, attrs.evolve(solution, params=to_theta(solution.params))
     if chosen is not None and len(problem.start) and not is_own(chosen):
-        solution = refereed(risk, attrs.evolve(solution, alternatives=()), problem)
+        solution = refereed(risk, solution, problem)
     solution = judged(risk, solution, origin, tolerance)
     if params is None:
         params = (predictor.to_params @ solution.params).clip(*box)

@@ -1,4 +1,4 @@
-"""The mean loss as a function of the coordinates θ, and the `Problem` that poses it."""
+"""The mean loss as a function of the coordinates θ."""
 
 import math
 from collections.abc import Callable
@@ -14,14 +14,8 @@ from tcal.core import (
     Array,
     HasPredictor,
     Indices,
-    Kinks,
-    Lebesgue,
-    LinearStructure,
     PerRow,
-    Problem,
     has,
-    support_of,
-    terms_of,
 )
 from tcal.fitting._predictor import LinearPredictor, Predictor
 from tcal.fitting._terms import Terms
@@ -45,6 +39,11 @@ class Risk:
     @cached_property
     def convex(self) -> bool:
         return isinstance(self.predictor, LinearPredictor) and self.terms.convex
+
+    @property
+    def provably_convex(self) -> bool:
+        """Whether convexity follows from V's increase, and was not merely found on a grid."""
+        return self.convex and self.terms.constant_rate is not None
 
     @cached_property
     def curvature(self) -> float | None:
@@ -202,62 +201,3 @@ class Risk:
             with np.errstate(all="ignore"):
                 latest = self._latest[name] = key, compute()
         return cast("_Result", latest[1])
-
-
-def pose(risk: Risk, start: Array, tolerance: float, rng: "np.random.Generator") -> Problem:
-    terms = risk.terms
-    continuous = not terms.measure.atoms
-    smooth = continuous and bool(terms.rounding or not (terms.jumps or terms.density_jumps))
-
-    def variant(other: Risk) -> Problem:
-        return pose(other, start, tolerance, rng)
-
-    def smoothed(rounding: float) -> Problem:
-        return variant(risk.afresh(attrs.evolve(terms, rounding=rounding)))
-
-    def sampled(count: int) -> Problem | None:
-        if len(risk) < 3 * count or risk.curvature:
-            return None
-        rows = np.sort(rng.choice(len(risk), count, p=risk.shares))
-        return variant(risk.take(rows, None))
-
-    def relaxed() -> Problem:
-        return variant(risk.afresh(terms.under(Lebesgue())))
-
-    return Problem(
-        objective=risk.objective,
-        start=start.copy(),
-        bounds=(risk.predictor.bounds[0].copy(), risk.predictor.bounds[1].copy()),
-        tolerance=tolerance,
-        rng=rng,
-        gradient=risk.gradient if continuous else None,
-        hessian=risk.hessian if smooth else None,
-        metric=risk.metric if continuous else None,
-        scale=risk.scale,
-        negligible=max(terms.rounding, 1e-15) * terms.loss_unit,
-        convex=risk.convex,
-        plateaus=terms.plateaus,
-        linear=None if terms.rounding else _linear_structure(risk),
-        smoothed=smoothed if continuous else None,
-        sampled=sampled,
-        relaxed=relaxed if terms.plateaus else None,
-    )
-
-
-def _linear_structure(risk: Risk) -> LinearStructure | None:
-    if not isinstance(risk.predictor, LinearPredictor):
-        return None
-    terms, bound, design = risk.terms, risk.terms.loss.bound, risk.predictor.columns.T
-    if all(support_of(term) is None for _, term in terms_of(terms.measure)):
-        atoms = terms.measure.atoms
-        rises = np.array([mass * risk.weighted(bound.at(eta)) for eta, mass in atoms])
-        thresholds = np.array([terms.predictor_at(eta) for eta, _ in atoms])
-        return LinearStructure(design, steps=(thresholds, rises))
-    straight = terms.link is None and not terms.walled
-    if straight and terms.constant_rate and (pieces := bound.pieces) is not None and bound.is_step:
-        shares = risk.weighted(np.full(len(risk), terms.constant_rate))
-        knots = np.array([np.broadcast_to(knot, len(risk)) for knot in bound.knots])
-        jumps = np.array([shares * jump for jump in pieces.jumps()])
-        if len(knots) and np.isfinite(knots).all():
-            return LinearStructure(design, kinks=Kinks(shares * pieces.values[0], knots, jumps))
-    return LinearStructure(design)

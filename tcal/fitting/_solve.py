@@ -4,8 +4,17 @@ import attrs
 import numpy as np
 
 from tcal._engine import functional_value, registry
-from tcal.core import Array, InputError, Optimizer, Problem, Solution
-from tcal.fitting._certificate import certified_gap
+from tcal.core import (
+    Array,
+    HasGradient,
+    HasHessian,
+    HasLinearStructure,
+    HasShape,
+    InputError,
+    Optimizer,
+    Problem,
+    Solution,
+)
 from tcal.fitting._divergence import runs_off
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
@@ -22,9 +31,8 @@ def minimize_automatically(problem: Problem) -> tuple[Optimizer, Solution]:
     """The answer of the first of tcal's optimizers that suits the problem and does not fail."""
     answers = []
     for optimizer in registry().automatic_optimizers():
-        if (problem.convex or not getattr(optimizer, "local", False)) and optimizer.supports(
-            problem
-        ):
+        suits = _is_convex(problem) or not getattr(optimizer, "local", False)
+        if suits and optimizer.supports(problem):
             answers.append((optimizer, optimizer.minimize(problem)))
             if answers[-1][1].status != "failed":
                 return answers[-1]
@@ -38,11 +46,12 @@ def minimize_with(optimizer: Optimizer, problem: Problem) -> Solution:
     name = type(optimizer).__name__
     start, (lower, upper) = problem.start.copy(), np.array(problem.bounds)
     if not optimizer.supports(problem):
+        found = problem.offers(HasLinearStructure)
         lacks = {
-            "no gradient (its measure has atoms)": problem.gradient is None,
-            "no Hessian": problem.hessian is None,
-            "no form as a linear programme": not (problem.linear and problem.linear.kinks),
-            "no known convexity": not problem.convex,
+            "no gradient (its measure has atoms)": not problem.offers(HasGradient),
+            "no Hessian": not problem.offers(HasHessian),
+            "no form as a linear programme": not (found and found.linear.kinks),
+            "no known convexity": not _is_convex(problem),
             "bounds": np.isfinite(problem.bounds).any(),
         }
         traits = ", ".join(trait for trait, holds in lacks.items() if holds)
@@ -66,31 +75,6 @@ def minimize_with(optimizer: Optimizer, problem: Problem) -> Solution:
 
 def is_own(optimizer: Optimizer) -> bool:
     return any(type(optimizer) is type(own) for own in registry().automatic_optimizers())
-
-
-def refereed(risk: Risk, claim: Solution, problem: Problem) -> Solution:
-    """A third party's claim, cut down to what tcal's own optimizers confirm from its point."""
-    value = risk.objective(claim.params)
-    if claim.status == "failed" or not np.isfinite(value):
-        return claim
-    start = problem.start if problem.convex else claim.params
-    second = minimize_automatically(attrs.evolve(problem, start=start, tolerance=0.0))[1]
-    second = judged(risk, second, problem.start, 0.0)
-    excess = max(value - risk.objective(second.params), 0.0)
-    gap = certified_gap(risk, second.params) if second.gap is None else second.gap
-    gap = None if gap is None else excess + gap
-    agrees = excess <= 1e-7 * value + 1e6 * problem.negligible + risk.noise(claim.params)
-    if second.status == "diverging":
-        return Solution(claim.params, "diverging", gap, second.message)
-    if agrees and claim.status in ("optimal", "local"):
-        status = second.status if claim.status == "optimal" else "local"
-        return Solution(claim.params, status, gap, claim.message, second.alternatives)
-    note = ""
-    if not agrees:
-        note = f"The optimizer reported {claim.status!r}, but the loss can fall by {excess:.3g}."
-        if claim.status == "local" and not problem.convex and _is_local(risk, claim.params):
-            return Solution(claim.params, "local", gap, f"{claim.message} {note}".strip())
-    return Solution(claim.params, "approximate", gap, f"{claim.message} {note}".strip())
 
 
 def judged(risk: Risk, solution: Solution, start: Array, tolerance: float) -> Solution:
@@ -117,12 +101,8 @@ def judged(risk: Risk, solution: Solution, start: Array, tolerance: float) -> So
     return attrs.evolve(solution, gap=gap)
 
 
-def _is_local(risk: Risk, theta: Array) -> bool:
-    """Whether no step along an axis leads down. A plateau does not count."""
-    value, steps = risk.objective(theta), np.diag(1e-3 * risk.scale(theta))
-    nearby = np.clip(theta + np.vstack([steps, -steps]), *risk.predictor.bounds)
-    values = [risk.objective(point) for point in nearby]
-    return min(values) >= value * (1 - 1e-9) and max(values) > value
+def _is_convex(problem: Problem) -> bool:
+    return (shape := problem.offers(HasShape)) is not None and shape.convex
 
 
 def _floor(risk: Risk, theta: Array) -> float | None:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from sklearn.linear_model import QuantileRegressor
 
 import tcal
-from tcal.builtin import Linear, Parametric
+from tcal.builtin import Linear, Newton, Parametric, Search, Simplex
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=150)
@@ -112,3 +113,122 @@ def test_the_search_leaves_a_local_minimum():
     y = np.sin(5 * X)
     assert tcal.fit(wave, X, y, "mean", "newton").objective > 0.1
     assert tcal.fit(wave, X, y, "mean", bounds=(-8, 8)).params[0] == pytest.approx(5)
+
+
+def returning(params, status="optimal"):
+    return Stub(lambda _: tcal.Solution(np.array(params, dtype=float), status, 0.0))
+
+
+COUNTS = np.random.default_rng(1).poisson(np.exp(X / 2)) * 1.0
+CONVEX = {
+    "mean": ("linear", X, Y, "mean", {}),
+    "huber": ("linear", X, Y, "huber:0.5", {}),
+    "quantile": ("linear", X, Y, "quantile:0.9", {"weights": np.exp(X)}),
+    "ties": ("linear", np.round(X), COUNTS, "median", {}),
+    "level stretch": ("linear", [0, 0, 1, 1], [0, 1, 2, 5], "median", {}),
+    "bare step": ("linear", X, Y, lambda z, y: (y < z) - 0.3, {}),
+    "bounded": ("linear", X, Y, "mean", {"bounds": (None, [9, 1.5])}),
+    "two bounds": (
+        "linear",
+        np.column_stack([X, np.sin(X), X**2]),
+        Y,
+        "expectile:0.9",
+        {"bounds": ([-9, -9, 1, 0.2], 9)},
+    ),
+    "bounded kinks": ("linear", X, Y, "median", {"bounds": (None, [9, 1.5])}),
+    "far origin": ("linear", 1e3 + X, 1e6 + Y, "median", {}),
+    "poisson": (Linear(link="log"), X, COUNTS, "poisson", {}),
+    "logistic": (Linear(link="logit"), X, Y > 1, "log", {}),
+    "gamma": (Linear(link="log"), X, COUNTS + 1, "gamma", {}),
+    "domain's edge": ("linear", X, COUNTS * (X > 0), "poisson", {}),
+}
+
+
+@pytest.mark.parametrize("case", CONVEX)
+def test_the_certificate_tells_right_from_wrong_without_solving(case, monkeypatch):
+    *arguments, options = CONVEX[case]
+    best = tcal.fit(*arguments, **options)
+    for own in (Newton, Search, Simplex):
+        monkeypatch.delattr(own, "minimize")
+    assert tcal.fit(*arguments, returning(best.params), **options).status == "optimal"
+    for error in (1e-9, 1e-6, 1e-4, 1e-2, 1):
+        moved = best.params + error * np.eye(len(best.params))[0]
+        fit = tcal.fit(*arguments, returning(moved), **options)
+        excess = fit.objective - best.objective
+        assert fit.gap is None or fit.gap >= excess - 1e-15
+        if excess > 2e-7 * best.objective:
+            assert fit.status == "approximate"
+        elif excess < 5e-9 * best.objective:
+            assert fit.status == "optimal"
+
+
+def test_the_right_answer_of_another_library_is_confirmed():
+    exact = QuantileRegressor(quantile=0.8, alpha=0).fit(X[:, None], Y)
+    fit = tcal.fit("linear", X, Y, "quantile:0.8", returning([exact.intercept_, *exact.coef_]))
+    assert fit.status == "optimal"
+    assert fit.gap < 1e-9
+
+
+def test_a_kink_that_stops_every_axis_is_no_minimum():
+    x, y = np.array([-1.0, 1, 1, 1, 2]), np.array([0.0, 0, 0, 0, 9])
+    weights = [1, 9, 9, 9, 3]
+    assert tcal.fit("linear", x, y, "median", returning([0, 0]), weights=weights).status == (
+        "approximate"
+    )
+
+
+def test_a_saddle_is_no_minimum():
+    product = Parametric(lambda b, x: b[0] * b[1] * x, [0, 0])
+    assert "can fall by" in tcal.fit(product, X, Y, "mean", returning([0, 0], "local")).message
+
+
+@pytest.mark.parametrize("loss", ["mean", "median"])
+def test_a_local_minimum_is_confirmed_as_local(loss):
+    wave = Parametric(lambda b, x: np.sin(b[0] * x), [-3])
+    arguments = wave, X, np.sin(5 * X), loss
+    found = tcal.fit(*arguments, "newton").params
+    assert tcal.fit(*arguments, returning(found)).status == "local"
+    assert tcal.fit(*arguments, returning(found + 0.01)).status == "approximate"
+
+
+def test_a_plateau_is_no_minimum():
+    loss = tcal.Loss("mean", tcal.Uniform(4, 5))
+    assert "level" in tcal.fit("linear", X, Y, loss, returning([-99, 0], "local")).message
+
+
+def test_separation_is_found_whatever_the_optimizer_says():
+    fit = tcal.fit(Linear(link="logit"), X, X > 0, "log", returning([0, 1e4]))
+    assert fit.status == "diverging"
+
+
+@pytest.mark.parametrize(
+    ("loss", "lacking"),
+    [
+        ("mean", {"relaxed"}),
+        ("median", {"hessian", "relaxed"}),
+        (tcal.Loss("mean", tcal.PointMass(1)), {"gradient", "hessian", "metric", "smoothed"}),
+    ],
+)
+def test_a_capability_that_a_fit_lacks_is_none(loss, lacking):
+    capabilities = {
+        "gradient": tcal.HasGradient,
+        "hessian": tcal.HasHessian,
+        "metric": tcal.HasMetric,
+        "linear": tcal.HasLinearStructure,
+        "smoothed": tcal.HasSmoothing,
+        "sampled": tcal.HasSampling,
+        "relaxed": tcal.HasRelaxation,
+        "scale": tcal.HasScale,
+        "plateaus": tcal.HasShape,
+    }
+    problems = []
+    record = Stub(lambda p: problems.append(p) or tcal.Solution(p.start, "failed"))
+    tcal.fit("linear", X, Y, loss, record)
+    assert {name for name in capabilities if getattr(problems[0], name) is None} == lacking
+    assert {name for name, c in capabilities.items() if not problems[0].offers(c)} == lacking
+
+
+def test_the_search_takes_a_problem_without_capabilities():
+    problem = tcal.Problem(objective=lambda p: 1 + np.abs(p - [1, 2]).sum(), start=np.zeros(2))
+    assert not Newton().supports(problem)
+    np.testing.assert_allclose(Search().minimize(problem).params, [1, 2], atol=1e-5)

@@ -46,7 +46,8 @@ class NelderMead:
     restarts: int = 20
 
     def supports(self, problem: tcal.Problem, /) -> bool:
-        return not problem.plateaus
+        shape = problem.offers(tcal.HasShape)
+        return not (shape and shape.plateaus)
 
     def minimize(self, problem: tcal.Problem, /) -> tcal.Solution:
         params, value = problem.start, problem.objective(problem.start)
@@ -62,7 +63,8 @@ def _search(problem: tcal.Problem, origin: tcal.Array) -> tcal.Array:
     """One search, in steps of the parameters' own scale so that units do not matter."""
     from scipy.optimize import minimize
 
-    unit = np.ones(len(origin)) if problem.scale is None else problem.scale(origin)
+    units = problem.offers(tcal.HasScale)
+    unit = units.scale(origin) if units else np.ones(len(origin))
 
     def place(steps: tcal.Array) -> tcal.Array:
         return np.clip(origin + unit * steps, *problem.bounds)
