@@ -1,5 +1,14 @@
-"""The one way in for users' data: arrays, tables, labels and partitions become checked rows."""
+"""The one way in for users' data: arrays, tables, labels and partitions become checked rows.
 
+- `check_rows` pairs whatever has one entry a row, by label where it has labels, into `Rows`.
+- `columns_of` and `named_columns` split a table, and `as_column` gives a column its type.
+- `entries_by_name`, `columns_by_name` and `take_columns` pair parameters and columns by name.
+- `Partitions` brings Dask's rows to `check_rows`, one partition at a time.
+"""
+
+from tcal._data._codes import Coded
+from tcal._data._columns import TypedColumn, as_column, group_codes
+from tcal._data._containers import is_partitioned, library_of
 from tcal._data._dependence import (
     Clustered,
     ClusteredRows,
@@ -10,21 +19,25 @@ from tcal._data._dependence import (
     SerialRows,
     covariance_of_sum,
 )
-from tcal._data._groups import group_codes
-from tcal._data._partitions import Partitions, is_partitioned, resolution_for
-from tcal._data._rows import (
-    Rows,
-    as_floats,
-    as_matrix,
-    as_vector,
-    check_rows,
+from tcal._data._labels import paired, require_one_order, require_same_labels
+from tcal._data._numbers import as_floats, as_matrix, as_vector, precision_of
+from tcal._data._parameters import columns_by_name, entries_by_name
+from tcal._data._partitions import Partitions, resolution_for
+from tcal._data._rows import Rows, check_rows
+from tcal._data._tables import (
+    are_positions,
     column_names,
-    precision_of,
+    columns_of,
+    is_table,
+    named_columns,
+    require_distinct,
+    take_columns,
 )
 
 __all__ = [
     "Clustered",
     "ClusteredRows",
+    "Coded",
     "Dependence",
     "IndependentRows",
     "Partitions",
@@ -32,14 +45,28 @@ __all__ = [
     "Rows",
     "Serial",
     "SerialRows",
+    "TypedColumn",
+    "are_positions",
+    "as_column",
     "as_floats",
     "as_matrix",
     "as_vector",
     "check_rows",
     "column_names",
+    "columns_by_name",
+    "columns_of",
     "covariance_of_sum",
+    "entries_by_name",
     "group_codes",
     "is_partitioned",
+    "is_table",
+    "library_of",
+    "named_columns",
+    "paired",
     "precision_of",
+    "require_distinct",
+    "require_one_order",
+    "require_same_labels",
     "resolution_for",
+    "take_columns",
 ]

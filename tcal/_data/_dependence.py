@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias
 import attrs
 import numpy as np
 
-from tcal._data._groups import group_codes
+from tcal._data._columns import group_codes
 from tcal._numerics import chunks, ends_of_ties, starts_from_ends
 from tcal.core import Array, Indices, InputError
 

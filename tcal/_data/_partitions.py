@@ -7,7 +7,10 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import attrs
 import numpy as np
 
-from tcal._data._rows import Rows, as_vector, check_rows
+from tcal._data._containers import is_partitioned
+from tcal._data._labels import paired
+from tcal._data._numbers import as_vector
+from tcal._data._rows import Rows, check_rows
 from tcal.core import Array, InputError, as_count, import_extra
 
 _FAN_IN = 8
@@ -24,13 +27,6 @@ class Summary(Protocol):
 
 
 S = TypeVar("S", bound=Summary)
-
-
-def is_partitioned(*columns: object) -> bool:
-    for column in columns:  # noqa: SIM110
-        if hasattr(type(column), "__dask_graph__"):
-            return True
-    return False
 
 
 def resolution_for(resolution: int | None, *columns: object, default: int = 512) -> int | None:
@@ -64,7 +60,7 @@ class Partitions:
                 "Series can be matched by their index only if all columns are Dask series. "
                 "Take them from one Dask data frame, or pass arrays to pair the rows by position."
             )
-        return cls(_array_parts(columns))
+        return cls(_array_parts(paired(columns)))
 
     def reduce(self, summarise: Callable[[Rows], S]) -> S:
         """The sum of all partitions' summaries, in one pass. `summarise` gets checked rows."""
@@ -130,15 +126,27 @@ def _frame_parts(columns: Mapping[str, Any]) -> list[Any]:
         raise _misaligned(columns)
     first, *others = columns.values()
     options = {"meta": first._meta, "enforce_metadata": False, "transform_divisions": False}
-    return list(first.map_partitions(_together, *others, **options).to_delayed())
+    return _delayed(first.map_partitions(_together, *others, **options))
+
+
+def _delayed(frame: Any) -> list[Any]:
+    # The full optimiser merges small files for some columns only, which breaks their pairing.
+    return list(frame.simplify().to_delayed(optimize_graph=False))
+
+
+def _with_lengths(column: Any) -> Any:
+    """A series or array as an array whose chunks have known lengths, at the cost of one pass."""
+    array = column.to_dask_array() if hasattr(column, "to_dask_array") else column
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
 
 
 def _array_parts(columns: Mapping[str, Any]) -> list[Any]:
     dask, dask_array = import_extra("dask", "dask"), import_extra("dask.array", "dask")
     arrays = {}
+    mixed = any(hasattr(column, "to_dask_array") for column in columns.values())
     for name, column in columns.items():
-        if hasattr(column, "to_dask_array"):
-            column = column.to_dask_array(lengths=True)
+        if mixed and is_partitioned(column):
+            column = _with_lengths(column)
         elif not is_partitioned(column):
             as_vector(name, column)  # checked here, and passed on in its own precision
             column = dask_array.from_array(np.asarray(column), name=False)

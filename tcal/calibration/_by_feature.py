@@ -126,9 +126,16 @@ def calibration_by(
         y, {"z": z}, untouched={"feature": feature}, weights=weights, dependence=dependence
     )
     check_functional(functional, rows, "z")
-    return calibration_by_of(
-        functional, rows, rows["z"], feature, bins=bins, confidence=confidence, rng=rng
+    result = calibration_by_of(
+        functional,
+        rows,
+        rows["z"],
+        rows.others["feature"],
+        bins=bins,
+        confidence=confidence,
+        rng=rng,
     )
+    return attrs.evolve(result, feature=(column_names(feature, y) or ("feature",))[0])
 
 
 def calibration_by_of(

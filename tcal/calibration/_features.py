@@ -1,19 +1,14 @@
 """A feature's rows in groups: categories or ranges of numbers, and then the missing values."""
 
-import datetime
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import attrs
 import numpy as np
 
-from tcal._data import group_codes
+from tcal._data import as_column
 from tcal._inference import Cells, edges_of_ties
 from tcal._numerics import ends_of_ties, sort_with_order
 from tcal.core import Array, Indices
-
-_TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.time, datetime.timedelta)
 
 
 @attrs.frozen(eq=False)
@@ -26,30 +21,12 @@ class Groups:
 
     @classmethod
     def of(cls, feature: Any, kept: Indices | None, bins: int) -> "Groups":
-        dtype = str(getattr(feature, "dtype", "")).lower()
-        if dtype.startswith(("float", "int", "uint")) and not np.ma.isMaskedArray(feature):
-            numbers = np.asarray(feature)
-            if numbers.size == len(numbers) and numbers.dtype.kind in "fiu":
-                return _numeric(_take(numbers.ravel().astype(float, copy=False), kept), bins)
-        if hasattr(getattr(feature, "cat", None), "codes"):
-            # pandas has the codes already, in the order that the user chose.
-            own = np.asarray(feature.cat.codes, dtype=np.intp)
-            return _categorical(_take(own, kept), feature.cat.categories.tolist())
-        codes, labels = group_codes("feature", feature)
-        codes = _take(codes, kept)
-        if dtype.startswith(("categor", "enum")) or not labels:
-            return _categorical(codes, labels)
-        if all(isinstance(label, _TIMES) for label in labels):
-            return _numeric(np.where(codes < 0, np.nan, codes), bins, labels)
-        if all(
-            isinstance(label, Real | Decimal) and not isinstance(label, bool) for label in labels
-        ):
-            return _numeric(np.array([*labels, np.nan], dtype=float)[codes], bins)
-        return _categorical(codes, labels)
-
-
-def _take(values: Any, kept: Indices | None) -> Any:
-    return values if kept is None else values[kept]
+        column = as_column("feature", feature).take(kept)
+        if column.kind == "number":
+            return _numeric(column.numbers, bins)
+        if column.kind == "time":
+            return _numeric(column.numbers, bins, column.labels)
+        return _categorical(column.codes, column.labels)
 
 
 def _categorical(codes: Indices, labels: list[Any]) -> Groups:

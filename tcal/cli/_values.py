@@ -7,8 +7,8 @@ from unicodedata import normalize
 
 import numpy as np
 
+from tcal._data import Coded
 from tcal.cli._files import Sheet, to_numpy
-from tcal.comparison import Coded
 from tcal.core import Array, InputError, import_extra
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"

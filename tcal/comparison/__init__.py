@@ -2,7 +2,7 @@
 
 from tcal.comparison._columns import Column, Columns
 from tcal.comparison._compare import compare
-from tcal.comparison._keys import Coded, describe
+from tcal.comparison._keys import describe
 from tcal.comparison._leaderboard import Comparison
 from tcal.comparison._mean_losses import ScoreTest, determination, score_test, skill_score
 from tcal.comparison._murphy_difference import (
@@ -24,7 +24,6 @@ from tcal.comparison._standings import Group, Standing, serial_correlation
 
 __all__ = [
     "SERIAL_LEVEL",
-    "Coded",
     "Column",
     "Columns",
     "Comparison",

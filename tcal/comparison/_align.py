@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal._data import Clustered, Dependence, check_rows, precision_of
+from tcal._data import Clustered, Dependence, check_rows, paired, precision_of, require_one_order
 from tcal.comparison._columns import with_gaps
 from tcal.comparison._keys import LEVEL, Key, combine, describe
 from tcal.core import Array, Indices, InputError, Mask
@@ -60,6 +60,12 @@ def align(
         f"column {n!r}": v for n, v in {**by, **target}.items()
     }
     others["ids"] = dependence.ids if isinstance(dependence, Clustered) else None
+    if dependence is not None and others["ids"] is None:
+        require_one_order(y)
+    together = paired(given | others)
+    given, others = ({name: together[name] for name in each} for each in (given, others))
+    by, target = ({n: others[f"column {n!r}"] for n in each} for each in (by, target))
+    model, level = others["model"], others[LEVEL]
     numbers, gaps = _numbers(given, others, drop_missing)
     outcomes, scaled = numbers.pop("y"), numbers.pop("weights", None)
     counted = np.ones(len(outcomes), bool) if scaled is None else scaled > 0
@@ -128,7 +134,6 @@ def _numbers(
     untouched = {name: values for name, values in others.items() if values is not None}
     vectors, gaps = dict(given), {}
     if drop_missing:
-        untouched |= given  # their indexes must still agree
         for name, values in given.items():
             vectors[name], gaps[name] = with_gaps(name, values)
     y = vectors.pop("y")

@@ -1,13 +1,24 @@
 """From whatever the user passed (arrays, mappings, data frames, names) to named columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from tcal._data import Clustered, Dependence, as_vector, column_names, group_codes
-from tcal.core import Array, InputError, Mask, import_extra, suggest
+from tcal._data import (
+    Clustered,
+    Dependence,
+    as_vector,
+    column_names,
+    group_codes,
+    is_partitioned,
+    is_table,
+    library_of,
+    named_columns,
+    require_distinct,
+)
+from tcal.core import Array, InputError, Mask, suggest
 
 Column: TypeAlias = Any
 """One value a row, or the name of a column of `data`."""
@@ -25,11 +36,13 @@ class Source:
     def of(cls, data: object) -> "Source":
         if data is None:
             return cls(None)
-        if (columns := _table_columns("data", data)) is None:
+        if not (is_table(data) or is_partitioned(data)):
             raise InputError(
                 f"data must be a data frame or a mapping of columns, not a {type(data).__name__}."
             )
-        return cls(columns)
+        coordinates = getattr(data, "coords", {}) if library_of(data) == "xarray" else {}
+        columns = {**coordinates, **named_columns("data", data)}
+        return cls({str(label): column for label, column in columns.items()})
 
     def one(self, argument: str, value: Column) -> Any:
         if not isinstance(value, str):
@@ -42,18 +55,21 @@ class Source:
             )
         return self.columns[value]
 
-    def several(self, argument: str, value: Columns, default: str) -> dict[str, Any]:
+    def several(self, argument: str, value: Columns, default: str, y: object) -> dict[str, Any]:
         if value is None:
             return {}
         if isinstance(value, str) or self._lists_names(value):
             names = [value] if isinstance(value, str) else list(value)
-            _require_distinct(argument, names)
+            require_distinct(argument, names)
             return {name: self.one(argument, name) for name in names}
-        if (columns := _table_columns(argument, value)) is not None:
-            return {name: self.one(argument, column) for name, column in columns.items()}
-        if isinstance(value, np.ndarray) and value.ndim == 2 and value.shape[1] > 1:
-            return {f"{default} {k}": column for k, column in enumerate(value.T)}
-        return {(column_names(value) or (default,))[0]: value}
+        names = column_names(value, y)
+        columns = (
+            {None: value} if isinstance(value, list | tuple) else named_columns(argument, value, y)
+        )
+        if len(columns) == 1 and not is_table(value):
+            return {(names or (default,))[0]: next(iter(columns.values()))}
+        prefix = "" if is_table(value) or len(names or ()) > 1 else f"{default} "
+        return {f"{prefix}{label}": self.one(argument, each) for label, each in columns.items()}
 
     def dependence(self, dependence: Dependence | None) -> Dependence | None:
         if isinstance(dependence, Clustered):
@@ -83,25 +99,3 @@ def with_gaps(name: str, values: Any) -> tuple[Array, Mask]:
         gaps = gaps | np.ma.getmaskarray(values).reshape(-1)
     filled = np.where(gaps, 1, array) if gaps.any() else array
     return as_vector(name, filled.reshape(np.shape(values))), gaps
-
-
-def _table_columns(argument: str, table: Any) -> dict[str, Any] | None:
-    if isinstance(table, Mapping):
-        _require_distinct(argument, [str(name) for name in table])
-        return {str(name): column for name, column in table.items()}
-    if hasattr(type(table), "collect") or hasattr(type(table), "__dask_graph__"):
-        raise InputError(f"{argument} is lazy. Call .collect() or .compute() on it first.")
-    if not hasattr(type(table), "columns"):
-        return None
-    narwhals = import_extra("narwhals", "frames")
-    try:
-        frame = narwhals.from_native(table, eager_only=True)
-    except (TypeError, narwhals.exceptions.DuplicateError) as error:
-        raise InputError(f"{argument} cannot be used as a data frame: {error}") from None
-    return {str(column.name): column.to_native() for column in frame.iter_columns()}
-
-
-def _require_distinct(argument: str, names: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"{argument} has the name {twice!r} twice. Give each column once.")

@@ -52,12 +52,13 @@ def compare(
     """
     source = Source.of(data)
     dependence = source.dependence(dependence)
+    y = source.one("y", y)
     aligned = align(
-        source.one("y", y),
-        source.several("predictions", predictions, "model"),
-        by=source.several("by", by, "group"),
+        y,
+        source.several("predictions", predictions, "model", y),
+        by=source.several("by", by, "group", y),
         model=source.one("model", model),
-        target=source.several("target", target, "target"),
+        target=source.several("target", target, "target", y),
         level=source.one("level", level),
         weights=source.one("weights", weights),
         dependence=dependence,

@@ -1,6 +1,5 @@
 """Labelled codes: the groups, models, targets and levels of a table's rows."""
 
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -16,17 +15,6 @@ LEVEL = "level"
 
 
 @attrs.frozen(eq=False)
-class Coded:
-    """A column of labels whose row i holds `distinct[codes[i]]`: far quicker than text a row."""
-
-    codes: Indices
-    distinct: list[Any]
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-
-@attrs.frozen(eq=False)
 class Key:
     """Each row's position among the sorted `labels`."""
 
@@ -37,10 +25,7 @@ class Key:
     @classmethod
     def of(cls, name: str, values: Any, *, gaps: bool = False) -> "Key":
         """With `gaps`, rows without a label form a last group, whose label is None."""
-        try:
-            codes, labels = _codes(name, values)
-        except TypeError as error:
-            raise InputError(f"{name} must hold labels such as text or numbers: {error}") from None
+        codes, labels = group_codes(name, values)
         if (missing := codes < 0).any():
             if not gaps:
                 row = int(np.argmax(missing))
@@ -108,23 +93,6 @@ def loss_at(family: LossLike | Callable[[float], LossLike], level: float) -> Los
     except TypeError as error:
         raise refusal from error
     return as_loss(member)
-
-
-def _codes(name: str, values: Any) -> tuple[Indices, list[Any]]:
-    # A frame's own library tells text apart without making a Python object of each row.
-    if narwhals := sys.modules.get("narwhals"):
-        series = narwhals.from_native(values, series_only=True, pass_through=True)
-        textual = (narwhals.String, narwhals.Categorical, narwhals.Enum)
-        if isinstance(series, narwhals.Series) and series.dtype in textual:
-            labels = group_codes(name, series.drop_nulls().unique().to_native())[1]
-            places = series.replace_strict(
-                labels, list(range(len(labels))), default=-1, return_dtype=narwhals.Int64
-            )
-            return places.fill_null(-1).to_numpy(), labels
-    if not isinstance(values, Coded):
-        return group_codes(name, values)
-    codes, labels = group_codes(name, values.distinct)
-    return codes[values.codes], labels
 
 
 def _plain(label: Any) -> Any:

@@ -55,7 +55,7 @@ def fit(
         bounds=bounds,
         tolerance=tolerance,
         rng=rng,
-        columns=column_names(X),
+        columns=column_names(X, y),
     )
 
 

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import ClusteredRows, Rows, as_matrix, column_names, covariance_of_sum
+from tcal._data import ClusteredRows, Rows, as_matrix, covariance_of_sum, take_columns
 from tcal._engine import Loss, predictions
 from tcal._results import Table, Tabular
 from tcal.calibration import CalibrationTest, calibration_test_of
@@ -57,7 +57,7 @@ class Fit(Tabular):
 
     def predict(self, X: ArrayLike) -> Array:
         """m(X; β). A data frame's columns are matched by name, if the fit's had names."""
-        matrix = as_matrix("X", self._own_columns(X))
+        matrix = as_matrix("X", take_columns("X", X, self._columns))
         if np.prod(matrix.shape[1:]) != np.prod(self._row_shape):
             raise InputError(
                 f"X has shape {matrix.shape}, but the fit had {int(np.prod(self._row_shape))} "
@@ -170,16 +170,6 @@ class Fit(Tabular):
     def summary(self, confidence: float = 0.95) -> Table:
         """The table that the fit prints, at any confidence."""
         return self.table(confidence)
-
-    def _own_columns(self, X: Any) -> Any:
-        """Of a data frame, the fit's columns in the fit's order."""
-        given = column_names(X) if hasattr(X, "columns") else None
-        if not self._columns or not given or given == self._columns:
-            return X
-        if any(given.count(name) != 1 or self._columns.count(name) > 1 for name in self._columns):
-            raise InputError(f"X has the columns {given}, but the fit had {self._columns}.")
-        labels = list(X.columns)
-        return X[[labels[given.index(name)] for name in self._columns]]
 
     @cached_property
     def _ties(self) -> Ties:

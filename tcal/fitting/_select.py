@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import check_rows
+from tcal._data import check_rows, is_table, named_columns
 from tcal._engine import LossLike, as_loss, check_loss
 from tcal._results import Table, Tabular
 from tcal.core import EPSILON, Array, InputError, Mask
@@ -78,7 +78,7 @@ def select(
     ('low', 'high')
     """
     loss, tolerance = as_loss(loss), check_tolerance(tolerance)
-    named = _by_name(predictions)
+    named = _by_name(predictions, y)
     vectors = {f"predictions[{name!r}]": values for name, values in named.items()}
     rows = check_rows(y, vectors, weights=weights)
     bound = check_loss(loss, rows, *vectors)
@@ -91,18 +91,12 @@ def select(
     return Selection(tuple(named), risks, excess, retained, tolerance)
 
 
-def _by_name(predictions: Any) -> dict[Hashable, ArrayLike]:
-    if isinstance(predictions, Mapping):
-        named = dict(predictions)
-    elif hasattr(predictions, "columns"):
-        names = list(getattr(predictions, "column_names", predictions.columns))
-        named = {name: predictions[name] for name in names}
-    elif isinstance(predictions, list | tuple) and all(map(np.iterable, predictions)):
-        named = dict(enumerate(predictions))
-    elif np.ndim(predictions) == 2:
-        named = dict(enumerate(np.asanyarray(predictions).T))
-    else:
-        named = {}
+def _by_name(predictions: Any, y: ArrayLike) -> dict[Hashable, ArrayLike]:
+    named: dict[Hashable, ArrayLike] = {}
+    if isinstance(predictions, list | tuple) and all(map(np.iterable, predictions)):
+        named.update(enumerate(predictions))
+    elif is_table(predictions) or getattr(predictions, "ndim", 0) > 1:
+        named = named_columns("predictions", predictions, y)
     if not named:
         raise InputError(
             "predictions must hold at least one predictor: a mapping from names to predictions, "

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Rows, as_floats
+from tcal._data import Rows, as_floats, entries_by_name
 from tcal._engine import Loss, check_loss, predictions
 from tcal.core import (
     Array,
@@ -58,10 +58,10 @@ def set_up(
     shares = None if rows.weights is None else rows.weights / rows.weights.sum()
 
     first = _as_params("The model's initial parameters", model.initial(X, terms.level), None)
-    if start is not None:
-        first = _as_params("start", start, len(first))
     as_count("The number of parameters", len(first), most=_MOST_PARAMETERS)
     names = parameter_names(model, X, columns, len(first))
+    if start is not None:
+        first = _as_params("start", entries_by_name("start", start, names), len(first))
     box = _as_bounds(bounds, names)
     if has(model, HasBounds):
         own = _as_bounds(tuple(model.bounds(X)), names)  # type: ignore[arg-type]
@@ -142,10 +142,11 @@ def _as_params(name: str, values: ArrayLike, count: int | None) -> Array:
 def _as_bounds(bounds: BoundsLike | None, names: tuple[str, ...]) -> Bounds:
     if bounds is None:
         return np.full(len(names), -np.inf), np.full(len(names), np.inf)
-    if isinstance(bounds, Mapping):
-        if unknown := set(bounds) - set(names):
-            raise InputError(f"bounds names {unknown.pop()!r}, but the parameters are {names}.")
-        bounds = [bounds.get(name, (None, None)) for name in names]
+    if isinstance(bounds, tuple):
+        ends = (entries_by_name("bounds", end, names, None) for end in bounds)
+        bounds = tuple(ends)  # type: ignore[assignment]
+    else:
+        bounds = entries_by_name("bounds", bounds, names, (None, None))
     if len(names) == 2 and not isinstance(bounds, list) and _reads_as_pairs(bounds):
         raise InputError(
             f"bounds={bounds!r:.100} could be (lower, upper) or one (low, high) a parameter. Pass "

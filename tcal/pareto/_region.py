@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, as_floats, as_matrix
+from tcal._data import Dependence, as_floats, as_matrix, entries_by_name, take_columns
 from tcal._engine import predictions
 from tcal._numerics import as_generator
 from tcal._results import Table, Tabular
@@ -53,7 +53,7 @@ class ParetoRegion(Tabular):
     estimate: Array | None
     _model: Model
     _sample: Array
-    _column: str
+    _columns: tuple[str, ...] | None
 
     @property
     def ranges(self) -> Array:
@@ -65,7 +65,7 @@ class ParetoRegion(Tabular):
 
     def envelope(self, X: ArrayLike) -> tuple[Array, Array]:
         """The lowest and highest prediction of the retained candidates, for each row of X."""
-        rows = as_matrix("X", X)
+        rows = as_matrix("X", take_columns("X", X, self._columns))
         width = self._sample.size // len(self._sample)
         if (rows.shape[1] if rows.ndim == 2 else 1) != width:
             raise InputError(f"X must have the data's {width} columns, but has shape {rows.shape}.")
@@ -99,7 +99,8 @@ class ParetoRegion(Tabular):
         """Draw `envelope` on some rows of the data, against X if that is one column."""
         lower, upper = self.envelope(self._sample)
         if self._sample.size == len(self._sample):
-            return draw_envelope(ax, self._sample.ravel(), lower, upper, self._column, joined=True)
+            label = (self._columns or ("x",))[0]
+            return draw_envelope(ax, self._sample.ravel(), lower, upper, label, joined=True)
         label = "middle of the envelope"
         return draw_envelope(ax, (lower + upper) / 2, lower, upper, label, joined=False)
 
@@ -153,7 +154,7 @@ def pareto_region(
         estimate,
         study.model,
         study.X[:: len(study.X) // _DRAWN_ROWS + 1].copy(),
-        (study.columns or ("x",))[0],
+        study.columns,
     )
 
 
@@ -175,7 +176,7 @@ def _among(judge: Judge, table: Array) -> Found:
 
 
 def _check_box(study: Study, box: ArrayLike) -> Bounds:
-    ends = np.atleast_2d(as_floats("box", box))
+    ends = np.atleast_2d(as_floats("box", entries_by_name("box", box, study.names)))
     if ends.shape == (study.size, 2):
         lower, upper = (
             np.maximum(ends[:, 0], study.bounds[0]),

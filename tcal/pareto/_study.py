@@ -7,7 +7,15 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, as_floats, check_rows, column_names
+from tcal._data import (
+    Dependence,
+    Rows,
+    as_floats,
+    check_rows,
+    column_names,
+    columns_by_name,
+    entries_by_name,
+)
 from tcal._engine import (
     Loss,
     as_model,
@@ -100,7 +108,7 @@ class Study:
 
     def check_params(self, name: str, params: ArrayLike) -> Array:
         """One parameter vector."""
-        values = np.atleast_1d(as_floats(name, params))
+        values = np.atleast_1d(as_floats(name, entries_by_name(name, params, self.names)))
         if values.shape != (self.size,):
             raise InputError(
                 f"{name} must hold the model's {self.size} parameters, "
@@ -110,7 +118,7 @@ class Study:
 
     def check_candidates(self, candidates: ArrayLike) -> Array:
         """One parameter vector a row. With a single parameter, a flat list will do."""
-        values = as_floats("candidates", candidates)
+        values = as_floats("candidates", columns_by_name("candidates", candidates, self.names))
         if values.ndim == 1 and self.size == 1:
             values = values[:, None]
         if values.ndim != 2 or values.shape[1] != self.size or not len(values):
@@ -151,7 +159,7 @@ def check_study(
     size = np.size(model.initial(rows["X"], level))
     ends = model.bounds(rows["X"]) if isinstance(model, HasBounds) else (-np.inf, np.inf)
     lower, upper = (np.full(size, end, dtype=float) for end in ends)
-    return Study(model, rows, functional, level, (lower, upper), column_names(X))
+    return Study(model, rows, functional, level, (lower, upper), column_names(X, y))
 
 
 def batches(count: int, least: int = 8) -> Iterator[slice]:

@@ -1,13 +1,11 @@
 """Covariates of any type as numbers, for the default learner. No outcome is consulted."""
 
-from collections.abc import Iterator
-from numbers import Number
 from typing import Any
 
 import attrs
 import numpy as np
 
-from tcal._data import group_codes
+from tcal._data import as_column, columns_of
 from tcal.core import Array, Indices, InputError
 
 
@@ -39,7 +37,10 @@ class Column:
 
 def encode(X: Any) -> list[Column]:
     """One `Column` for each column of an array, a list of rows, a series or a data frame."""
-    columns = [_encode_column(values) for values in _columns_of(X)]
+    if hasattr(X, "tocsr"):
+        raise InputError("The default learner needs a dense X. Call .toarray(), or pass a learner.")
+    typed = (as_column("X", values).by_label() for _, values in columns_of("X", X))
+    columns = [Column(each.codes, len(each.labels), each.ordered) for each in typed]
     if not columns:
         raise InputError("X has no columns. Pass at least one covariate.")
     return columns
@@ -57,39 +58,3 @@ def strata(columns: list[Column], most: int) -> Indices | None:
             return None
         cells = occupied.take(cells) - 1
     return cells
-
-
-def _columns_of(X: Any) -> Iterator[Any]:
-    if hasattr(X, "tocsr"):
-        raise InputError("The default learner needs a dense X. Call .toarray(), or pass a learner.")
-    if hasattr(X, "columns"):
-        yield from (values for _, values in X.items()) if hasattr(X, "iloc") else _arrow_like(X)
-    elif len(getattr(X, "shape", ())) == 1:
-        yield X
-    else:
-        array = np.asanyarray(X) if hasattr(X, "shape") else np.array(X, dtype=object)
-        if array.ndim > 2:
-            raise InputError(f"X must have rows and columns, but has shape {array.shape}.")
-        yield from array.reshape(len(array), -1).T
-
-
-def _arrow_like(table: Any) -> Iterator[Any]:
-    return (table[column] if isinstance(column, str) else column for column in table.columns)
-
-
-def _encode_column(values: Any) -> Column:
-    try:
-        codes, labels = group_codes("X", values)
-    except TypeError as error:
-        raise InputError(f"X must be a table of numbers, labels or dates: {error}.") from None
-    dtype = getattr(values, "dtype", None)
-    if str(dtype) == "category":
-        return Column(codes, len(labels), ordered=False)
-    if getattr(dtype, "kind", None) in tuple("fiubmM"):
-        return Column(codes, len(labels), ordered=True)
-    if all(isinstance(label, Number) for label in labels):
-        # A mixture of integers and floats is sorted as text.
-        ranks = np.argsort(np.argsort(np.array(labels, dtype=float)))
-        return Column(np.append(ranks, -1).take(codes), len(labels), ordered=True)
-    dated = isinstance(labels[0], np.datetime64 | np.timedelta64) or hasattr(labels[0], "isoformat")
-    return Column(codes, len(labels), ordered=dated)

@@ -1,12 +1,13 @@
 """Fitting copies of a learner on some rows and predicting others."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import attrs
 import numpy as np
 
-from tcal.core import Array, Indices, InputError
+from tcal.core import Array, Indices, InputError, import_extra
 
 
 class Learner(Protocol):
@@ -119,6 +120,8 @@ def _fresh_copy(learner: Any) -> Any:
 def _indexable(X: Any) -> Any:
     if hasattr(X, "tocsr"):
         return X.tocsr()
+    if isinstance(X, Mapping):
+        return import_extra("pandas", "frames").DataFrame(X)
     if hasattr(X, "shape"):
         return X
     cells = np.array(X, dtype=object)

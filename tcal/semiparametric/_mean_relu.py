@@ -113,8 +113,8 @@ def mean_relu(
     1.5
     """
     check_options(method, confidence, bandwidth)
-    outcome = check_rows(y, untouched={"X": X}).y
-    covariates = shuffled(X, outcome, rng)
+    rows = check_rows(y, untouched={"X": X})
+    outcome, covariates = rows.y, shuffled(rows, rng)
     order, splits = make_splits(method, covariates.order, folds, y)
     regression = covariates.regression(learner, outcome).in_order(order)
     stages = list(run_tasks(partial(_regress, regression, outcome[order]), splits, executor))

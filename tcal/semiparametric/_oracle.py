@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tcal._data import as_floats, check_rows
+from tcal._data import as_floats, check_rows, library_of
 from tcal._engine import bind, check_functional, identify
 from tcal._numerics import chunks
 from tcal._results import Table, Tabular, percent, run_tasks
@@ -197,7 +197,7 @@ def oracle_curve(
         raise InputError(f"thresholds must be one or more numbers, but has shape {etas.shape}.")
     rows = check_rows(y, untouched={"X": X})
     check_functional(functional, rows)
-    covariates = shuffled(X, rows.y, rng)
+    covariates = shuffled(rows, rng)
     order, splits = make_splits(method, covariates.order, folds, y)
     name, all_stages = _learn(
         functional, etas, rows.y, covariates, learner, order, splits, executor
@@ -227,8 +227,8 @@ def oracle_curve(
         confidence=confidence,
         method=method,
         learner=name,
-        # A pandas index is kept, for `gap` to check the predictions against.
-        y=copy.deepcopy(y) if hasattr(y, "iloc") else rows.y.copy(),
+        # Labels are kept, for `gap` to pair the predictions with.
+        y=copy.deepcopy(y) if library_of(y) in ("pandas", "xarray") else rows.y.copy(),
         held_out=order[np.concatenate([split.test for split in splits])],
         rules=tuple(rules),
     )

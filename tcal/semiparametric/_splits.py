@@ -1,13 +1,13 @@
 """Which rows each fit learns from, and which it scores."""
 
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import check_rows, group_codes
+from tcal._data import Rows, check_rows, group_codes
 from tcal._numerics import as_generator
 from tcal.core import Array, Indices, InputError, Seed, as_count
 from tcal.semiparametric._default import Covariates
@@ -46,14 +46,13 @@ class Split:
         return values[:first], values[first:second], values[second:]
 
 
-def shuffled(X: Any, y: Array, rng: Seed) -> Covariates:
+def shuffled(rows: Rows, rng: Seed) -> Covariates:
     """X with a random order of its rows.
 
     The outcomes enter even a given seed, since one fixed shuffle gives every sorted file the same
     bias. They enter standardised and rounded, so that units and origin do not change the shuffle.
     """
-    if hasattr(X, "__dask_graph__"):
-        raise InputError("X is a Dask collection, and a learner needs its rows. Call .compute().")
+    X, y = rows.others["X"], rows.y
     if len(y) < LEAST_ROWS:
         raise InputError(f"Learning needs at least {LEAST_ROWS} rows, but y has {len(y)}.")
     if (size := np.abs(y).max()) and not 1e-140 < size < 1e140:
@@ -87,8 +86,7 @@ def make_splits(
         batches = _BATCHES if folds is None else as_count("folds", folds, 2, most)
         return order, _online(places, batches)
     if labelled:
-        check_rows(y, untouched={"folds": folds})
-        labels = group_codes("folds", folds)[0]
+        labels = group_codes("folds", check_rows(y, untouched={"folds": folds}).others["folds"])[0]
         if labels.min() < 0 or labels.max() == 0:
             raise InputError("folds must give every row a label, and hold at least two labels.")
         as_count("The number of labels in folds", labels.max() + 1, most=most)

@@ -206,7 +206,7 @@ def _prepare(
         clip = min(_CLIP, arm.mean() / 5, (1 - arm.mean()) / 5) if learned else 0.0
     else:
         clip = as_number("clip", clip, 0, 0.5)
-    covariates = shuffled(X, rows.y, rng)
+    covariates = shuffled(rows, rng)
     order, splits = make_splits(method, covariates.order, folds, y)
     treated = (arm == 1)[order]
     splits = _with_both_arms(splits, treated, method)

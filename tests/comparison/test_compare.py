@@ -185,7 +185,7 @@ def test_outcomes_conflict_across_levels_too():
         ({"data": as_polars(wide()).lazy()}, "collect"),
         ({"predictions": {}}, "at least one model"),
         ({"predictions": ["a", "a"]}, "twice"),
-        ({"predictions": wide()[["a", "a"]]}, "cannot be used"),
+        ({"predictions": wide()[["a", "a"]]}, "'a' twice"),
         ({"predictions": wide().a[::-1]}, "different pandas indexes"),
         ({"predictions": wide().a[::-1], "drop_missing": True}, "different pandas indexes"),
         ({"by": [1, 2]}, "has 2"),
