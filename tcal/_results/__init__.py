@@ -3,18 +3,24 @@
 from tcal._results._estimate import Estimate, table_of
 from tcal._results._table import Table, Tabular
 from tcal._results._tasks import run_tasks
+from tcal._results._text import as_html, printable, printable_lines
 from tcal._results._wording import NOTABLE, counted, listed, p_is, percent, rounded
+from tcal._results._writing import write_text
 
 __all__ = [
     "NOTABLE",
     "Estimate",
     "Table",
     "Tabular",
+    "as_html",
     "counted",
     "listed",
     "p_is",
     "percent",
+    "printable",
+    "printable_lines",
     "rounded",
     "run_tasks",
     "table_of",
+    "write_text",
 ]

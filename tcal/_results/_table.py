@@ -7,6 +7,7 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
+from tcal._results._text import as_html, printable
 from tcal.core import import_extra
 
 _MOST_ROWS = 60
@@ -29,24 +30,23 @@ class Table:
     def text(self, most_rows: int | None = _MOST_ROWS) -> str:
         columns = []
         for name, values in self.columns.items():
-            cells = [name, *map(format_cell, values[:most_rows])]
+            cells = [printable(cell) for cell in (name, *map(format_cell, values[:most_rows]))]
             pad = str.ljust if len(values) and isinstance(values[0], str) else str.rjust
             width = max(map(len, cells))
             columns.append([pad(cell, width) for cell in cells])
         lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
-        return "\n".join(filter(None, [self.title, *lines, *self._notes(most_rows)]))
+        notes = map(printable, self._notes(most_rows))
+        return "\n".join(filter(None, [printable(self.title), *lines, *notes]))
 
     def html(self, most_rows: int | None = _MOST_ROWS) -> str:
-        from html import escape
-
-        head = "".join(f"<th>{escape(name)}</th>" for name in self.columns)
+        head = "".join(f"<th>{as_html(name)}</th>" for name in self.columns)
         rows = zip(*(values[:most_rows] for values in self.columns.values()), strict=True)
         body = "".join(
-            "<tr>" + "".join(f"<td>{escape(format_cell(cell))}</td>" for cell in row) + "</tr>"
+            "<tr>" + "".join(f"<td>{as_html(format_cell(cell))}</td>" for cell in row) + "</tr>"
             for row in rows
         )
-        caption = f"<caption>{escape(self.title)}</caption>" if self.title else ""
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes(most_rows))
+        caption = f"<caption>{as_html(self.title)}</caption>" if self.title else ""
+        notes = "".join(f"<p>{as_html(note)}</p>" for note in self._notes(most_rows))
         return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{notes}"
 
     def to_frame(self, backend: Literal["pandas", "polars"] = "pandas") -> Any:

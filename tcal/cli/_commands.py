@@ -6,7 +6,6 @@ import math
 import os
 import re
 import sys
-import warnings
 from argparse import Namespace
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -15,11 +14,11 @@ from typing import Any
 
 from tcal._data import Clustered, Dependence, Serial
 from tcal._engine import as_loss, registry
-from tcal._results import Table, listed
+from tcal._results import Table, listed, printable_lines
 from tcal.cli import _values
 from tcal.cli._files import read_sheet
 from tcal.comparison import Comparison, compare
-from tcal.core import InputError, PluginWarning, as_number
+from tcal.core import InputError, as_number, default_catalogue
 from tcal.reporting import demo_report, report
 
 _DONE, _FAILED, _MISTAKE = 0, 1, 2
@@ -64,9 +63,8 @@ def _check(options: Namespace) -> int:
 
 
 def _plugins(options: Namespace) -> int:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", PluginWarning)  # the list itself shows them
-        print(registry())
+    default_catalogue(warn=False)  # the list itself shows the failures
+    print(printable_lines(str(registry())))
     return _DONE
 
 

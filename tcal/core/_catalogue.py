@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tcal.core._functional import IdentificationFunction
+from tcal.core._installed import installed_plugins, normal_name
 from tcal.core._loss import LossParts
 from tcal.core._model import Model
 from tcal.core._plugins import Entry, Kind, PluginFailure, read_plugin, suggest
@@ -27,7 +28,7 @@ class Catalogue:
         self._registered: list[object] = []
         self._shared: dict[str, tuple[Kind, Any]] = {}
         if discover:
-            self._discover()
+            _warn(self._discover())
 
     @property
     def entries(self) -> Sequence[Entry]:
@@ -43,7 +44,7 @@ class Catalogue:
             return
         self._registered.append(plugin)
         provider = name or str(getattr(plugin, "__name__", type(plugin).__name__))
-        if any(_normal(entry.provider) == _normal(provider) for entry in self._entries):
+        if any(normal_name(entry.provider) == normal_name(provider) for entry in self._entries):
             provider += f"-{len(self._registered)}"
         _warn(self._add(provider, lambda: plugin))
 
@@ -68,13 +69,12 @@ class Catalogue:
     def own(self, kind: Kind) -> list[Entry]:
         return [entry for entry in self._entries if entry.kind == kind and entry.provider == _OWN]
 
-    def _discover(self) -> None:
-        from importlib.metadata import entry_points
-
-        found = [(p.dist.name if p.dist else p.name, p) for p in entry_points(group="tcal")]
+    def _discover(self) -> Sequence[PluginFailure]:
+        """Callers warn afterwards: where warnings are errors, the catalogue must still be whole."""
+        found, damaged = installed_plugins()
+        self._failures += damaged
         found.sort(key=lambda pair: (pair[0] != _OWN, pair[0], pair[1].name))
-        # Warn only at the end: where warnings are errors, the catalogue must still be whole.
-        _warn([failure for provider, point in found for failure in self._add(provider, point.load)])
+        return damaged + [each for name, point in found for each in self._add(name, point.load)]
 
     def _add(self, provider: str, load: Callable[[], object]) -> list[PluginFailure]:
         entries, reasons = read_plugin(provider, load)
@@ -98,7 +98,9 @@ class Catalogue:
         provider, _, name = qualified.rpartition("/")
         matches = self._named(name, kinds)
         if provider:
-            chosen = [entry for entry in matches if _normal(entry.provider) == _normal(provider)]
+            chosen = [
+                entry for entry in matches if normal_name(entry.provider) == normal_name(provider)
+            ]
         else:
             chosen = [entry for entry in matches if entry.provider == _OWN] or matches
         if len(chosen) == 1:
@@ -138,13 +140,15 @@ _default: list[Catalogue] = []
 _loading = threading.RLock()
 
 
-def default_catalogue() -> Catalogue:
+def default_catalogue(*, warn: bool = True) -> Catalogue:
     """The installed plugins, loaded on first use."""
     with _loading:
         if not _default:
             # It exists before discovery, because a plugin may use a spec while it is imported.
             _default.append(Catalogue(discover=False))
-            _default[0]._discover()
+            failures = _default[0]._discover()
+            if warn:
+                _warn(failures)
         return _default[0]
 
 
@@ -157,10 +161,6 @@ def _usage(entry: Entry) -> str:
 
     names = ",".join(inspect.signature(entry.factory).parameters)
     return f"{entry.name}:{names}" if names else entry.name
-
-
-def _normal(distribution: str) -> str:
-    return re.sub(r"[-_.]+", "-", distribution).lower()
 
 
 def _warn(failures: Sequence[PluginFailure]) -> None:

@@ -34,9 +34,10 @@ class Entry:
 class PluginFailure:
     provider: str
     reason: str
+    known_as: str = attrs.field(default="tcal plugin", repr=False)
 
     def __str__(self) -> str:
-        return f"The tcal plugin {self.provider!r} {self.reason}"
+        return f"The {self.known_as} {self.provider!r} {self.reason}"
 
 
 def read_plugin(provider: str, load: Callable[[], object]) -> tuple[list[Entry], list[str]]:

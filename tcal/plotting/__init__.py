@@ -1,7 +1,7 @@
 """Drawing from plain arrays. Results' `.plot()` methods call it; matplotlib loads on use."""
 
 from tcal.plotting._calibration import draw_by_feature, draw_cumulative, draw_reliability
-from tcal.plotting._canvas import limits
+from tcal.plotting._canvas import as_svg, limits
 from tcal.plotting._comparison import draw_difference
 from tcal.plotting._distributions import (
     draw_coverage,
@@ -29,6 +29,7 @@ from tcal.plotting._pareto import (
 )
 
 __all__ = [
+    "as_svg",
     "draw_by_feature",
     "draw_candidates",
     "draw_coverage",

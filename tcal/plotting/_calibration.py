@@ -25,6 +25,8 @@ def draw_cumulative(
 ) -> "Axes":
     """Running sums against the share of rows passed, with the predictions as tick labels."""
     ax = axes(ax)
+    from matplotlib.ticker import FixedFormatter
+
     colour, _ = next_style(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
     (line,) = ax.plot(shares, curves[0], color=colour)
@@ -34,7 +36,9 @@ def draw_cumulative(
     if marked is not None:
         ax.axvspan(*marked[:2], color=COLOURS[1], alpha=0.15, linewidth=0, label=marked[2])
     ticks = np.unique(shares.searchsorted([0, 0.2, 0.4, 0.6, 0.8, 1]))
-    ax.set_xticks(shares[ticks], [f"{float(f'{value:.3g}'):g}" for value in predictions[ticks]])
+    labels = [f"{float(f'{value:.3g}'):g}" for value in predictions[ticks]]
+    ax.set_xticks(shares[ticks])  # given the labels, it would swap the warning filters for a moment
+    ax.xaxis.set_major_formatter(FixedFormatter(labels))
     ax.set(xlabel="prediction, spaced by rank", xlim=(0, 1), title=title)
     ax.set_ylabel("cumulative V (rises where too high)")
     if ax.get_legend_handles_labels()[0]:

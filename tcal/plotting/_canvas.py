@@ -1,8 +1,10 @@
 """What all plots share: axes, colours, limits and labels."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tcal._numerics import bulk_range
+from tcal._results import printable
 from tcal.core import Array, import_extra
 
 if TYPE_CHECKING:
@@ -23,6 +25,14 @@ def axes(ax: "Axes | None") -> "Axes":
     return ax
 
 
+def as_svg(draw: Callable[["Axes"], object]) -> str:
+    """A picture of what `draw` puts on new axes. Without pyplot, no window opens."""
+    import_extra("matplotlib", "plot")
+    from tcal.plotting._svg import render
+
+    return render(draw)
+
+
 def next_style(ax: "Axes") -> tuple[str, str]:
     """A colour and a dash pattern that differ from those of the series already drawn."""
     drawn = len({line.get_color() for line in ax.lines} & set(COLOURS))
@@ -31,7 +41,7 @@ def next_style(ax: "Axes") -> tuple[str, str]:
 
 def plain(text: object) -> str:
     """Users' text, kept from being read as mathematics or hidden from a legend."""
-    escaped = str(text).replace("$", r"\$")
+    escaped = printable(str(text)).replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 

@@ -1,20 +1,16 @@
 """One HTML page with nothing outside it: findings, then evidence, then assumptions."""
 
 import base64
-import io
 import os
-import re
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
-from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING
 
 import attrs
 
-from tcal._results import Table
-from tcal.core import import_extra
+from tcal._results import Table, as_html, printable, write_text
+from tcal.plotting import as_svg
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +46,8 @@ class Report:
     html: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(self.html, encoding="utf-8", errors="replace")
+        """Write the page. If that fails, a file that was at `path` stays as it was."""
+        write_text(path, self.html)
 
     def __repr__(self) -> str:
         items = (fill(f"- {each}", 96, subsequent_indent="  ") for each in self.findings)
@@ -82,15 +79,15 @@ class Draft:
             '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            f"<title>{escape(title)}</title><style>{_STYLE}</style></head><body>",
-            f"<h1>{escape(title)}</h1>",
+            f"<title>{as_html(title)}</title><style>{_STYLE}</style></head><body>",
+            f"<h1>{as_html(title)}</h1>",
             f'<h2>Findings</h2><ul id="findings">{_items(self.findings)}</ul>',
             "<h2>Evidence</h2>",
             *self.evidence,
             f"<h2>Assumptions</h2><ul>{_items(self.assumptions)}</ul>",
             "</body></html>\n",
         ]
-        return Report(title, tuple(self.findings), "\n".join(parts))
+        return Report(printable(title), tuple(map(printable, self.findings)), "\n".join(parts))
 
 
 def section(
@@ -99,8 +96,8 @@ def section(
     """`figures` come from `figure`."""
     return "".join(
         [
-            f"<h3>{escape(heading)}</h3>",
-            f"<p>{escape(text)}</p>" * bool(text),
+            f"<h3>{as_html(heading)}</h3>",
+            f"<p>{as_html(text)}</p>" * bool(text),
             *(f'<div class="table">{table.html(_MOST_ROWS)}</div>' for table in tables),
             f'<div class="figures">{"".join(figures)}</div>',
         ]
@@ -108,23 +105,14 @@ def section(
 
 
 def figure(draw: Callable[["Axes"], object], caption: str) -> str:
-    """A picture of what `draw` puts on new axes. Without pyplot, no window opens."""
-    canvas = import_extra("matplotlib.figure", "plot").Figure((6.2, 4.2), layout="constrained")
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "tcal", "text.usetex": False}
-    picture = io.StringIO()
-    with import_extra("matplotlib", "plot").rc_context(settings), warnings.catch_warnings():
-        # The browser draws the text, with fonts that matplotlib may lack.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        draw(canvas.subplots())
-        canvas.savefig(picture, format="svg", metadata={"Date": None})
-    well_formed = re.sub(r"[\x00-\x08\x0b-\x1f]", "", picture.getvalue())
-    source = base64.b64encode(well_formed.encode(errors="replace")).decode()
-    alternative = escape(caption.partition(". ")[0])
+    """A captioned picture of what `draw` puts on new axes."""
+    source = base64.b64encode(as_svg(draw).encode()).decode()
+    alternative = as_html(caption.partition(". ")[0])
     return (
         f'<figure><img alt="{alternative}" src="data:image/svg+xml;base64,{source}">'
-        f"<figcaption>{escape(caption)}</figcaption></figure>"
+        f"<figcaption>{as_html(caption)}</figcaption></figure>"
     )
 
 
 def _items(sentences: Sequence[str]) -> str:
-    return "".join(f"<li>{escape(sentence)}</li>" for sentence in sentences)
+    return "".join(f"<li>{as_html(sentence)}</li>" for sentence in sentences)

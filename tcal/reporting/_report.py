@@ -45,37 +45,81 @@ def report(
     weights: Column = None,
     dependence: Dependence | None = None,
     drop_missing: bool = False,
+    tests: bool = True,
     **options: Unpack[_Common],
 ) -> Report: ...
-def report(
-    *arguments: Any,
+def report(  # type: ignore[misc]
+    subject: Comparison | Fit | Column = None,
+    /,
+    predictions: Columns = None,
+    loss: LossLike | Callable[[float], LossLike] | ArrayLike | None = None,
+    by: Columns = None,
+    *,
+    X: ArrayLike | None = None,
+    y: Column = None,
+    data: object = None,
+    model: Column = None,
+    target: Columns = None,
+    level: Column = None,
+    weights: Column = None,
+    dependence: Dependence | None = None,
+    drop_missing: bool = False,
+    tests: bool = True,
     path: _Path = None,
     title: str | None = None,
     rng: Seed = None,
     executor: "Executor | None" = None,
-    **options: Any,
 ) -> Report:
-    """Findings in plain words, then the evidence and the assumptions. With `path`, it is saved.
+    """A page with findings in plain words, then the evidence and the assumptions.
 
-    For predictions, pass the arguments of `compare`, or its result. For a fit with its Pareto
-    analysis, pass the fit and the X and y it was fitted to; its weights and dependence carry over.
+    - `report(y, predictions, loss, by, ...)` takes the arguments of `compare`.
+    - `report(comparison)` takes its result.
+    - `report(fit, X, y)` takes a fit and the data it was fitted to, and adds the Pareto analysis.
+      The fit's loss, weights and dependence carry over.
+
+    With `path`, the page is also saved. `title` heads it, `rng` seeds its bands, and `executor`
+    shares out the work. The result has the `.findings` and the `.html`.
+
+    >>> report([0, 1], {"sharp": [0.2, 0.8]}, "mean").findings[0]
+    'sharp scores 0.04, which is 84% better than the best constant.'
     """
     import_extra("matplotlib", "plot")
-    subject, rest = (arguments[0], arguments[1:]) if arguments else (None, ())
+    for_compare = _given(by, data, model, target, level, weights, dependence)
+    has_options = bool(for_compare) or drop_missing or not tests
     if isinstance(subject, Fit):
-        given = dict(zip(("X", "y"), rest, strict=False)) | options
-        if len(rest) + len(options) != 2 or set(given) != {"X", "y"}:
+        features, outcomes = _given(predictions, X), _given(loss, y)
+        if has_options or len(features) != 1 or len(outcomes) != 1:
             raise InputError(
                 "Call report(fit, X, y), with the data that the model was fitted to. The fit "
                 "brings its loss, weights and dependence."
             )
-        draft = _fit_page.draft_for(subject, given["X"], given["y"], rng, executor)
+        draft = _fit_page.draft_for(subject, features[0], outcomes[0], rng, executor)
     elif isinstance(subject, Comparison):
-        if rest or options:
+        if has_options or _given(predictions, loss, X, y):
             raise InputError("A comparison brings its data. Pass other options to compare.")
         draft = _predictions_page.draft_for(subject, rng)
     else:
-        result = compare(*arguments, rng=rng, executor=executor, **options)
+        outcomes, needed = _given(subject, y), _given(predictions, loss)
+        if len(outcomes) != 1 or len(needed) != 2 or X is not None:
+            raise InputError(
+                "Call report(y, predictions, loss), report(comparison) or report(fit, X, y)."
+            )
+        result = compare(
+            outcomes[0],
+            needed[0],
+            needed[1],
+            by,
+            data=data,
+            model=model,
+            target=target,
+            level=level,
+            weights=weights,
+            dependence=dependence,
+            drop_missing=drop_missing,
+            tests=tests,
+            rng=rng,
+            executor=executor,
+        )
         draft = _predictions_page.draft_for(result, rng)
     page = draft.finished(
         title or f"Report on {'a fit' if isinstance(subject, Fit) else 'predictions'}"
@@ -83,3 +127,7 @@ def report(
     if path is not None:
         page.save(path)
     return page
+
+
+def _given(*arguments: object) -> list[Any]:
+    return [each for each in arguments if each is not None]

@@ -71,6 +71,31 @@ def test_a_broken_plugin_is_named_once_and_the_rest_works(install, source, messa
         registry.functional("x")
 
 
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("METADATA", None, "no METADATA"),
+        ("METADATA", b"Version: 1\n", "no METADATA"),
+        ("METADATA", b"Name: \xff\n", "no METADATA"),
+        ("entry_points.txt", b"[console_scripts]\nno equals sign\n", "entry_points.txt"),
+        ("entry_points.txt", b"\xff\xfe[", "entry_points.txt"),
+    ],
+)
+def test_a_damaged_package_gets_one_warning_and_the_rest_works(
+    install, tmp_path, file, content, message
+):
+    install("damaged", offer("own", 2))
+    install("sound", offer("shifted", 5))
+    path = tmp_path / "damaged-1.0.dist-info" / file
+    path.unlink() if content is None else path.write_bytes(content)
+    with pytest.warns(tcal.PluginWarning, match=f"'damaged'.*{message}") as caught:
+        registry = tcal.Registry()
+    assert len(caught) == 1
+    assert (value(registry, "shifted"), registry.functional("mean")) == (5, Mean())
+    if file == "METADATA":
+        assert value(registry, "damaged/own") == 2
+
+
 def test_a_built_in_wins_a_clash_even_under_its_own_entry_point_name(install):
     install("a-rival", offer("mean", 7), entry_point="builtin")
     with pytest.warns(tcal.PluginWarning, match="a-rival/mean"):

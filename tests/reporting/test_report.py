@@ -1,8 +1,12 @@
 import base64
+import inspect
 import re
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,6 +57,44 @@ def test_names_stay_text_and_the_page_stands_alone():
     assert all(source.startswith("data:image/svg+xml") for source in sources)
     picture = ElementTree.fromstring(base64.b64decode(sources[0].partition(",")[2]))
     assert {name, "_b"} <= {each.strip() for each in picture.itertext()}
+
+
+def test_escape_codes_show_as_text():
+    y, z = sample(60)
+    page = tcal.report(y, {"\x1b[2Ja\udc80": z}, "mean", ["b\x07\u202e"] * 60, title="\x9bc")
+    pictures = [base64.b64decode(each).decode() for each in re.findall('base64,(.*?)"', page.html)]
+    for text in (repr(page), page.html, *pictures):
+        assert not set(text) & set("\x1b\x07\x9b\u202e\udc80")
+    assert all(r"\x1b[2Ja" in text for text in (repr(page), page.html, pictures[0]))
+
+
+def test_threads_give_equal_pages_and_settings_never_change(monkeypatch):
+    y, z = sample(60)
+
+    def page(_=None):
+        return tcal.report(y, {"模型": z}, "mean").html
+
+    alone, changes = page(), []
+    settings, filters = dict(matplotlib.rcParams.copy()), list(warnings.filters)
+    with monkeypatch.context() as patch, ThreadPoolExecutor(4) as pool:
+        for owner, name in [(matplotlib.RcParams, "__setitem__"), (warnings, "_add_filter")]:
+            patch.setattr(owner, name, lambda *arguments, **_: changes.append(arguments))
+        assert list(pool.map(page, range(4))) == [alone] * 4
+    assert (changes, warnings.filters) == ([], filters)
+    assert dict(matplotlib.rcParams.copy()) == settings
+
+
+def test_a_page_needs_no_latex_whatever_the_settings():
+    with matplotlib.rc_context({"text.usetex": True}):
+        assert "<img" in tcal.report([0, 1], {"a_b": [0.2, 0.8]}, "mean").html
+
+
+def test_the_signature_names_every_argument_of_compare():
+    parameters = inspect.signature(tcal.report).parameters
+    assert set(inspect.signature(tcal.compare).parameters) <= set(parameters)
+    assert "scores 0.04" in tcal.report(y=[0, 1], predictions=[0.2, 0.8], loss="mean").findings[0]
+    with pytest.raises(tcal.InputError, match=r"report\(y, predictions, loss\)"):
+        tcal.report([0, 1], [0.2, 0.8])
 
 
 def test_serial_correlation_is_pointed_out_unless_declared():
@@ -106,7 +148,7 @@ def test_a_fit_s_page_holds_its_pareto_analysis():
     assert all(words in text for words in ("<dose>", "Pareto region", "Loss path", "clusters"))
     for other in ((X, y + 1), (X + 1, y), (X[:9], y[:9])):
         with pytest.raises(tcal.InputError, match="not those"):
-            tcal.report(fit, *other)
+            tcal.report(fit, X=other[0], y=other[1])
     with pytest.raises(tcal.InputError, match="brings its loss"):
         tcal.report(fit)
 
