@@ -19,11 +19,6 @@ CACHE_ROWS = 1 << 15
 """Rows whose temporaries stay in the processor's cache."""
 _PACKED_SORT_FROM = 2048
 
-# Until a process has freed one large block, glibc hands mid-sized temporaries back to the system
-# after every use, and faulting them in again doubles the time at 10⁵ rows. This one is never
-# touched, so it costs no memory.
-np.empty(30 << 20, dtype=np.uint8)
-
 
 def chunks(length: int, size: int = CACHE_ROWS) -> Iterator[slice]:
     size = max(size, 1)
