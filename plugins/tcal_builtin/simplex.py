@@ -5,6 +5,8 @@ one side of the fit, so they join the tilt. A smoothed fit finds the others; the
 is solved in the same way, down to a size that suits HiGHS; and every row set aside is then checked.
 """
 
+from functools import partial
+
 import attrs
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,8 @@ from tcal_builtin.traits import structure_of
 _EPSILON = 2.0**-52
 _SHRINKAGE = 8
 _SCREEN_FROM = 200_000
+_BLOCK = 8192
+"""Rows to a pass. Short temporaries reuse their memory, where long ones get fresh pages."""
 _HIGHS = {
     "presolve": False,
     "primal_feasibility_tolerance": 1e-10,
@@ -43,14 +47,15 @@ class Simplex:
         if len(kinks.knots) > 1:
             columns = np.tile(columns, len(kinks.knots))
             lows = np.pad(lows, (0, kinks.knots.size - len(lows)))
-        norms = np.sqrt(np.einsum("ij,ij->j", columns, columns))
-        size = float(norms.mean())
+        leverages = np.einsum("ij,ij->j", columns, columns)
+        size = float(np.sqrt(leverages, out=leverages).mean())
+        leverages /= size
         programme = _Programme(
             columns,
             kinks.knots.ravel(),
             lows,
             kinks.jumps.ravel(),
-            np.maximum(norms / size, 1e-6),
+            np.maximum(leverages, 1e-6, out=leverages),
             np.zeros(len(columns)),
             problem.bounds,
             size,
@@ -104,21 +109,27 @@ class _Programme:
         return 200 + 30 * len(self.tilt)
 
     def residuals(self, params: Array) -> Array:
-        return np.asarray(params @ self.columns - self.knots)
+        residuals: Array = params @ self.columns
+        residuals -= self.knots
+        return residuals
 
     def rounding(self, params: Array) -> float:
         return 16 * _EPSILON * self.size * (16 + float(np.abs(params).sum()))
 
     def gap(self, vertex: _Vertex) -> float:
         residuals = self.residuals(vertex.params)
-        return float(self.jumps @ (((residuals > 0) - vertex.duals) * residuals))
+        for part in _blocks(len(self)):
+            residuals[part] *= (residuals[part] > 0) - vertex.duals[part]
+        return float(self.jumps @ residuals)
 
     def within(self, kept: NDArray[np.bool_], duals: Array) -> "_Programme":
         """The programme on the kept rows, with the others held at their duals."""
-        rows, pulls = np.flatnonzero(kept), self.jumps * duals
-        pulls += self.lows
-        pulls[rows] = 0
-        return self.part(rows, self.tilt + self.columns @ pulls)
+        tilt = self.tilt.copy()
+        for part in _blocks(len(self)):
+            pulls = self.jumps[part] * duals[part] + self.lows[part]
+            pulls[kept[part]] = 0
+            tilt += self.columns[:, part] @ pulls
+        return self.part(np.flatnonzero(kept), tilt)
 
     def part(self, rows: NDArray[np.intp], tilt: Array) -> "_Programme":
         return _Programme(
@@ -131,6 +142,10 @@ class _Programme:
             self.bounds,
             self.size,
         )
+
+
+def _blocks(length: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, length, _BLOCK)]
 
 
 def _merge_repeats(programme: _Programme) -> _Programme:
@@ -241,31 +256,40 @@ def _smooth(
     sample = np.sort(np.abs(residuals[::stride]) / programme.leverages[::stride])
     width = 2 * max(sample[int(share * len(sample))], 1e-6 * sample[-1 - len(sample) // 100])
     width = max(width, 1e3 * programme.rounding(params)) or programme.size
-    steepness = 1 / (width * programme.leverages)
-    heights, tilt = residuals * steepness + 0.5, programme.tilt + columns @ programme.lows
+    steepness = np.divide(1 / width, programme.leverages)
+    heights, tilt = residuals, programme.tilt + columns @ programme.lows
+    heights *= steepness
+    heights += 0.5
+    ridge = 1e-4 * share * jumps.sum() * programme.size**2 / width / len(params)
+    # Every step and every trial length reuses these.
+    duals, pulls, lifts = (np.empty(len(programme)) for _ in range(3))
+
+    def slope(base: float, fall: float, length: float) -> float:
+        np.add(np.multiply(lifts, length, out=duals), heights, out=duals)
+        return (base + float(pulls @ duals.clip(0, 1, out=duals))) / fall
+
     for _ in range(steps):
-        duals = np.clip(heights, 0, 1)
-        gradient = tilt + columns @ (jumps * duals)
+        heights.clip(0, 1, out=duals)
+        gradient = tilt + columns @ np.multiply(jumps, duals, out=pulls)
         free = ~(((params <= lower) & (gradient > 0)) | ((params >= upper) & (gradient < 0)))
-        band = np.flatnonzero(duals == heights)
-        near = columns.take(band, axis=1)[free]
-        hessian = (near * (jumps[band] * steepness[band])) @ near.T
-        ridge = 1e-4 * share * jumps.sum() * programme.size**2 / width / len(params)
+        band, hessian = np.flatnonzero(duals == heights), ridge * np.eye(len(params))
+        for rows in (band[part] for part in _blocks(len(band))):
+            near = columns.take(rows, axis=1)
+            hessian += (near * (jumps[rows] * steepness[rows])) @ near.T
         step = np.zeros(len(params))
-        step[free] = -np.linalg.solve(hessian + ridge * np.eye(len(near)), gradient[free])
+        step[free] = -np.linalg.solve(hessian[free][:, free], gradient[free])
         step = np.clip(params + step, lower, upper) - params
         fall = -float(gradient @ step)
         if not fall > 0 or np.abs(step).max() * programme.size < 0.01 * width:
             break
-        moves = step @ columns
-        pulls, lifts, base = moves * jumps, moves * steepness, float(tilt @ step)
-
-        def slope(length: float) -> float:
-            return (base + float(pulls @ np.clip(heights + length * lifts, 0, 1))) / fall  # noqa: B023
-
-        length = level_off(slope, 1.0)
-        params, heights = params + length * step, heights + length * lifts
-    return params, np.clip(heights, 0, 1), np.abs(heights - 0.5)
+        np.multiply(np.matmul(step, columns, out=lifts), jumps, out=pulls)
+        lifts *= steepness
+        length = level_off(partial(slope, float(tilt @ step), fall), 1.0)
+        params = params + length * step
+        heights += np.multiply(lifts, length, out=lifts)
+    heights.clip(0, 1, out=duals)
+    heights -= 0.5
+    return params, duals, np.abs(heights, out=heights)
 
 
 def _solve_directly(programme: _Programme, start: Array) -> _Vertex | None:

@@ -3,7 +3,14 @@
 import numpy as np
 
 from tcal._engine._bound import BoundV
-from tcal._numerics import ROUNDING, Blocks, bisect, sort_with_order, starts_from_ends
+from tcal._numerics import (
+    ROUNDING,
+    Blocks,
+    bisect,
+    isotonic_mean,
+    sort_with_order,
+    starts_from_ends,
+)
 from tcal.core import EPSILON, Array, Indices, Interval, Mask, PerRow, Pieces, anywhere, is_zero
 
 _MOST_REWEIGHTINGS = 30
@@ -59,15 +66,13 @@ def _least_squares(values: Array, weights: Array | None, starts: Indices | None)
     if starts is not None and len(starts) == 1:
         mean = values.sum() / len(values) if weights is None else values @ weights / weights.sum()
         return float(min(max(mean, values.min()), values.max()))
-    from scipy.optimize import isotonic_regression
-
     means, sizes = values, None
     if starts is not None:
         sizes = np.diff(starts, append=len(values))
         means = np.add.reduceat(values if weights is None else values * weights, starts)
         weights = sizes * 1.0 if weights is None else np.add.reduceat(weights, starts)
         means /= weights
-    fit: Array = isotonic_regression(means, weights=weights).x
+    fit = isotonic_mean(means, weights)
     if fit[0] < (lowest := values.min()):
         np.maximum(fit, lowest, out=fit)
     if fit[-1] > (highest := values.max()):

@@ -21,6 +21,7 @@ from tcal._numerics._bisection import bisect, converge, row_roots
 from tcal._numerics._blocks import ROUNDING, Blocks
 from tcal._numerics._differences import differences, has_jump
 from tcal._numerics._linear import gram, null_space, symmetric_root
+from tcal._numerics._pooling import isotonic_mean
 from tcal._numerics._quadrature import (
     Integrand,
     integrate,
@@ -48,6 +49,7 @@ __all__ = [
     "gram",
     "has_jump",
     "integrate",
+    "isotonic_mean",
     "nearest_to_zero",
     "null_space",
     "ranges",

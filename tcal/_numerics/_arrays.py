@@ -49,8 +49,9 @@ def sort_with_order(values: Array) -> tuple[Array, Indices]:
     row_mask = np.uint64((1 << (len(values) - 1).bit_length()) - 1)
     keys = _packed_keys(values, row_mask)
     keys.sort()
-    order = (keys & row_mask).view(np.intp)
-    ordered = values.take(order)
+    ordered = np.empty(len(values), values.dtype)
+    for part in chunks(len(values)):
+        values.take((keys[part] & row_mask).view(np.intp), out=ordered[part], mode="clip")
     inversions = np.flatnonzero(ordered[1:] < ordered[:-1])
     if len(inversions):
         confused = keys[inversions] & ~row_mask
@@ -58,8 +59,9 @@ def sort_with_order(values: Array) -> tuple[Array, Indices]:
         starts = np.searchsorted(keys, confused)
         rows = ranges(starts, np.searchsorted(keys, confused | row_mask, side="right") - starts)
         mended = rows[np.argsort(ordered[rows], kind="stable")]
-        ordered[rows], order[rows] = ordered[mended], order[mended]
-    return ordered, order
+        ordered[rows], keys[rows] = ordered[mended], keys[mended]
+    keys &= row_mask
+    return ordered, keys.view(np.intp)
 
 
 def _packed_keys(values: Array, row_mask: np.uint64) -> NDArray[np.uint64]:

@@ -102,9 +102,13 @@ def _linear_structure(risk: Risk) -> LinearStructure | None:
         return LinearStructure(design, steps=(thresholds, rises))
     straight = terms.link is None and not terms.walled
     if straight and terms.constant_rate and (pieces := bound.pieces) is not None and bound.is_step:
-        shares = risk.weighted(np.full(len(risk), terms.constant_rate))
         knots = np.array([np.broadcast_to(knot, len(risk)) for knot in bound.knots])
-        jumps = np.array([shares * jump for jump in pieces.jumps()])
         if len(knots) and np.isfinite(knots).all():
-            return LinearStructure(design, kinks=Kinks(shares * pieces.values[0], knots, jumps))
+            shares = terms.constant_rate * (1 / len(risk) if risk.shares is None else risk.shares)
+            rises = np.array(
+                [np.broadcast_to(rise, len(risk)) for rise in (pieces.values[0], *pieces.jumps())],
+                dtype=float,
+            )
+            rises *= shares
+            return LinearStructure(design, kinks=Kinks(rises[0], knots, rises[1:]))
     return LinearStructure(design)
