@@ -7,11 +7,23 @@ from tcal._numerics import (
     ROUNDING,
     Blocks,
     bisect,
+    chunks,
     isotonic_mean,
     sort_with_order,
     starts_from_ends,
 )
-from tcal.core import EPSILON, Array, Indices, Interval, Mask, PerRow, Pieces, anywhere, is_zero
+from tcal.core import (
+    EPSILON,
+    Array,
+    Indices,
+    Interval,
+    Mask,
+    PerRow,
+    Pieces,
+    anywhere,
+    is_zero,
+    take,
+)
 
 _MOST_REWEIGHTINGS = 30
 
@@ -54,11 +66,16 @@ def _reweighted(pieces: Pieces, weights: Array | None, starts: Indices | None) -
         previous, fit = fit, _least_squares(roots, pull, starts)
         if not pieces.knots:
             return fit
-        # A row within rounding of its knot could change sides for ever.
-        moved = round_ == 0 or anywhere(np.abs(fit - previous) > 2 * EPSILON * np.abs(fit))
-        if not moved:
+        if round_ and not _moved(previous, fit):
             return fit
     return None
+
+
+def _moved(previous: PerRow, fit: PerRow) -> bool:
+    """Whether by more than rounding, within which a row could change sides for ever."""
+    parts = chunks(np.size(fit))
+    pairs = ((take(previous, part), take(fit, part)) for part in parts)
+    return any(anywhere(np.abs(new - old) > 2 * EPSILON * np.abs(new)) for old, new in pairs)
 
 
 def _least_squares(values: Array, weights: Array | None, starts: Indices | None) -> PerRow:

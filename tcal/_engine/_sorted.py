@@ -23,9 +23,17 @@ class SortedRows:
 
     @classmethod
     def of(cls, rows: Rows, z: Array) -> "SortedRows":
-        ordered, order = sort_with_order(z)
+        # These live and die together, and one buffer takes fewer fresh pages than three.
+        buffer = np.empty((3, len(z)))
+        ordered, order = sort_with_order(z, buffer[1:])
         weights = None if rows.weights is None else rows.weights.take(order)
-        return cls(rows.y.take(order), ordered, weights, order, ends_of_ties(ordered))
+        return cls(
+            rows.y.take(order, out=buffer[0], mode="clip"),
+            ordered,
+            weights,
+            order,
+            ends_of_ties(ordered),
+        )
 
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.weights))

@@ -37,19 +37,21 @@ def times(first: PerRow, second: PerRow) -> Array:
     return product
 
 
-def sort_with_order(values: Array) -> tuple[Array, Indices]:
+def sort_with_order(values: Array, buffer: Array | None = None) -> tuple[Array, Indices]:
     """The sorted values and the stable order that sorts them.
 
     NumPy sorts integers several times faster than it finds an order. So each row number rides in
     the low bits of its value's key, and the few neighbours that this confuses are mended after.
+    The two results may lie in the two rows of `buffer`.
     """
     if len(values) < _PACKED_SORT_FROM:
         order = np.argsort(values, kind="stable")
         return values[order], order
     row_mask = np.uint64((1 << (len(values) - 1).bit_length()) - 1)
-    keys = _packed_keys(values, row_mask)
+    ordered, spare = (np.empty(len(values)), np.empty(len(values))) if buffer is None else buffer
+    keys = spare.view(np.uint64)
+    _pack_keys(values, row_mask, keys)
     keys.sort()
-    ordered = np.empty(len(values), values.dtype)
     for part in chunks(len(values)):
         values.take((keys[part] & row_mask).view(np.intp), out=ordered[part], mode="clip")
     inversions = np.flatnonzero(ordered[1:] < ordered[:-1])
@@ -64,19 +66,17 @@ def sort_with_order(values: Array) -> tuple[Array, Indices]:
     return ordered, keys.view(np.intp)
 
 
-def _packed_keys(values: Array, row_mask: np.uint64) -> NDArray[np.uint64]:
-    """Integers that rise with the values, with the row's number in the bits of `row_mask`."""
+def _pack_keys(values: Array, row_mask: np.uint64, keys: NDArray[np.uint64]) -> None:
+    """Write integers that rise with the values, with the row's number in `row_mask`'s bits."""
     lowest, highest = _rising_bits(np.array([values.min(), values.max()]))
     unused = np.uint64(64 - max((int(highest) - int(lowest)).bit_length(), 1))
-    keys = np.arange(len(values), dtype=np.uint64)
     for part in chunks(len(values)):
         bits = _rising_bits(values[part])
         bits -= lowest
         leading = bits.view(np.uint64)
         leading <<= unused
         leading &= ~row_mask
-        keys[part] |= leading
-    return keys
+        np.bitwise_or(leading, np.arange(part.start, part.stop, dtype=np.uint64), out=keys[part])
 
 
 def _rising_bits(values: Array) -> NDArray[np.int64]:

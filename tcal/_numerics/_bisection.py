@@ -17,7 +17,7 @@ from tcal.core import EPSILON, Array, Indices, InputError, Interval, Mask, anywh
 def bisect(blocks: Blocks) -> Array:
     """Each row's solution. `blocks` starts as one block, and is used up."""
     domain = blocks.bound.domain
-    edges = np.concatenate([[domain.lower], _grid(blocks, domain), [domain.upper]])
+    edges = _edges(blocks, domain)
     low, high = np.array([0]), np.array([len(edges) - 1])
     return _narrow(blocks, edges, low, high, _scale(blocks.bound.anchor))
 
@@ -66,15 +66,18 @@ def _finish(blocks: Blocks, edges: Array, low: Indices, high: Indices, scale: fl
     return edges[low].repeat(blocks.sizes)
 
 
-def _grid(blocks: Blocks, domain: Interval) -> Array:
+def _edges(blocks: Blocks, domain: Interval) -> Array:
+    """The domain's ends and, in order between them, the places where V is likely to bend."""
     bound = blocks.bound
     if bound.knots and bound.steps is None and blocks.may_cut is None:
         # One sum of many sloped pieces is nearly smooth, so secant steps soon do better.
         bound = bound.take(slice(None, None, 1 if len(bound) < 4096 else len(bound) // 16))
     knots = bound.knots or [bound.anchor]
-    grid = np.concatenate([np.atleast_1d(knot) for knot in knots])
-    grid.sort()
-    return np.compress(ends_of_ties(grid) & (grid > domain.lower) & (grid < domain.upper), grid)
+    edges = np.concatenate([[domain.lower], *map(np.atleast_1d, knots), [domain.upper]])
+    edges[1:-1].sort()
+    kept = ends_of_ties(edges) & (edges > domain.lower) & (edges < domain.upper)
+    kept[[0, -1]] = True
+    return edges if kept.all() else np.compress(kept, edges)
 
 
 def _scale(values: Array) -> float:
