@@ -9,16 +9,7 @@
 from tcal._data._codes import Coded
 from tcal._data._columns import TypedColumn, as_column, group_codes
 from tcal._data._containers import is_partitioned, library_of
-from tcal._data._dependence import (
-    Clustered,
-    ClusteredRows,
-    Dependence,
-    IndependentRows,
-    RowDependence,
-    Serial,
-    SerialRows,
-    covariance_of_sum,
-)
+from tcal._data._dependence import Clustered, Dependence, Links, Serial, id_columns
 from tcal._data._labels import paired, require_one_order, require_same_labels
 from tcal._data._numbers import as_floats, as_matrix, as_vector, precision_of
 from tcal._data._parameters import columns_by_name, entries_by_name
@@ -36,15 +27,12 @@ from tcal._data._tables import (
 
 __all__ = [
     "Clustered",
-    "ClusteredRows",
     "Coded",
     "Dependence",
-    "IndependentRows",
+    "Links",
     "Partitions",
-    "RowDependence",
     "Rows",
     "Serial",
-    "SerialRows",
     "TypedColumn",
     "are_positions",
     "as_column",
@@ -55,9 +43,9 @@ __all__ = [
     "column_names",
     "columns_by_name",
     "columns_of",
-    "covariance_of_sum",
     "entries_by_name",
     "group_codes",
+    "id_columns",
     "is_partitioned",
     "is_table",
     "library_of",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data._containers import require_in_memory
-from tcal._data._dependence import Clustered, Dependence, RowDependence, bind_dependence
+from tcal._data._dependence import Clustered, Dependence, Links, id_columns
 from tcal._data._labels import leaves, paired, require_one_order
 from tcal._data._numbers import as_matrix, first_row, one_column, read, read_only
 from tcal.core import Array, Indices, InputError, Mask
@@ -29,7 +29,7 @@ class Rows:
     y: Array
     columns: Mapping[str, Array]
     weights: Array | None
-    dependence: RowDependence
+    dependence: Links
     kept: Indices | None
     given: int
     precision: float = 0.0
@@ -81,10 +81,9 @@ def check_rows(
     `Rows.kept` to drop the weightless ones.
     """
     vectors = {"y": y, **(vectors or {})} | ({} if weights is None else {"weights": weights})
-    others = dict(untouched or {})
-    if isinstance(dependence, Clustered):
-        others["ids"] = dependence.ids
-    elif dependence is not None:
+    ids = id_columns(dependence)
+    others = {**(untouched or {}), **ids}
+    if dependence is not None and not ids:
         require_one_order(y)
     columns = paired({**vectors, **(matrices or {}), **others})
     arrays, precision = {}, 0.0
@@ -107,9 +106,7 @@ def check_rows(
     if kept is not None:
         arrays = {name: read_only(values[kept]) for name, values in arrays.items()}
     outcomes = arrays.pop("y")
-    if isinstance(dependence, Clustered):
-        dependence = attrs.evolve(dependence, ids=others.pop("ids"))
-    bound = bind_dependence(dependence, len(outcomes), kept)
+    bound = Links.of(Clustered(*map(others.pop, ids)) if ids else dependence, kept)
     return Rows(outcomes, arrays, scaled, bound, kept, given, precision, others=others)
 
 

@@ -8,6 +8,8 @@ from tcal._inference._cells import (
     merged_edges,
     ordered_contrasts,
 )
+from tcal._inference._covariance import RowDependence
+from tcal._inference._dependence import dependence_of
 from tcal._inference._evidence import GLANCE, Evidence
 from tcal._inference._maxima import maxima, maximum_pvalue, variances_of
 from tcal._inference._mean import (
@@ -29,8 +31,10 @@ __all__ = [
     "Cells",
     "Evidence",
     "Powers",
+    "RowDependence",
     "SampleMean",
     "critical_value",
+    "dependence_of",
     "edges_of_ties",
     "even_edges",
     "finite_losses",

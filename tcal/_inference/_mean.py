@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from tcal._data import Rows
+from tcal._inference._dependence import dependence_of
 from tcal._inference._skew import skew_size, unit_skew_size
 from tcal._numerics import ratio
 from tcal.core import Array, Indices, InputError, PerRow
@@ -29,7 +30,8 @@ class SampleMean:
     @classmethod
     def of(cls, rows: Rows, values: Array, known_skew: float = 0.0) -> "SampleMean":
         """`known_skew` is a `skew_size` that holds whether or not the sample shows it."""
-        mean, freedom = rows.mean(values), rows.dependence.degrees_of_freedom
+        dependence = dependence_of(rows, values)
+        mean, freedom = rows.mean(values), dependence.degrees_of_freedom
         if (weights := rows.weights) is not None:
             freedom = min(freedom, rows.total_weight**2 / float(weights @ weights) - 1)
         if freedom <= NO_FREEDOM:
@@ -41,9 +43,9 @@ class SampleMean:
         scores /= unit
         if weights is not None:
             scores *= jackknife_weights(weights, rows.total_weight, len(rows))
-        units = rows.dependence.gather(scores)
-        spread = float(np.sqrt(units @ units))
-        size = max(skew_size(scores, rows.weights), unit_skew_size(units, rows.dependence), key=abs)
+        units = dependence.gather(scores)
+        spread = float(np.sqrt(dependence.covariance(scores)))
+        size = max(skew_size(scores, rows.weights), unit_skew_size(units, dependence), key=abs)
         error = unit * spread / rows.total_weight * (len(rows) / (len(rows) - 1)) ** 0.5
         return cls(mean, error, max(size * unit, known_skew, key=abs) / rows.total_weight, freedom)
 

@@ -9,7 +9,7 @@ normal limit (as in Hall's transformation). Variances are only ever raised.
 import attrs
 import numpy as np
 
-from tcal._data import IndependentRows, RowDependence
+from tcal._inference._covariance import RowDependence
 from tcal._numerics import chunks
 from tcal.core import Array, PerRow
 
@@ -49,7 +49,7 @@ def skew_size(scores: Array, weights: Array | None = None) -> float:
 
 def unit_skew_size(units: Array, dependence: RowDependence) -> float:
     """⅔·κ for the gathered sums of dependent rows, such as clusters."""
-    if isinstance(dependence, IndependentRows):
+    if dependence.independent:
         return 0.0
     return skew_size(units) * float(np.sqrt(dependence.window))
 

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, IndependentRows, Rows, check_rows, column_names
+from tcal._data import Dependence, Rows, check_rows, column_names
 from tcal._engine import LossLike, check_functional, functional_of
 from tcal._inference import (
     CELLS,
@@ -14,6 +14,7 @@ from tcal._inference import (
     Cells,
     Evidence,
     critical_value,
+    dependence_of,
     even_edges,
     jackknife_weights,
     merged_edges,
@@ -157,7 +158,7 @@ def calibration_by_of(
         tested, floor = _categories(groups.cells), _CATEGORY_FLOOR
     else:
         tested, floor = _stretches(order, groups.values), ORDERED_FLOOR
-    found = scan(evidence, *tested, rows.dependence, least_floor=floor, rng=rng)
+    found = scan(evidence, *tested, rows, least_floor=floor, rng=rng)
     return CalibrationByFeature(
         functional,
         (column_names(feature) or ("feature",))[0],
@@ -208,11 +209,13 @@ def _group_means(
         centred *= jackknife_weights(
             weights, *(np.repeat(each, cells.sizes) for each in (totals, cells.sizes))
         )
-    if isinstance(rows.dependence, IndependentRows):
+    if rows.dependence.independent:
         variances, independent = cells.sums(np.square(centred, out=centred)), cells.sizes - 1.0
     else:
         in_time = cells.unsorted(centred), cells.unsorted(cells.codes())
-        variances, independent = rows.dependence.cell_variances(*in_time, len(cells))
+        variances, independent = dependence_of(rows, in_time[0]).cell_variances(
+            *in_time, len(cells)
+        )
     freedom = np.minimum(independent, effective - 1)
     known = freedom > NO_FREEDOM
     variances *= 1 + 1 / np.maximum(independent, 1)

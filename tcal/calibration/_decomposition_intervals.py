@@ -24,7 +24,7 @@ from tcal._engine import (
     check_loss,
     constant_losses,
 )
-from tcal._inference import SampleMean, critical_value, finite_losses, out_of_sample
+from tcal._inference import SampleMean, critical_value, dependence_of, finite_losses, out_of_sample
 from tcal._numerics import as_generator, ends_of_ties
 from tcal._results import Estimate, Table, Tabular, run_tasks, table_of
 from tcal.core import (
@@ -120,7 +120,7 @@ def decomposition_intervals_of(
     finite_losses("The best constant", constant, rows)
 
     seeds = as_generator(rng, rows.y, z).integers(2**63, size=resamples)
-    blocks = rows.dependence.blocks()[ordered.order]
+    blocks = dependence_of(rows, own - recalibrated).blocks()[ordered.order]
     work = partial(_halves, loss, ordered, blocks)
     tasks = np.array_split(seeds, min(_TASKS, resamples))
     halves = np.concatenate(list(run_tasks(work, tasks, executor, "Resampling")))

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from tcal._data import IndependentRows, RowDependence
+from tcal._data import Rows
 from tcal._engine import SortedRows, bind
-from tcal._inference import Cells, Evidence, even_edges
+from tcal._inference import Cells, Evidence, dependence_of, even_edges
 from tcal._numerics import as_generator, chunks, ratio
 from tcal._results import run_tasks
 from tcal.calibration._estimation import slopes_of_v
@@ -36,7 +36,7 @@ def deviations(
     fit: Array,
     cells: Cells,
     shown: Indices,
-    dependence: RowDependence,
+    in_time: Rows,
     *,
     calibrated: bool,
     resamples: int,
@@ -61,7 +61,8 @@ def deviations(
     slopes = _mean_slopes(functional, attrs.evolve(rows, z=estimate), wide, evidence.step)
     pulls = near.pooled(slopes * near.weights, 1) / assumed.unit
     noise: IndependentNoise | DependentNoise = own
-    if not isinstance(dependence, IndependentRows):
+    if not in_time.dependence.independent:
+        dependence = dependence_of(in_time, cells.unsorted(scores))
         runs = min(max(len(np.unique(fit[cells.middles])) // 4, len(wide)), _MOST_RUNS)
         noise = DependentNoise.of(own, scores, cells, runs, dependence)
     model = _Linearised(near.means(curve), pulls, noise)

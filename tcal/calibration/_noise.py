@@ -3,8 +3,7 @@
 import attrs
 import numpy as np
 
-from tcal._data import RowDependence
-from tcal._inference import Cells, Evidence, merged_edges
+from tcal._inference import Cells, Evidence, RowDependence, merged_edges
 from tcal._numerics import ratio, symmetric_root
 from tcal.core import Array, Indices
 

@@ -154,7 +154,7 @@ def reliability_of(
             fit,
             cells,
             shown,
-            rows.dependence,
+            rows,
             calibrated=band == "consistency",
             resamples=resamples,
             rng=rng,

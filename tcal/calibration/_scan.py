@@ -11,8 +11,15 @@ import math
 import attrs
 import numpy as np
 
-from tcal._data import IndependentRows, RowDependence
-from tcal._inference import Cells, Evidence, maximum_pvalue, unit_skew_size, variances_of
+from tcal._data import Rows
+from tcal._inference import (
+    Cells,
+    Evidence,
+    dependence_of,
+    maximum_pvalue,
+    unit_skew_size,
+    variances_of,
+)
 from tcal._numerics import ratio
 from tcal.calibration._estimation import Estimation
 from tcal.calibration._tally import Tally, jump_shares
@@ -34,7 +41,7 @@ def scan(
     cells: Cells,
     windows: Array,
     shapes: Array,
-    dependence: RowDependence,
+    rows: Rows,
     *,
     least_floor: float,
     estimation: Estimation | None = None,
@@ -43,7 +50,7 @@ def scan(
     """Test that every cell's mean of V is zero. The first window must hold all cells."""
     if estimation is not None:
         evidence = estimation.settled(evidence)
-    tally, independent = Tally.of(evidence, cells), isinstance(dependence, IndependentRows)
+    tally, independent = Tally.of(evidence, cells), rows.dependence.independent
     if independent and estimation is None:
         return conclude(tally, windows, shapes, least_floor=least_floor, rng=rng)
     scores = spreads = balanced(evidence, cells)
@@ -63,6 +70,8 @@ def scan(
             cells.unsorted(codes),
             cells.unsorted(extra),
         )
+    dependence = dependence_of(rows, spreads)
+    if not independent:
         unit_skew = unit_skew_size(dependence.gather(spreads), dependence)
     covariance = dependence.cell_covariance(spreads, codes, len(cells), extra)
     joint = _Joint(covariance, absorbed, unsolved, unit_skew)

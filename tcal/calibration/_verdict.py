@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, IndependentRows, Partitions, Rows, check_rows, resolution_for
+from tcal._data import Dependence, Links, Partitions, Rows, check_rows, resolution_for
 from tcal._engine import LossLike, SortedRows, check_functional, functional_of
 from tcal._inference import (
     CELLS,
@@ -144,7 +144,7 @@ def calibration_test(
         found = conclude(
             tally, *ordered_contrasts(np.diff(edges)), least_floor=ORDERED_FLOOR, rng=rng
         )
-        assumptions = f"{IndependentRows.description}, and {OUT_OF_SAMPLE}"
+        assumptions = f"{Links().description}, and {OUT_OF_SAMPLE}"
         return _result(functional, found, edges, curve, assumptions, None, bins)
     rows = check_rows(y, {"z": z}, weights=weights, dependence=dependence)
     check_functional(functional, rows, "z")
@@ -179,7 +179,7 @@ def calibration_test_of(
         evidence,
         cells,
         *ordered_contrasts(cells.sizes),
-        rows.dependence,
+        rows,
         least_floor=ORDERED_FLOOR,
         estimation=estimation,
         rng=rng,

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal._data import Clustered, Dependence, check_rows, paired, precision_of, require_one_order
+from tcal._data import Dependence, check_rows, id_columns, paired, precision_of, require_one_order
 from tcal.comparison._columns import with_gaps
 from tcal.comparison._keys import LEVEL, Key, combine, describe
 from tcal.core import Array, Indices, InputError, Mask
@@ -23,7 +23,7 @@ class Aligned:
     y: Array
     predictions: Mapping[str, Array]
     weights: Array | None
-    clusters: Indices | None
+    clusters: Sequence[Indices]
     by: Sequence[Key]
     level: Key | None
     positions: Indices
@@ -59,8 +59,8 @@ def align(
     others = {"model": model, LEVEL: level} | {
         f"column {n!r}": v for n, v in {**by, **target}.items()
     }
-    others["ids"] = dependence.ids if isinstance(dependence, Clustered) else None
-    if dependence is not None and others["ids"] is None:
+    others |= (ids := id_columns(dependence))
+    if dependence is not None and not ids:
         require_one_order(y)
     together = paired(given | others)
     given, others = ({name: together[name] for name in each} for each in (given, others))
@@ -72,7 +72,7 @@ def align(
 
     groups = [Key.of(name, values, gaps=True) for name, values in by.items()]
     levels = None if level is None else Key.of_levels(level)
-    clusters = None if others["ids"] is None else Key.of("The cluster", others["ids"]).codes
+    clusters = [Key.of("The cluster", others[name]).codes for name in ids]
     models = None if model is None else Key.of("model", model)
     keys = [*groups, *(Key.of(n, values) for n, values in target.items() if n not in by)]
     rows = np.flatnonzero(counted)
@@ -90,7 +90,7 @@ def align(
         table, names = _pivot(units, rows, models, named)
         if models is not None:
             usable = rows[present[0][rows]]
-            for what, values in (("weights", scaled), ("clusters", clusters)):
+            for what, values in (("weights", scaled), *(("clusters", each) for each in clusters)):
                 if values is not None:
                     _require_one(what, values, units, usable, named)
             positions, columns = table, dict.fromkeys(names, *columns.values())

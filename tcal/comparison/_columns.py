@@ -12,6 +12,7 @@ from tcal._data import (
     as_vector,
     column_names,
     group_codes,
+    id_columns,
     is_partitioned,
     is_table,
     library_of,
@@ -72,9 +73,8 @@ class Source:
         return {f"{prefix}{label}": self.one(argument, each) for label, each in columns.items()}
 
     def dependence(self, dependence: Dependence | None) -> Dependence | None:
-        if isinstance(dependence, Clustered):
-            return Clustered(self.one("ids", dependence.ids))
-        return dependence
+        ids = [self.one(name, column) for name, column in id_columns(dependence).items()]
+        return Clustered(*ids) if ids else dependence
 
     def _lists_names(self, value: object) -> bool:
         """A list of text as long as the table is a column of labels, unless all are names."""

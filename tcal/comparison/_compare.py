@@ -104,10 +104,10 @@ def _group(
     dependence: Dependence | None,
 ) -> Group:
     first, testable = positions[0], True
-    if aligned.clusters is not None:
-        clusters = aligned.clusters[first]
-        testable = bool(clusters.min() < clusters.max())
-        dependence = Clustered(clusters) if testable else None
+    if aligned.clusters:
+        clusters = [each[first] for each in aligned.clusters]
+        testable = all(each.min() < each.max() for each in clusters)
+        dependence = Clustered(*clusters) if testable else None
     weights = None if aligned.weights is None else aligned.weights[first]
     rows = check_rows(aligned.y[first], weights=weights, dependence=dependence)
     if rows.kept is not None:  # weights so small beside the others that they round to zero

@@ -211,7 +211,7 @@ def dominance_test_of(
 def _bands(sums: DifferenceSums, rows: Rows, confidence: float, rng: Seed) -> MurphyDifference:
     from scipy.special import ndtr
 
-    freedom, factor = rows.dependence.degrees_of_freedom, sums.unit / rows.total_weight
+    freedom, factor = sums.dependence.degrees_of_freedom, sums.unit / rows.total_weight
     variances = np.maximum(np.diag(sums.covariance), 0)
     difference, errors = sums.totals * factor, np.sqrt(variances)
     narrow = wide = np.full(len(variances), np.inf)

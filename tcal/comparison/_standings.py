@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal._data import IndependentRows, Rows
+from tcal._data import Rows
 from tcal._engine import Loss, bind_loss, identify, identify_right
 from tcal.calibration import Direction, calibration_test_of, decompose_of
 from tcal.comparison._keys import describe
@@ -96,7 +96,7 @@ def _tested(group: Group, standings: list[Standing], seed: int | None) -> list[S
         z = rows[each.model]
         test = calibration_test_of(functional, rows, z, rng=seed)
         serial = (np.nan, np.nan)
-        if isinstance(rows.dependence, IndependentRows):
+        if not rows.dependence.declared:
             serial = serial_correlation(functional, rows, z)
         tested.append(
             attrs.evolve(

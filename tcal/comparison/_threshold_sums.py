@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import IndependentRows, Rows, as_floats
+from tcal._data import Rows, as_floats
 from tcal._engine import identify
-from tcal._inference import Evidence
+from tcal._inference import Evidence, RowDependence, dependence_of
 from tcal._numerics import bulk_range, chunks, spread_sample
 from tcal.core import Array, IdentificationFunction, Indices, InputError, domain_of
 
@@ -31,6 +31,7 @@ class DifferenceSums:
     term: float
     """The size of the terms that carry the variance."""
     unit: float
+    dependence: RowDependence
 
     @classmethod
     def of(
@@ -52,10 +53,14 @@ class DifferenceSums:
             unit = max(unit, evidence.unit)
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         terms = _Terms(functional, eta, rows.y, first, second, weights, unit)
-        totals, moments = terms.moments(rows)
+        errors = None if rows.dependence.independent else evidence.left * np.sign(first - second)
+        dependence = dependence_of(rows, errors)
+        totals, moments = terms.moments(dependence)
         centring = np.column_stack([np.eye(len(eta)), -totals / rows.total_weight])
         covariance = centring @ moments @ centring.T
-        return cls(eta, totals, moments[:-1, :-1], covariance, skew / unit, term / unit, unit)
+        return cls(
+            eta, totals, moments[:-1, :-1], covariance, skew / unit, term / unit, unit, dependence
+        )
 
 
 @attrs.frozen(eq=False)
@@ -80,7 +85,7 @@ class _Terms:
         terms *= signs * (self.weights[rows] / self.unit)
         return terms
 
-    def moments(self, rows: Rows) -> tuple[Array, Array]:
+    def moments(self, dependence: RowDependence) -> tuple[Array, Array]:
         """The thresholds' sums, and the uncentred covariance of those and of the weights' sum."""
         count = len(self.thresholds)
         starts, stops = (
@@ -98,8 +103,8 @@ class _Terms:
             totals[columns] += terms.sum(axis=1)
             moments[columns, columns] += terms @ terms.T
             moments[columns, -1] += terms @ self.weights[some]
-        if not isinstance(rows.dependence, IndependentRows):
-            return totals, rows.dependence.covariance_in_parts(
+        if not dependence.independent:
+            return totals, dependence.covariance_in_parts(
                 lambda some: np.vstack([self.at(some), self.weights[some]]).T, count + 1
             )
         moments[-1] = moments[:, -1]

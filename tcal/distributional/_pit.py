@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence, Rows, as_floats
+from tcal._inference import dependence_of
 from tcal._numerics import chunks, sort_with_order
 from tcal.core import EPSILON, Array, Seed, as_count, as_number
 from tcal.distributional._forecasts import (
@@ -124,7 +125,7 @@ def quantile_calibration(
     root = np.sqrt(effective_rows)
     root += 0.12 + 0.11 / root
     half_width, pvalue = kolmogi(1 - confidence) / root, kolmogorov(statistic * root)
-    if dependence is not None:
+    if not rows.dependence.independent:
         # Estimated covariances can come out too small, so dependence only ever widens the band.
         peaks = _dependent_peaks(values, rows, private_generator(rng, rows.y))
         half_width = max(half_width, np.quantile(peaks, confidence))
@@ -172,8 +173,9 @@ def _empirical_cdf(values: Array, weights: Array | None) -> tuple[Array, Array, 
 def _dependent_peaks(values: Array, rows: Rows, generator: np.random.Generator) -> Array:
     """Draws of the curve's largest distance from the diagonal, from its covariance on a grid."""
     grid = np.arange(1, _CELLS) / _CELLS
-    units = np.array([rows.dependence.gather(rows.weighted((values <= t) - t)) for t in grid])
-    variances, directions = np.linalg.eigh(units @ units.T / rows.total_weight**2)
+    scores = np.array([rows.weighted((values <= t) - t) for t in grid]).T
+    covariance = dependence_of(rows, values).covariance(scores)
+    variances, directions = np.linalg.eigh(covariance / rows.total_weight**2)
     variances[variances < _CELLS * EPSILON * variances[-1]] = 0
     root = (directions * np.sqrt(variances)) @ directions.T
     paths = generator.standard_normal((_DRAWS, len(grid))) @ root

@@ -8,8 +8,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import ClusteredRows, Rows, as_matrix, covariance_of_sum, take_columns
+from tcal._data import Rows, as_matrix, take_columns
 from tcal._engine import Loss, predictions
+from tcal._inference import dependence_of
 from tcal._results import Table, Tabular
 from tcal.calibration import CalibrationTest, calibration_test_of
 from tcal.core import (
@@ -107,7 +108,7 @@ class Fit(Tabular):
     @cached_property
     def covariance(self) -> Array:
         """The sandwich covariance. It is NaN where `why_no_errors` gives a reason."""
-        return covariance_of_sum(self.influence, self._rows.dependence)
+        return dependence_of(self._rows, self.influence).covariance(self.influence)
 
     @property
     def standard_errors(self) -> Array:
@@ -122,10 +123,10 @@ class Fit(Tabular):
         """A lower and an upper limit for each parameter of the population's minimiser."""
         tail = (1 + as_number("confidence", confidence, 0, 1)) / 2
         reach = NormalDist().inv_cdf(tail)
-        if isinstance(self._rows.dependence, ClusteredRows):
+        if self._rows.dependence.clusters:
             from scipy.special import stdtrit
 
-            reach = float(stdtrit(self._rows.dependence.degrees_of_freedom, tail))
+            reach = float(stdtrit(dependence_of(self._rows, None).degrees_of_freedom, tail))
         return self.params[:, None] + np.outer(self.standard_errors, [-reach, reach])
 
     def calibration_test(self, *, rng: Seed = None) -> CalibrationTest:
@@ -195,10 +196,9 @@ class Fit(Tabular):
     def _influence(self) -> Array:
         if self.status not in ("optimal", "local") and not self._risk.terms.measure.atoms:
             raise NotNormalError(f"The fit is {self.status}, and errors hold only at a minimum.")
-        if self._rows.dependence.units <= len(self._solution.params):
+        if (units := dependence_of(self._rows, None).units) <= len(self._solution.params):
             raise NotNormalError(
-                f"Too few rows or clusters: {self._rows.dependence.units} for "
-                f"{len(self.params)} parameters."
+                f"Too few rows or clusters: {units} for {len(self.params)} parameters."
             )
         risk, theta, ties = self._risk.afresh(), self._solution.params, self._ties
         values = influence(risk, theta, len(ties.unseen) - len(risk.predictor.unseen))

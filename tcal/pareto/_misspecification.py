@@ -11,9 +11,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, covariance_of_sum
+from tcal._data import Dependence
 from tcal._engine import bind, functional_value
-from tcal._inference import even_edges
+from tcal._inference import dependence_of, even_edges
 from tcal._numerics import as_generator, sort_with_order
 from tcal._results import Table, Tabular
 from tcal.core import (
@@ -231,5 +231,5 @@ def _score(study: Study, z: Array, rows: Indices) -> float:
         values = values - jumps * np.clip(values @ weights / (jumps @ weights), -0.5, 0.5)
     terms = np.zeros(len(z))
     terms[rows] = values * weights
-    variance = float(covariance_of_sum(terms, study.rows.dependence))
+    variance = float(dependence_of(study.rows, terms).covariance(terms))
     return float(terms.sum() / np.sqrt(variance)) if variance > 0 else 0.0

@@ -5,8 +5,8 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from tcal._data import IndependentRows
 from tcal._engine import SortedRows, bind
+from tcal._inference import dependence_of
 from tcal.calibration import slopes_of_v
 from tcal.core import Array, Indices
 from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across
@@ -81,8 +81,8 @@ class Residuals:
 
         leverage = self.weights * np.square(self.slopes).sum(axis=1) / self.weights.sum()
         scores = self.scores(values / np.sqrt(1 - np.minimum(leverage, 0.9)))
-        dependence, count, rank = self.study.rows.dependence, len(self.cells), scores.shape[1]
-        if isinstance(dependence, IndependentRows):
+        count, rank = len(self.cells), scores.shape[1]
+        if self.study.rows.dependence.independent:
             return np.asarray(block_diag(*(scores[cell].T @ scores[cell] for cell in self.cells)))
         place = np.argsort(self.rows.order)
         codes = np.repeat(np.arange(count), np.diff(self.edges))
@@ -92,7 +92,9 @@ class Residuals:
             columns[np.arange(len(rows)), codes[place[rows]]] = scores[place[rows]]
             return columns.reshape(len(rows), count * rank)
 
-        return dependence.covariance_in_parts(scores_of, count * rank)
+        return dependence_of(self.study.rows, scores[place]).covariance_in_parts(
+            scores_of, count * rank
+        )
 
 
 def fit_tolerance(study: Study, z: Array) -> float:

@@ -10,8 +10,8 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from tcal._data import IndependentRows, covariance_of_sum
 from tcal._engine import BoundV, bind, predictions
+from tcal._inference import dependence_of
 from tcal._numerics import sort_with_order
 from tcal.core import Array, HasDesign, Indices, InputError, PerRow
 from tcal.pareto._assembly import Segments, Windows
@@ -200,7 +200,7 @@ class Scanner:
 
     @cached_property
     def _independent(self) -> bool:
-        return isinstance(self.study.rows.dependence, IndependentRows)
+        return self.study.rows.dependence.independent
 
     def _arrange(self, params: Array) -> tuple[_Arranged, Array, bool]:
         """Rows in which the predictions rise or fall, those predictions, and which it is."""
@@ -244,12 +244,12 @@ class Scanner:
 
     def _cross_terms(self, rows: _Arranged, scores: Array, begins: Indices, ends: Indices) -> Array:
         """What dependence adds to each window's covariance."""
-        dependence = self.study.rows.dependence
+        dependence = dependence_of(self.study.rows, scores[np.argsort(rows.order)])
         added = np.empty((len(begins), scores.shape[1], scores.shape[1]))
         for window, part in enumerate(map(slice, begins, ends)):
             masked = np.zeros((len(self.study.rows), scores.shape[1]), order="F")
             masked[rows.order[part]] = scores[part]
-            added[window] = covariance_of_sum(masked, dependence) - scores[part].T @ scores[part]
+            added[window] = dependence.covariance(masked) - scores[part].T @ scores[part]
         return added
 
 

@@ -7,16 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import (
-    Clustered,
-    ClusteredRows,
-    Dependence,
-    IndependentRows,
-    Rows,
-    Serial,
-    SerialRows,
-    check_rows,
-)
+from tcal._data import check_rows
 from tcal._engine import predictions
 from tcal._results import NOTABLE, p_is, rounded
 from tcal.comparison import (
@@ -92,18 +83,7 @@ def _as_fitted(fit: Fit, X: ArrayLike, y: ArrayLike) -> dict[str, Any]:
         )
     weights = np.zeros(rows.given)
     weights[kept] = 1 if rows.weights is None else rows.weights
-    return {"weights": weights, "dependence": _dependence(rows, kept)}
-
-
-def _dependence(rows: Rows, kept: Any) -> Dependence | None:
-    match rows.dependence:
-        case SerialRows(lags=lags):
-            return Serial(lags)
-        case ClusteredRows(codes=codes):
-            ids = np.zeros(rows.given, np.intp)
-            ids[kept] = codes
-            return Clustered(ids)
-    return None
+    return {"weights": weights, "dependence": rows.dependence.as_declared(kept, rows.given)}
 
 
 def _estimate(fit: Fit) -> Draft:
@@ -124,7 +104,7 @@ def _calibration(fit: Fit, rng: Seed) -> Draft:
     if test.pvalue <= NOTABLE:
         failure = about_the_failure(test.direction, test.range)
         findings = [f"The fit is miscalibrated ({p_is(test.pvalue)}){failure}"]
-    if isinstance(fit._rows.dependence, IndependentRows):
+    if not fit._rows.dependence.declared:
         value, pvalue = serial_correlation(fit.loss.functional, fit._rows, fit.fitted)
         if pvalue < SERIAL_LEVEL:
             findings += about_serial_correlation({"the fit": value})
