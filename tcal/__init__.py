@@ -91,6 +91,7 @@ if TYPE_CHECKING:
         as_count,
         as_number,
         hookimpl,
+        round_level,
     )
     from tcal.fitting import Fit, Selection, fit, select
     from tcal.losses import (
@@ -261,6 +262,7 @@ __all__ = [
     "registry",
     "reliability",
     "report",
+    "round_level",
     "score",
     "score_test",
     "select",

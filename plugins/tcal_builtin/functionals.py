@@ -6,7 +6,16 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from tcal import Array, InputError, Lebesgue, Measure, Pieces, PiecewiseLinearFunctional, as_number
+from tcal import (
+    Array,
+    InputError,
+    Lebesgue,
+    Measure,
+    Pieces,
+    PiecewiseLinearFunctional,
+    as_number,
+    round_level,
+)
 
 _TWICE_LEBESGUE = 2 * Lebesgue()
 
@@ -25,10 +34,8 @@ class _ResidualLoss:
 
 
 def _level(level: float) -> float:
-    # Arithmetic such as arange(0.05, 1, 0.05) leaves levels a few floats off the one meant.
-    given = as_number("level", level, 0, 1)
-    meant = round(given, 12)
-    return meant if 0 < meant < 1 and abs(meant - given) <= 1e-15 * given * 4 else given
+    as_number("level", level, 0, 1)
+    return round_level(level)
 
 
 @attrs.frozen

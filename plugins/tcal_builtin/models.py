@@ -1,7 +1,7 @@
 """The built-in models."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -140,13 +140,34 @@ def _start(start: ArrayLike) -> tuple[float, ...]:
     return tuple(values.tolist())
 
 
-@attrs.frozen
+@attrs.frozen(init=False)
 class Parametric:
-    """m = function(params, X), fitted from `start`. X keeps the shape in which it was passed."""
+    """m = function(params, X), fitted from `start`. X keeps the shape in which it was passed.
+
+    A mapping or a Series as `start` is paired with `names` by label, or else gives the names.
+    """
 
     function: Callable[[Array, Array], ArrayLike]
     start: tuple[float, ...] = attrs.field(converter=_start)
     names: Sequence[str] | None = attrs.field(default=None, kw_only=True)
+
+    def __init__(
+        self,
+        function: Callable[[Array, Array], ArrayLike],
+        start: ArrayLike | Mapping[str, float],
+        *,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        given: Any = start
+        if getattr(given, "dims", None):
+            given = given.to_series()
+        labels = list(given.keys()) if hasattr(given, "keys") else []
+        if labels and all(isinstance(label, str) for label in labels):
+            names = tuple(labels) if names is None else names
+            if sorted(names) != sorted(labels):
+                raise InputError(f"start has the labels {labels}, but names is {list(names)}.")
+            given = [given[name] for name in names]
+        self.__attrs_init__(function, given, names=names)
 
     def __attrs_post_init__(self) -> None:
         if not callable(self.function):

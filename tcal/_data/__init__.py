@@ -11,6 +11,7 @@ from tcal._data._columns import TypedColumn, as_column, group_codes
 from tcal._data._containers import is_partitioned, library_of
 from tcal._data._dependence import Clustered, Dependence, Links, Serial, id_columns
 from tcal._data._labels import paired, require_one_order, require_same_labels
+from tcal._data._levels import round_levels
 from tcal._data._numbers import as_floats, as_matrix, as_vector, precision_of
 from tcal._data._parameters import columns_by_name, entries_by_name
 from tcal._data._partitions import Partitions, resolution_for
@@ -56,5 +57,6 @@ __all__ = [
     "require_one_order",
     "require_same_labels",
     "resolution_for",
+    "round_levels",
     "take_columns",
 ]

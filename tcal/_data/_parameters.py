@@ -64,7 +64,7 @@ def _ordered(
     if unknown or absent:
         fault = f"names {unknown[0]!r}" if unknown else f"lacks {absent[0]!r}"
         raise InputError(
-            f"{name} {fault}, but the parameters are {tuple(names)}. Use these names, or pass "
+            f"{name} {fault}, but the names are {tuple(names)}. Use these, or pass "
             "plain numbers to pair them by position."
         )
     by_label = {label: entry for label, (_, entry) in zip(labels, entries, strict=True)}

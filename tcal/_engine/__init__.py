@@ -14,6 +14,7 @@ from tcal._engine._isotonic import functional_value, isotonic
 from tcal._engine._loss import Loss, LossLike, default_loss
 from tcal._engine._models import closed_under_shifts, jacobian, predictions
 from tcal._engine._monotone import require_increasing
+from tcal._engine._ranking import excess_risks
 from tcal._engine._registry import Registry, registry
 from tcal._engine._resolve import as_loss, as_model, as_optimizer, functional_of
 from tcal._engine._sorted import SortedRows
@@ -38,6 +39,7 @@ __all__ = [
     "constant_losses",
     "default_loss",
     "elementary_losses",
+    "excess_risks",
     "functional_of",
     "functional_value",
     "identify",

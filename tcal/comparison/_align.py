@@ -1,7 +1,8 @@
-"""Putting the models side by side on the targets that all of them predict.
+"""Putting the models side by side on the targets that those of a group all predict.
 
 A long table holds one row a model, target and level. A wide one holds one column a model. Either
 way `positions[m, u]` is the row with model m's prediction for unit u, a target at one level.
+It is −1 where the model skips the unit's whole group.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 
 from tcal._data import Dependence, check_rows, id_columns, paired, precision_of, require_one_order
 from tcal.comparison._columns import with_gaps
+from tcal.comparison._coverage import Omissions, shared_units
 from tcal.comparison._keys import LEVEL, Key, combine, describe
 from tcal.core import Array, Indices, InputError, Mask
 
@@ -27,11 +29,10 @@ class Aligned:
     by: Sequence[Key]
     level: Key | None
     positions: Indices
-    left_out: int
-    """The units that some model lacks."""
-    lacking: Mapping[str, int]
+    first: Indices
+    """For each unit, the row of the first model that predicts it."""
+    omissions: Omissions
     crossed_rows: Mapping[str, Indices] | None
-    zero_weights: int
     precision: float
 
 
@@ -65,61 +66,77 @@ def align(
     together = paired(given | others)
     given, others = ({name: together[name] for name in each} for each in (given, others))
     by, target = ({n: others[f"column {n!r}"] for n in each} for each in (by, target))
-    model, level = others["model"], others[LEVEL]
     numbers, gaps = _numbers(given, others, drop_missing)
     outcomes, scaled = numbers.pop("y"), numbers.pop("weights", None)
-    counted = np.ones(len(outcomes), bool) if scaled is None else scaled > 0
+    rows = np.arange(len(outcomes)) if scaled is None else np.flatnonzero(scaled)
+    unobserved = gaps["y"] | gaps.get("weights", False)
 
     groups = [Key.of(name, values, gaps=True) for name, values in by.items()]
-    levels = None if level is None else Key.of_levels(level)
-    clusters = [Key.of("The cluster", others[name]).codes for name in ids]
-    models = None if model is None else Key.of("model", model)
-    keys = [*groups, *(Key.of(n, values) for n, values in target.items() if n not in by)]
-    rows = np.flatnonzero(counted)
-    positions = np.broadcast_to(rows, (len(predictions), len(rows)))
-    columns = dict(zip(predictions, numbers.values(), strict=True))
-    present = [~(gaps["y"] | gaps.get("weights", False) | gaps[name]) for name in numbers]
-    if target:
-        targets = np.zeros(len(outcomes), np.intp)
-        targets[rows] = combine(keys, rows)[0]
-        _require_one("observed values", outcomes, targets, rows[~gaps["y"][rows]], keys)
-        whole = Key("target", targets, [None] * (int(targets.max()) + 1))
-        units = np.zeros(len(outcomes), np.intp)
-        units[rows] = combine([whole, levels], rows)[0] if levels else targets[rows]
-        named = [*keys, *filter(None, [levels])]
-        table, names = _pivot(units, rows, models, named)
-        if models is not None:
-            usable = rows[present[0][rows]]
-            for what, values in (("weights", scaled), *(("clusters", each) for each in clusters)):
-                if values is not None:
-                    _require_one(what, values, units, usable, named)
-            positions, columns = table, dict.fromkeys(names, *columns.values())
-            present *= len(names)
+    levels = None if level is None else Key.of_levels(others[LEVEL], gaps=drop_missing)
+    clusters = [Key.of("The cluster", others[name], gaps=drop_missing) for name in ids]
+    models = None if model is None else Key.of("model", others["model"], gaps=drop_missing)
+    aims = [Key.of(n, values, gaps=drop_missing) for n, values in target.items() if n not in by]
+    named = ~_any_missing([*aims, levels, *clusters], len(outcomes))
+    labelled = named & ~_any_missing([models], len(outcomes))
+    usable = rows[labelled[rows]]
+    if not len(usable):
+        raise InputError("Every row lacks its model, level, target or cluster. Label them.")
 
-    has = np.array([(own >= 0) & mask[own] for own, mask in zip(positions, present, strict=True)])
-    shared = np.asarray(has.all(axis=0))
-    lacking = dict(zip(columns, (~has).sum(axis=1).tolist(), strict=True))
-    if not shared.any():
-        who = ", ".join(f"{name!r} lacks {count}" for name, count in lacking.items())
-        raise InputError(
-            f"No target has an outcome and a prediction from every model: of {len(shared)}, "
-            f"{who}. Compare fewer models, or check the target's columns."
-        )
-    if not shared.all():
-        positions = positions[:, shared]
+    # In a wide table each row is a unit. `anchors` holds one row of each unit.
+    anchors, columns = rows, dict(zip(predictions, numbers.values(), strict=True))
+    positions = np.broadcast_to(np.where(labelled[rows], rows, -1), (len(columns), len(rows)))
+    absent = [gaps[name] for name in numbers]
+    if target:
+        keys = [*groups, *aims]
+        targets, units = _targets_and_units(keys, levels, rows, len(outcomes))
+        _require_one("observed values", outcomes, targets, usable[~gaps["y"][usable]], keys)
+        keys += [levels] if levels else []
+        table, names = _pivot(units, usable, models, keys)
+        if models is not None:
+            complete = usable[~(unobserved | absent[0])[usable]]
+            for what, values in (("weights", scaled), *(("clusters", k.codes) for k in clusters)):
+                if values is not None:
+                    _require_one(what, values, units, complete, keys)
+            positions, columns, absent = (
+                table,
+                dict.fromkeys(names, *columns.values()),
+                absent * len(names),
+            )
+            anchors = np.zeros(table.shape[1], np.intp)
+            anchors[units[rows]] = rows
+            anchors[units[usable]] = usable
+
+    has = np.array([(own >= 0) & ~gap[own] for own, gap in zip(positions, absent, strict=True)])
+    blind = unobserved[anchors]
+    if models is not None and unobserved.any():
+        blind = np.where(has.any(axis=0), (has & unobserved[positions]).any(axis=0), blind)
+    cells = combine([*groups, *filter(None, [levels])], anchors)[0]
+    shared, omissions = shared_units([*columns], has, blind, named[anchors], cells)
+    first = positions[0]
+    if not (shared.all() and has.all()):
+        positions = np.where(has, positions, -1)[:, shared]
+        first = positions[(positions >= 0).argmax(axis=0), np.arange(positions.shape[1])]
     if models is not None:
         # Row order is time, so the units follow the first model's rows.
-        positions = positions[:, np.argsort(positions[0], kind="stable")]
-    crossed = _crossings(columns, positions, targets, levels) if target and levels else None
-    left_out = int(np.count_nonzero(~shared))
-    counts = (
-        left_out,
-        lacking,
-        crossed,
-        len(outcomes) - len(rows),
+        order = np.argsort(first, kind="stable")
+        positions, first = positions[:, order], first[order]
+    return Aligned(
+        outcomes,
+        columns,
+        scaled,
+        [key.codes for key in clusters],
+        groups,
+        levels,
+        positions,
+        first,
+        attrs.evolve(
+            omissions,
+            unlabelled_rows=len(rows) - len(usable),
+            zero_weights=len(outcomes) - len(rows),
+        ),
+        _crossings(columns, positions, first, targets, levels) if target and levels else None,
         precision_of(y, *predictions.values()),
     )
-    return Aligned(outcomes, columns, scaled, clusters, groups, levels, positions, *counts)
 
 
 def title_of(model: str) -> str:
@@ -142,6 +159,24 @@ def _numbers(
     if "weights" in numbers:
         check_rows(rows.y, weights=numbers["weights"])
     return numbers, gaps or dict.fromkeys(numbers, np.zeros(len(rows), bool))
+
+
+def _any_missing(keys: Sequence[Key | None], length: int) -> Mask:
+    missing = np.zeros(length, bool)
+    for key in filter(None, keys):
+        missing |= key.missing
+    return missing
+
+
+def _targets_and_units(
+    keys: Sequence[Key], levels: Key | None, rows: Indices, length: int
+) -> tuple[Indices, Indices]:
+    """The number of each row's target, and that of its target and level."""
+    targets, units = np.zeros((2, length), np.intp)
+    targets[rows], count = combine(keys, rows)
+    whole = Key("target", targets, [None] * count)
+    units[rows] = combine([whole, levels], rows)[0] if levels else targets[rows]
+    return targets, units
 
 
 def _require_one(
@@ -183,14 +218,14 @@ def _pivot(
 
 
 def _crossings(
-    columns: Mapping[str, Array], positions: Indices, targets: Indices, levels: Key
+    columns: Mapping[str, Array], positions: Indices, first: Indices, targets: Indices, levels: Key
 ) -> dict[str, Indices]:
     """For each model, the first row of each target at which it exceeds its next higher level."""
-    first = positions[0]
     order = np.argsort(targets[first] * len(levels.labels) + levels.codes[first], kind="stable")
-    owners = targets[first[order]]
     crossed = {}
-    for (name, z), rows in zip(columns.items(), positions[:, order], strict=True):
+    for (name, z), places in zip(columns.items(), positions[:, order], strict=True):
+        rows = places[places >= 0]
+        owners = targets[rows]
         at = np.flatnonzero((np.diff(z[rows]) < 0) & (owners[1:] == owners[:-1]))
         crossed[name] = np.sort(rows[at[np.unique(owners[at], return_index=True)[1]]])
     return crossed

@@ -9,9 +9,9 @@ import numpy as np
 from tcal._data import (
     Clustered,
     Dependence,
+    as_column,
     as_vector,
     column_names,
-    group_codes,
     id_columns,
     is_partitioned,
     is_table,
@@ -63,13 +63,13 @@ class Source:
             names = [value] if isinstance(value, str) else list(value)
             require_distinct(argument, names)
             return {name: self.one(argument, name) for name in names}
-        names = column_names(value, y)
+        own = column_names(value, y)
         columns = (
             {None: value} if isinstance(value, list | tuple) else named_columns(argument, value, y)
         )
         if len(columns) == 1 and not is_table(value):
-            return {(names or (default,))[0]: next(iter(columns.values()))}
-        prefix = "" if is_table(value) or len(names or ()) > 1 else f"{default} "
+            return {(own or (default,))[0]: next(iter(columns.values()))}
+        prefix = "" if is_table(value) or len(own or ()) > 1 else f"{default} "
         return {f"{prefix}{label}": self.one(argument, each) for label, each in columns.items()}
 
     def dependence(self, dependence: Dependence | None) -> Dependence | None:
@@ -90,12 +90,9 @@ class Source:
 
 def with_gaps(name: str, values: Any) -> tuple[Array, Mask]:
     """The numbers with ones in place of the missing, and where those are."""
-    array = np.asarray(values, dtype=object if isinstance(values, list) else None).reshape(-1)
-    if array.dtype.kind == "O":
-        gaps = group_codes(name, array)[0] < 0
+    column = as_column(name, values)
+    if column.kind in ("number", "boolean"):
+        filled = np.where(column.missing, 1, column.numbers)
     else:
-        gaps = np.asarray(array != array)
-    if isinstance(values, np.ma.MaskedArray):
-        gaps = gaps | np.ma.getmaskarray(values).reshape(-1)
-    filled = np.where(gaps, 1, array) if gaps.any() else array
-    return as_vector(name, filled.reshape(np.shape(values))), gaps
+        filled = np.array([*column.labels, 1], dtype=object)[column.codes]
+    return as_vector(name, filled), column.missing

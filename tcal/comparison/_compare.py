@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import attrs
@@ -39,7 +40,7 @@ def compare(
     rng: Seed = None,
     executor: "Executor | None" = None,
 ) -> Comparison:
-    """Score, decompose and test each model in each group, on the targets that all predict.
+    """Score, decompose and test each model in each group, on the targets that its models share.
 
     `predictions` is a mapping from names to columns, or a data frame with one column a model.
     With a table as `data`, any column may be given by its name. In a long table, `model` says
@@ -67,17 +68,15 @@ def compare(
     if aligned.level is None:
         losses = [as_loss(loss)]  # type: ignore[arg-type]
     else:
-        losses = [loss_at(loss, each) for each in aligned.level.labels]
+        losses = [loss_at(loss, each) for each in aligned.level.labels if each is not None]
     groups = tuple(_groups(aligned, losses, dependence))
     generator = as_generator(rng)
     seed = int(generator.integers(2**63)) if isinstance(rng, np.random.Generator) else rng
     task = partial(judge, tests=tests, seed=seed)
     return Comparison(
         loss_name=loss if isinstance(loss, str) else None,
-        left_out=aligned.left_out,
-        lacking=aligned.lacking,
+        omissions=aligned.omissions,
         crossed_rows=aligned.crossed_rows,
-        zero_weights=aligned.zero_weights,
         tested=tests,
         has_levels=aligned.level is not None,
         parts=tuple(zip(groups, run_tasks(task, groups, executor, "Comparing"), strict=True)),
@@ -88,9 +87,9 @@ def _groups(aligned: Aligned, losses: list[Loss], dependence: Dependence | None)
     level, taken = aligned.level, RESERVED - ({"level"} if aligned.level is None else set())
     keys = {f"{key.name}_group" if key.name in taken else key.name: key for key in aligned.by}
     keys |= {} if level is None else {level.name: level}
-    for units in split(*combine(keys.values(), aligned.positions[0])):
+    for units in split(*combine(keys.values(), aligned.first)):
         positions = aligned.positions.take(units, axis=1) if keys else aligned.positions
-        row = positions[0, 0]
+        row = aligned.first[units[0]]
         labels = {name: key.label(row) for name, key in keys.items()}
         loss = losses[0 if level is None else level.codes[row]]
         yield _group(aligned, positions, labels, loss, dependence)
@@ -103,6 +102,8 @@ def _group(
     loss: Loss,
     dependence: Dependence | None,
 ) -> Group:
+    taking_part = positions[:, 0] >= 0
+    names, positions = [*compress(aligned.predictions, taking_part)], positions[taking_part]
     first, testable = positions[0], True
     if aligned.clusters:
         clusters = [each[first] for each in aligned.clusters]
@@ -113,8 +114,8 @@ def _group(
     if rows.kept is not None:  # weights so small beside the others that they round to zero
         positions = positions[:, rows.kept]
     columns = {}
-    for (name, values), own in zip(aligned.predictions.items(), positions, strict=True):
-        columns[name] = values[own]
+    for name, own in zip(names, positions, strict=True):
+        columns[name] = aligned.predictions[name][own]
         # Numbered by the user's rows, so that a message names the right one.
         numbered = attrs.evolve(rows, columns={title_of(name): columns[name]}, kept=own)
         check_loss(loss, numbered, title_of(name))

@@ -6,10 +6,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal._data import as_vector, group_codes
+from tcal._data import as_column, group_codes, round_levels
 from tcal._engine import Loss, LossLike, as_loss
 from tcal._numerics import ends_of_ties, sort_with_order
-from tcal.core import Indices, InputError
+from tcal.comparison._columns import with_gaps
+from tcal.core import Indices, InputError, Mask
 
 LEVEL = "level"
 
@@ -25,22 +26,30 @@ class Key:
     @classmethod
     def of(cls, name: str, values: Any, *, gaps: bool = False) -> "Key":
         """With `gaps`, rows without a label form a last group, whose label is None."""
-        codes, labels = group_codes(name, values)
+        return cls._with_gaps(name, *group_codes(name, values), gaps)
+
+    @classmethod
+    def of_levels(cls, values: Any, *, gaps: bool) -> "Key":
+        """The levels that were meant."""
+        numbers, missing = with_gaps(LEVEL, values)
+        column = as_column(LEVEL, np.where(missing, np.nan, numbers))
+        meant, merged = np.unique(round_levels(np.array(column.labels)), return_inverse=True)
+        return cls._with_gaps(LEVEL, np.append(merged, -1)[column.codes], meant.tolist(), gaps)
+
+    @classmethod
+    def _with_gaps(cls, name: str, codes: Indices, labels: list[Any], gaps: bool) -> "Key":
         if (missing := codes < 0).any():
             if not gaps:
-                row = int(np.argmax(missing))
-                raise InputError(f"{name} has a missing value in row {row}. Label every row.")
+                raise InputError(
+                    f"{name} has a missing value in row {int(np.argmax(missing))}. Label every "
+                    "row, or leave such rows out with drop_missing=True or --drop-missing."
+                )
             codes, labels = np.where(missing, len(labels), codes), [*labels, None]
         return cls(name, codes, [_plain(label) for label in labels])
 
-    @classmethod
-    def of_levels(cls, values: Any) -> "Key":
-        """The levels that were meant: arithmetic and single precision leave them a little off."""
-        given, codes = np.unique(as_vector(LEVEL, values), return_inverse=True)
-        digits = 6 if (given.astype(np.float32) == given).all() else 12
-        rounded = [float(f"{level:.{digits}g}") for level in given]
-        meant, merged = np.unique(rounded, return_inverse=True)
-        return cls(LEVEL, merged[codes], meant.tolist())
+    @property
+    def missing(self) -> Mask:
+        return np.asarray(self.codes == len(self.labels) - (self.labels[-1] is None))
 
     def label(self, row: int) -> Any:
         return self.labels[self.codes[row]]

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from tcal._results import Table, Tabular
+from tcal._results import Table, Tabular, counted
+from tcal.comparison._coverage import Omissions
 from tcal.comparison._keys import LEVEL, describe, show
 from tcal.comparison._notes import (
     SERIAL_LEVEL,
     about_serial_correlation,
     about_the_columns,
     about_the_data,
+    about_the_left_out,
     shared_assumptions,
 )
 from tcal.comparison._standings import Group, Standing
@@ -32,27 +34,50 @@ RESERVED = {LEVEL, "model", "rows", *PARTS, "pvalue", "pvalue_vs_best", "dominat
 class Comparison(Tabular):
     """One row a group and model. Each array has one entry a row, in the table's order.
 
-    `left_out` counts the targets (at each level) that some model lacks, and `lacking` says how many
-    each does. `crossed_rows` holds, for each model, one row of the input for each target at which
-    its levels cross; it is None unless both levels and targets were given. `zero_weights` counts
-    the rows of weight zero, which are as if absent.
+    A model that predicts nothing in a group has no row there. `crossed_rows` holds, for each model,
+    one row of the input for each target at which its levels cross; it is None unless both levels
+    and targets were given.
     """
 
     loss_name: str | None
-    left_out: int
-    lacking: Mapping[str, int]
+    omissions: Omissions
     crossed_rows: Mapping[str, Indices] | None
-    zero_weights: int
     tested: bool
     has_levels: bool
     _parts: tuple[tuple[Group, tuple[Standing, ...]], ...]
 
     def __len__(self) -> int:
-        return len(self._parts) * len(self.models)
+        return sum(len(standings) for _, standings in self._parts)
 
     @property
     def models(self) -> tuple[str, ...]:
-        return tuple(self.lacking)
+        present = set(self.model)
+        return tuple(name for name in self.lacking if name in present)
+
+    @property
+    def left_out(self) -> int:
+        """The targets (at each level) that lack an outcome, a label or a prediction."""
+        return self.omissions.left_out
+
+    @property
+    def lacking(self) -> Mapping[str, int]:
+        """For each model, the targets (at each level) that it does not predict."""
+        return self.omissions.lacking
+
+    @property
+    def zero_weights(self) -> int:
+        """The rows of weight zero, which are as if absent."""
+        return self.omissions.zero_weights
+
+    @property
+    def skipped(self) -> dict[str, tuple[dict[str, Any], ...]]:
+        """For each model that skips whole groups, their labels."""
+        groups = [group for group, _ in self._parts]
+        absent = {
+            name: tuple(dict(group.labels) for group in groups if name not in group.rows.columns)
+            for name in self.lacking
+        }
+        return {name: labels for name, labels in absent.items() if labels}
 
     @property
     def groups(self) -> tuple[dict[str, Any], ...]:
@@ -61,11 +86,16 @@ class Comparison(Tabular):
 
     @property
     def model(self) -> tuple[str, ...]:
-        return self.models * len(self._parts)
+        return tuple(each.model for _, standings in self._parts for each in standings)
 
     @property
     def score(self) -> Array:
         return self._column("score")
+
+    @property
+    def excess(self) -> Array:
+        """The score less the group's best, with all its digits even where the scores are huge."""
+        return self._column("excess")
 
     @property
     def miscalibration(self) -> Array:
@@ -102,10 +132,15 @@ class Comparison(Tabular):
     @property
     def model_pvalues(self) -> dict[str, float]:
         """For each model's calibration in all groups and levels at once, by Bonferroni's rule."""
-        columns = self.pvalue.reshape(len(self._parts), -1).T
+        columns = self._grid("pvalue").T
         tested = (each[~np.isnan(each)] for each in columns)
         combined = [min(float(p.min()) * len(p), 1.0) if len(p) else np.nan for p in tested]
         return dict(zip(self.models, combined, strict=True))
+
+    @property
+    def untested(self) -> int:
+        """The number of groups without p-values."""
+        return int(np.isnan(self._grid("pvalue")).all(axis=1).sum())
 
     @property
     def crossings(self) -> dict[str, int] | None:
@@ -117,8 +152,8 @@ class Comparison(Tabular):
     @property
     def serial_correlation(self) -> dict[str, float]:
         """V's lag-one correlation, for the models in which it is clear though none was declared."""
-        pvalues = self._column("autocorrelation_pvalue").reshape(len(self._parts), -1)
-        values = self._column("autocorrelation").reshape(pvalues.shape)
+        pvalues = self._grid("autocorrelation_pvalue")
+        values = self._grid("autocorrelation")
         clear = pvalues * len(pvalues) < SERIAL_LEVEL
         return {
             name: float(values[np.nanargmin(pvalues[:, k]), k])
@@ -145,22 +180,24 @@ class Comparison(Tabular):
         return attrs.evolve(self, parts=parts)
 
     def across_levels(self) -> Table:
-        """Means over the levels. For quantiles, twice the score is the weighted interval score."""
-        if not self.has_levels:
-            raise InputError("This comparison has no levels. Pass level= to compare.")
-        names = [name for name in self._parts[0][0].labels if name != LEVEL]
-        members: dict[tuple[Any, ...], list[int]] = {}
-        for k, (group, _) in enumerate(self._parts):
-            members.setdefault(tuple(group.labels[name] for name in names), []).append(k)
-        columns: dict[str, Any] = {
-            name: [labels[k] for labels in members for _ in self.models]
-            for k, name in enumerate(names)
-        }
-        columns["model"] = list(self.models) * len(members)
+        """Means over the levels that a group's models share.
+
+        For quantiles, twice the score is the weighted interval score.
+        """
+        names, members, dropped = self._levels_by_group()
+        columns: dict[str, Any] = {name: [] for name in (*names, "model")}
+        for labels, own in members.items():
+            for each in self._parts[own[0]][1]:
+                for name, label in zip(columns, (*labels, each.model), strict=True):
+                    columns[name].append(label)
         for part in PARTS:
-            values = self._column(part).reshape(len(self._parts), -1)
-            columns[part] = np.concatenate([values[own].mean(axis=0) for own in members.values()])
-        return Table(columns, "Means over the levels")
+            columns[part] = self._level_means(part)
+        notes = about_the_left_out(self)
+        if dropped:
+            notes.append(
+                f"Left out of these means: {counted(dropped, 'level')} that some model skips."
+            )
+        return Table(columns, "Means over the levels", notes)
 
     def table(self) -> Table:
         first = self._parts[0][0]
@@ -191,7 +228,7 @@ class Comparison(Tabular):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The plane of miscalibration and discrimination. The best models lie top left."""
-        parts = (self._column(part).reshape(len(self._parts), -1) for part in PARTS[1:])
+        parts = (self._grid(part) for part in PARTS[1:])
         return draw_plane(ax, self.models, *parts)
 
     def plot_murphy(self, ax: "Axes | None" = None) -> "Axes":
@@ -205,6 +242,41 @@ class Comparison(Tabular):
 
     def _column(self, name: str) -> Array:
         return np.array([getattr(each, name) for _, standings in self._parts for each in standings])
+
+    def _grid(self, name: str) -> Array:
+        """A column with one row a group and one column a model, and NaN where that one skips it."""
+        places = {model: k for k, model in enumerate(self.models)}
+        grid = np.full((len(self._parts), len(places)), np.nan)
+        for row, (_, standings) in zip(grid, self._parts, strict=True):
+            row[[places[each.model] for each in standings]] = [
+                getattr(each, name) for each in standings
+            ]
+        return grid
+
+    def _levels_by_group(self) -> tuple[list[str], dict[tuple[Any, ...], list[int]], int]:
+        """The grouping columns, each group's parts with all its models, and the count of others."""
+        if not self.has_levels:
+            raise InputError("This comparison has no levels. Pass level= to compare.")
+        groups = [group for group, _ in self._parts]
+        names = [name for name in groups[0].labels if name != LEVEL]
+        members: dict[tuple[Any, ...], list[int]] = {}
+        for k, group in enumerate(groups):
+            members.setdefault(tuple(group.labels[name] for name in names), []).append(k)
+        complete = {}
+        for labels, own in members.items():
+            models = {name for k in own for name in groups[k].rows.columns}
+            if full := [k for k in own if len(groups[k].rows.columns) == len(models)]:
+                complete[labels] = full
+        return names, complete, len(groups) - sum(map(len, complete.values()))
+
+    def _level_means(self, name: str) -> Array:
+        """One entry for each row of `across_levels`."""
+        means: list[float] = []
+        for own in self._levels_by_group()[1].values():
+            means += list(
+                np.mean([[getattr(each, name) for each in self._parts[k][1]] for k in own], axis=0)
+            )
+        return np.array(means)
 
     def _notes(self) -> list[str]:
         notes = about_the_columns(self) + about_the_data(self)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-import numpy as np
-
 from tcal._results import counted, listed, p_is, rounded
-from tcal.core import Array
+from tcal.comparison._coverage import Omissions
+from tcal.comparison._keys import describe
 
 SERIAL_LEVEL = 0.01
+_MOST_NAMED = 3
 
 
 class Compared(Protocol):
@@ -21,11 +21,9 @@ class Compared(Protocol):
     @property
     def has_levels(self) -> bool: ...
     @property
-    def left_out(self) -> int: ...
+    def omissions(self) -> Omissions: ...
     @property
-    def lacking(self) -> Mapping[str, int]: ...
-    @property
-    def zero_weights(self) -> int: ...
+    def skipped(self) -> Mapping[str, Sequence[Mapping[str, Any]]]: ...
     @property
     def crossings(self) -> Mapping[str, int] | None: ...
     @property
@@ -33,7 +31,7 @@ class Compared(Protocol):
     @property
     def exact(self) -> bool: ...
     @property
-    def pvalue(self) -> Array: ...
+    def untested(self) -> int: ...
     @property
     def model_pvalues(self) -> Mapping[str, float]: ...
 
@@ -51,16 +49,31 @@ def shared_assumptions(stated: Sequence[str]) -> str:
     return f"{first}{others}, and the predictions were made without these outcomes"
 
 
-def about_the_data(result: Compared) -> list[str]:
-    notes = []
-    if result.left_out:
+def about_the_left_out(result: Compared) -> list[str]:
+    notes, counts = [], result.omissions
+    if counts.left_out:
         noun = "target-and-level pair" if result.has_levels else "target"
-        who = listed(f"{name} lacks {count:,}" for name, count in result.lacking.items() if count)
-        notes.append(
-            f"Compared on shared targets, with {counted(result.left_out, noun)} left out: {who}."
-        )
-    if result.zero_weights:
-        notes.append(f"Left out: {counted(result.zero_weights, 'row')} of weight zero.")
+        why = [f"{name} lacks {n:,}" for name, n in counts.lacking_where_compared.items() if n]
+        blanks = {"outcome or weight": counts.without_outcome, "label": counts.without_label}
+        why += [f"{n:,} {'has' if n == 1 else 'have'} no {what}" for what, n in blanks.items() if n]
+        left_out = counted(counts.left_out, noun)
+        notes.append(f"Compared on shared targets, with {left_out} left out: {listed(why)}.")
+    if counts.lost_groups:
+        notes.append(f"That leaves nothing of {counted(counts.lost_groups, 'group')}.")
+    if counts.unlabelled_rows:
+        rows = counted(counts.unlabelled_rows, "row")
+        notes.append(f"Left out: {rows} without a model, level, target or cluster.")
+    return notes
+
+
+def about_the_data(result: Compared) -> list[str]:
+    notes = about_the_left_out(result)
+    for name, groups in result.skipped.items():
+        places = [f"({describe(labels)})" for labels in groups[:_MOST_NAMED]]
+        places += [f"{len(groups) - len(places):,} more"] * (len(groups) > len(places))
+        notes.append(f"{name} predicts nothing in {listed(places)}, and is not compared there.")
+    if weightless := result.omissions.zero_weights:
+        notes.append(f"Left out: {counted(weightless, 'row')} of weight zero.")
     if any(label is None for labels in result.groups for label in labels.values()):
         notes.append("Rows without a label form a group of their own.")
     if result.has_levels and result.crossings is None:
@@ -79,12 +92,12 @@ def about_the_columns(result: Compared) -> list[str]:
         notes[0] += " pvalue_vs_best: a small one shows a score above the best."
         proof = "" if result.exact else " (not proved: compared at finitely many thresholds)"
         notes.append(f"dominated_by: no consistent loss prefers this model on these rows{proof}.")
-    tested = int(np.isfinite(result.pvalue).sum()) // len(result.models)
+    tested = len(result.groups) - result.untested
     if tested > 1:
         each = listed(f"{name} ({p_is(p)})" for name, p in result.model_pvalues.items())
         notes.append(f"Calibration in all {tested:,} {groups_in(result)} at once: {each}.")
-    if untested := len(result.groups) - tested:
-        notes.append(f"No p-values in {counted(untested, 'group')} with one cluster only.")
+    if result.untested:
+        notes.append(f"No p-values in {counted(result.untested, 'group')} with one cluster only.")
     return notes
 
 

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from tcal._data import Rows
-from tcal._engine import Loss, bind_loss, identify, identify_right
+from tcal._engine import Loss, bind_loss, excess_risks, identify, identify_right
 from tcal.calibration import Direction, calibration_test_of, decompose_of
 from tcal.comparison._keys import describe
 from tcal.comparison._mean_losses import score_test_of
@@ -39,6 +39,8 @@ class Standing:
     miscalibration: float
     discrimination: float
     uncertainty: float
+    excess: float = 0.0
+    """The score less the group's best. It ranks the models even where their scores round alike."""
     pvalue: float = np.nan
     direction: Direction | None = None
     range: tuple[float, float] | None = None
@@ -50,7 +52,7 @@ class Standing:
 
 def judge(group: Group, *, tests: bool, seed: int | None) -> tuple[Standing, ...]:
     try:
-        standings = [_scored(group, name) for name in group.rows.columns]
+        standings = _ranked(group, [_scored(group, name) for name in group.rows.columns])
         return tuple(_tested(group, standings, seed) if tests else standings)
     except InputError as error:
         if not group.labels:
@@ -85,6 +87,12 @@ def _scored(group: Group, name: str) -> Standing:
     )
 
 
+def _ranked(group: Group, standings: list[Standing]) -> list[Standing]:
+    rows, scores = group.rows, np.array([each.score for each in standings])
+    gaps, _ = excess_risks(bind_loss(group.loss, rows.y), rows, [*rows.columns.values()], scores)
+    return [attrs.evolve(s, excess=gap) for s, gap in zip(standings, gaps.tolist(), strict=True)]
+
+
 def _tested(group: Group, standings: list[Standing], seed: int | None) -> list[Standing]:
     functional, rows = group.loss.functional, group.rows
     dominators = _dominators(functional, rows)
@@ -114,16 +122,16 @@ def _tested(group: Group, standings: list[Standing], seed: int | None) -> list[S
 
 def _against_best(group: Group, standings: list[Standing]) -> list[float]:
     """The sample picks the best, so each p-value allows for every pair it might have picked."""
-    rows, best = group.rows, min(standings, key=lambda each: each.score)
+    rows, best = group.rows, min(standings, key=lambda each: each.excess)
     pvalues = [np.nan] * len(standings)
     rivals = [k for k, each in enumerate(standings) if each is not best and each.score < np.inf]
     if rivals:
         bound = bind_loss(group.loss, rows.y)
-        lowest = bound.per_row(rows[best.model])
         for k in rivals:
-            z = rows[standings[k].model]
-            forecasts = (group.loss.functional, z, rows[best.model])
-            test = score_test_of(rows, bound.per_row(z), lowest, forecasts=forecasts)
+            forecasts = (group.loss.functional, rows[standings[k].model], rows[best.model])
+            # Scores that tie to within rounding do not differ at all.
+            gaps = bound.excess(*forecasts[1:]) * (standings[k].excess > 0)
+            test = score_test_of(rows, gaps, np.zeros(len(rows)), forecasts=forecasts)
             pvalues[k] = min(test.pvalue * comb(len(standings), 2), 1.0)
     return pvalues
 

@@ -1,6 +1,6 @@
 """The plugin surface: protocols, the types that they name, hooks and the catalogue of names."""
 
-from tcal.core._arguments import as_count, as_number
+from tcal.core._arguments import as_count, as_number, round_level
 from tcal.core._capability import has
 from tcal.core._catalogue import Catalogue, default_catalogue
 from tcal.core._extras import import_extra
@@ -154,6 +154,7 @@ __all__ = [
     "is_zero",
     "name_of",
     "require_kind",
+    "round_level",
     "suggest",
     "support_of",
     "take",

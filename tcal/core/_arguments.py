@@ -14,6 +14,22 @@ def as_number(name: str, value: object, lower: float = -np.inf, upper: float = n
     return float(value)
 
 
+def round_level(level: float) -> float:
+    """The level that was meant: arithmetic and single precision leave it a few floats off.
+
+    `level` is a float or a NumPy float. The result has at most 12 decimals (6 for a float32) if
+    such a number lies within rounding of it, and is otherwise `level` itself.
+
+    >>> round_level(3 * 0.05), round_level(np.float32(0.1)), round_level(1 / 3)
+    (0.15, 0.1, 0.3333333333333333)
+    """
+    single, given = isinstance(level, np.float32), float(level)
+    meant = round(given, 6 if single else 12)
+    # The second term in double precision allows for 1 − level.
+    slack = 2.5e-7 * abs(given) if single else 4e-15 * abs(given) + 2e-16
+    return meant if meant not in (0, 1) and abs(meant - given) <= slack else given
+
+
 def as_count(name: str, value: object, least: int = 1, most: float = 10**6) -> int:
     """`value` as a whole number from `least` to `most`, or an `InputError` that cites `name`.
 

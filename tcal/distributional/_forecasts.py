@@ -1,5 +1,6 @@
 """The three kinds of forecast, and their checking at the boundary."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
@@ -8,10 +9,26 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, as_floats, check_rows, column_names
+from tcal._data import (
+    Dependence,
+    Rows,
+    are_positions,
+    as_floats,
+    check_rows,
+    column_names,
+    library_of,
+    require_same_labels,
+)
 from tcal._numerics import as_generator
 from tcal.core import Array, InputError, Seed
 from tcal.distributional._scipy import Distributions, from_scipy, is_scipy
+
+_QUANTILES = (
+    "a set of quantiles, which does not determine a distribution. Use quantile_set(y, quantiles, "
+    "levels), or Ensemble(...) if the columns are random draws."
+)
+_CHANCE = 1e-6
+"""Draws may happen to keep one order in a few rows. Below this chance, that is no accident."""
 
 
 @attrs.frozen(eq=False)
@@ -49,11 +66,13 @@ def check_forecast(
     dependence: Dependence | None = None,
 ) -> tuple[Rows, Forecast]:
     if not is_scipy(distribution):
-        matrices = {"distribution": members_of(distribution)}
+        matrices = {"distribution": members_of(distribution, y)}
         rows = check_rows(y, matrices=matrices, weights=weights, dependence=dependence)
-        return rows, require_members(rows["distribution"])
+        return rows, require_members(rows["distribution"], distribution, y)
     forecast, count, raw = from_scipy(distribution)
     aligned = {f"distribution's parameter {k}": v for k, v in raw.items() if np.size(v) > 1}
+    # The distribution has taken its parameters by position, so their rows cannot be moved.
+    require_same_labels({"y": y, **aligned})
     if count is not None:
         aligned = {"distribution": range(count)} | aligned
     rows = check_rows(y, untouched=aligned if count else {}, weights=weights, dependence=dependence)
@@ -62,15 +81,13 @@ def check_forecast(
     return rows, forecast if rows.kept is None else forecast.take(rows.kept)
 
 
-def members_of(distribution: Any) -> ArrayLike:
+def members_of(distribution: Any, y: object = None) -> ArrayLike:
     """The members of an ensemble. Whatever looks like a set of quantiles is refused."""
     if isinstance(distribution, Ensemble):
         return distribution.members
-    if isinstance(distribution, Quantiles | Mapping) or _named_as_quantiles(distribution):
-        raise InputError(
-            "distribution is a set of quantiles, which does not determine a distribution. Use "
-            "quantile_set(y, quantiles, levels), or Ensemble(...) if the columns are random draws."
-        )
+    by_level = isinstance(distribution, Mapping) and library_of(distribution) is None
+    if by_level or isinstance(distribution, Quantiles) or _named_as_quantiles(distribution, y):
+        raise InputError(f"distribution is {_QUANTILES}")
     if isinstance(distribution, list | tuple) and distribution and is_scipy(distribution[0]):
         raise InputError(
             "distribution is a list of distributions. Pass one distribution with array "
@@ -80,19 +97,41 @@ def members_of(distribution: Any) -> ArrayLike:
     return members
 
 
-def require_members(members: Array) -> Array:
+def require_members(members: Array, distribution: object, y: object = None) -> Array:
+    """The numbers that `distribution` holds, if they can be an ensemble."""
     if members.ndim != 2 or members.shape[1] < 2:
         raise InputError(
             "distribution must be a SciPy distribution or an ensemble with a row an outcome and "
             f"at least two members, but has shape {members.shape}. For point forecasts, use "
             "tcal.calibration_test."
         )
+    names = column_names(distribution, y)
+    if names and not are_positions(names) and _keep_one_order(members):
+        raise InputError(
+            f"distribution has named columns that are sorted in every row, like {_QUANTILES}"
+        )
     return members
 
 
-def levels_in_names(table: object) -> Array | None:
+def _keep_one_order(members: Array) -> bool:
+    """Whether all rows rise or all fall, or all follow another order as in median, lower, upper."""
+
+    def rise(rows: Array) -> bool:
+        return bool((rows[:, 1:] >= rows[:, :-1]).all())
+
+    head, size = members[:64], members.shape[1]
+    orders = [np.arange(size), np.arange(size)[::-1]]
+    if rise(head[:, np.argsort(head.sum(axis=0))]):
+        varied = np.count_nonzero(members.min(axis=1) < members.max(axis=1))
+        if (varied - 1) * math.lgamma(size + 1) > -math.log(_CHANCE):
+            orders.append(np.argsort(members.sum(axis=0)))
+    in_order = any(rise(head[:, order]) and rise(members[:, order]) for order in orders)
+    return in_order and bool((members != members[:, :1]).any())
+
+
+def levels_in_names(table: object, y: object = None) -> Array | None:
     """The levels that a data frame's columns are named after, as in 0.1, "q0.1" or "10%"."""
-    numbers = [name.lower().lstrip("quantile_p") for name in column_names(table) or ()]
+    numbers = [name.lower().lstrip("quantile_p") for name in column_names(table, y) or ()]
     try:
         names = [float(text.replace("%", "e-2")) for text in numbers]
     except ValueError:
@@ -100,13 +139,13 @@ def levels_in_names(table: object) -> Array | None:
     return as_floats("levels", names) if names and all(0 < name < 1 for name in names) else None
 
 
-def _named_as_quantiles(table: object) -> bool:
+def _named_as_quantiles(table: object, y: object) -> bool:
     """Names such as "q10" or "p90" mark quantiles too, but leave their levels open to doubt."""
-    names = column_names(table) or ("",)
+    names = column_names(table, y) or ("",)
     numbered = all(
-        re.fullmatch(r"(q|quantile|percentile)_?[\d.]+|p\d?[05]", n, re.I) for n in names
+        re.fullmatch(r"(.*[_ -])?(q|quantile|percentile)_?[\d.]+|p\d?[05]", n, re.I) for n in names
     )
-    return numbered or levels_in_names(table) is not None
+    return numbered or levels_in_names(table, y) is not None
 
 
 def private_generator(rng: Seed, y: Array) -> np.random.Generator:

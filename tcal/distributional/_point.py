@@ -48,7 +48,7 @@ def point_forecast(distribution: DistributionLike, functional: FunctionalLike) -
     """
     functional = as_functional(functional)
     if not is_scipy(distribution):
-        members = require_members(as_floats("distribution", members_of(distribution)))
+        members = require_members(as_floats("distribution", members_of(distribution)), distribution)
         return _by_chunk(
             len(members), members.shape[1], lambda r: _of_sample(functional, members[r])
         )

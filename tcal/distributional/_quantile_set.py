@@ -11,7 +11,17 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, as_floats, check_rows, precision_of
+from tcal._data import (
+    Dependence,
+    Rows,
+    as_floats,
+    check_rows,
+    column_names,
+    entries_by_name,
+    library_of,
+    precision_of,
+    round_levels,
+)
 from tcal._engine import as_loss
 from tcal._numerics import as_generator
 from tcal._results import Table, Tabular
@@ -23,7 +33,6 @@ from tcal.plotting import draw_coverage, draw_parts
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_DIGITS = 12
 _PARTS = ("score", "miscalibration", "discrimination", "uncertainty")
 
 
@@ -183,14 +192,14 @@ def quantile_set(
 
 
 def _unpack(y: ArrayLike, quantiles: Any, levels: ArrayLike | None) -> tuple[ArrayLike, ArrayLike]:
-    if isinstance(quantiles, Quantiles | Mapping) and levels is not None:
+    by_level = isinstance(quantiles, Mapping) and library_of(quantiles) is None
+    if (by_level or isinstance(quantiles, Quantiles)) and levels is not None:
         raise InputError("quantiles already names its levels. Leave `levels` out.")
     if isinstance(quantiles, Quantiles):
-        return quantiles.values, quantiles.levels
-    if isinstance(quantiles, Mapping) and quantiles:
-        rows = check_rows(y, {f"quantiles[{key!r}]": each for key, each in quantiles.items()})
-        return np.array(list(rows.columns.values())).T, list(quantiles)
-    named = levels_in_names(quantiles)
+        return quantiles.values, _by_column(quantiles.levels, column_names(quantiles.values, y))
+    if by_level and quantiles:
+        return quantiles, list(quantiles)
+    named, levels = levels_in_names(quantiles, y), _by_column(levels, column_names(quantiles, y))
     if levels is None:
         if named is None:
             raise InputError("levels is missing. Pass the level of each column of quantiles.")
@@ -203,16 +212,22 @@ def _unpack(y: ArrayLike, quantiles: Any, levels: ArrayLike | None) -> tuple[Arr
     return quantiles, levels
 
 
+def _by_column(levels: Any, names: tuple[str, ...] | None) -> Any:
+    """Levels that are labelled with the columns' names go to those columns."""
+    labels = levels.keys() if hasattr(levels, "keys") else ()
+    if not names or not any(isinstance(label, str) or str(label) in names for label in labels):
+        return levels
+    return entries_by_name("levels", levels, names)
+
+
 def _checked_levels(given: ArrayLike, count: int) -> Array:
-    """The levels that were meant: arithmetic and single precision leave them a little off."""
     levels = np.atleast_1d(as_floats("levels", given))
     if levels.shape != (count,) or not count:
         raise InputError(
             f"quantiles has {count} columns but levels has shape {levels.shape}. Pass one row an "
             "outcome and one column a level."
         )
-    digits = 6 if np.asarray(given).dtype == np.float32 else _DIGITS
-    levels = np.array([float(f"{level:.{digits}g}") for level in levels])
+    levels = round_levels(levels)
     if (outside := (levels <= 0) | (levels >= 1)).any():
         raise InputError(
             f"levels must lie strictly between 0 and 1, but has {levels[outside][0]:g}."

@@ -7,7 +7,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from tcal._data import as_floats
+from tcal._data import as_floats, require_same_labels
 from tcal.core import EPSILON, Array, Indices, InputError, PerRow
 
 _FAR_TAIL = 5.5
@@ -155,6 +155,7 @@ def from_scipy(forecast: Any) -> tuple[Distributions, int | None, dict[str, Any]
 
     family = getattr(forecast, "dist", forecast)
     raw = _parameters_of(forecast)
+    require_same_labels({f"distribution's parameter {name}": v for name, v in raw.items()})
     for name, values in raw.items():
         if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
             as_floats(f"distribution's parameter {name}", values)  # raises, and names the row

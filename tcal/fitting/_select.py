@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import check_rows, is_table, named_columns
-from tcal._engine import LossLike, as_loss, check_loss
+from tcal._engine import LossLike, as_loss, check_loss, excess_risks
 from tcal._results import Table, Tabular
 from tcal.core import EPSILON, Array, InputError, Mask
 from tcal.fitting._fit import check_tolerance
@@ -83,10 +83,7 @@ def select(
     rows = check_rows(y, vectors, weights=weights)
     bound = check_loss(loss, rows, *vectors)
     risks = np.array([bound.mean(rows[name], rows.weights) for name in vectors])
-    least = risks.min()
-    excess = np.subtract(risks, least, out=np.zeros(len(risks)), where=risks > least)
-    rounding = 32 * EPSILON * (least if np.isfinite(least) else 0)
-    excess[excess <= rounding] = 0
+    excess, rounding = excess_risks(bound, rows, [rows[name] for name in vectors], risks)
     retained = excess <= tolerance * (1 + 32 * EPSILON) + rounding
     return Selection(tuple(named), risks, excess, retained, tolerance)
 

@@ -143,8 +143,7 @@ def _as_bounds(bounds: BoundsLike | None, names: tuple[str, ...]) -> Bounds:
     if bounds is None:
         return np.full(len(names), -np.inf), np.full(len(names), np.inf)
     if isinstance(bounds, tuple):
-        ends = (entries_by_name("bounds", end, names, None) for end in bounds)
-        bounds = tuple(ends)  # type: ignore[assignment]
+        bounds = tuple(entries_by_name("bounds", end, names, None) for end in bounds)
     else:
         bounds = entries_by_name("bounds", bounds, names, (None, None))
     if len(names) == 2 and not isinstance(bounds, list) and _reads_as_pairs(bounds):

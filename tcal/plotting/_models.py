@@ -26,20 +26,20 @@ def draw_plane(
     discrimination: Array,
     uncertainties: Array,
 ) -> "Axes":
-    """The arrays have one row a group and one column a model.
+    """The arrays have one row a group and one column a model, with NaN where it skips the group.
 
     Groups differ in scale, so several are drawn relative to their uncertainty, if they have any.
     """
-    ax, unit, uncertainty = axes(ax), "", float(uncertainties[0, 0])
-    if len(uncertainties) > 1 and (shown := uncertainties[:, 0] > 0).any():
+    ax, unit, uncertainty = axes(ax), "", float(np.nanmax(uncertainties[0]))
+    if len(uncertainties) > 1 and (shown := np.nanmax(uncertainties, axis=1) > 0).any():
         miscalibration = miscalibration[shown] / uncertainties[shown]
         discrimination = discrimination[shown] / uncertainties[shown]
         unit, uncertainty = " / uncertainty", 1.0
     finite = np.isfinite(miscalibration)
-    top = float(discrimination.max())
+    low, top = float(np.nanmin(discrimination)), float(np.nanmax(discrimination))
     right = 1.15 * float(miscalibration[finite].max(initial=0)) or 0.1 * top or 1.0
-    margin = max(0.2 * float(np.ptp(discrimination)), 0.3 * right)
-    bottom, top = max(float(discrimination.min()) - margin, 0.0), top + margin
+    margin = max(0.2 * (top - low), 0.3 * right)
+    bottom, top = max(low - margin, 0.0), top + margin
     ax.set(xlim=(0, right), ylim=(bottom, top))
     ax.set_xlabel(f"miscalibration{unit} (lower is better)")
     ax.set_ylabel(f"discrimination{unit} (higher is better)")
@@ -47,7 +47,7 @@ def draw_plane(
     if bottom < right:
         ax.plot([0, right], [0, right], color=GREY, linewidth=1, label="the best constant's score")
     for k, name in enumerate(names):
-        infinite = "" if finite[:, k].all() else " (∞, at the edge)"
+        infinite = " (∞, at the edge)" if np.isinf(miscalibration[:, k]).any() else ""
         ax.plot(
             np.minimum(miscalibration[:, k], right),
             discrimination[:, k],

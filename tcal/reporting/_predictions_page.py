@@ -69,9 +69,9 @@ def draft_for(result: Comparison, rng: Seed) -> Draft:
 
 
 def _ranking(standings: Sequence[Standing]) -> Iterator[str]:
-    best, *others = sorted(standings, key=lambda each: each.score)
+    best, *others = sorted(standings, key=lambda each: each.excess)
     if np.isfinite(best.score):
-        tied = [each.model for each in standings if each.score == best.score]
+        tied = [each.model for each in standings if not each.excess]
         has = "share" if len(tied) > 1 else "has"
         opening = f"{listed(tied)} {has} the best score," if others else f"{best.model} scores"
         skill = ""
@@ -84,7 +84,7 @@ def _ranking(standings: Sequence[Standing]) -> Iterator[str]:
         behind = [
             f"{each.model} ({p_is(each.pvalue_vs_best)})"
             for each in others
-            if best.score < each.score
+            if each.excess
             and each.pvalue_vs_best >= 0
             and (each.pvalue_vs_best <= NOTABLE) == clear
         ]
@@ -118,7 +118,7 @@ def _dominance(result: Comparison) -> Iterator[str]:
     if len(result.models) == 1 or not result.tested:
         return
     if not any(result.dominated_by):
-        if np.ptp(np.nan_to_num(result.score)):
+        if np.ptp(np.nan_to_num(result.excess)):
             yield (
                 "No model dominates another on these rows: some consistent loss would change the "
                 "ranking, if perhaps only by chance."
@@ -134,9 +134,10 @@ def _dominance(result: Comparison) -> Iterator[str]:
 
 
 def _across_levels(result: Comparison) -> Iterator[str]:
-    if result.has_levels and len(table := result.across_levels()) == len(result.models):
-        ranked = sorted(zip(table.columns["score"], result.models, strict=True))
-        scores = listed(f"{score:.5g} for {name}" for score, name in ranked)
+    if result.has_levels and len(result._levels_by_group()[1]) == 1:
+        columns, excess = result.across_levels().columns, result._level_means("excess")
+        ranked = sorted(zip(excess, columns["score"], columns["model"], strict=True))
+        scores = listed(f"{score:.5g} for {name}" for _, score, name in ranked)
         yield f"Averaged over the levels, the score is {scores}. Lower is better."
 
 
@@ -146,12 +147,15 @@ def _rankings(result: Comparison) -> Iterator[str]:
         share = f"{wins:,} of {len(result):,} {groups_in(result)}"
         yield f"{result.models[0]} beats the best constant in {share}."
         return
-    scores = result.score.reshape(-1, len(result.models))
-    best = scores == scores.min(axis=1, keepdims=True)
+    excess = result._grid("excess")
+    # A model that is alone in a group has beaten nobody.
+    best = excess[np.count_nonzero(excess >= 0, axis=1) > 1] == 0
+    if not len(best):
+        return
     leads = Counter(dict(zip(result.models, best.sum(axis=0).tolist(), strict=True)))
     counts = listed(f"{name} in {count:,}" for name, count in leads.most_common() if count)
     shared = ", counting ties for each" * bool(best.sum() > len(best))
-    yield f"Of {len(scores):,} {groups_in(result)}, the best score goes to {counts}{shared}."
+    yield f"Of {len(best):,} {groups_in(result)}, the best score goes to {counts}{shared}."
     beaten = Counter(m for m, by in zip(result.model, result.dominated_by, strict=True) if by)
     if beaten:
         counts = listed(f"{name} in {counted(n, 'group')}" for name, n in beaten.most_common())
@@ -160,11 +164,11 @@ def _rankings(result: Comparison) -> Iterator[str]:
 
 
 def _calibration_in_groups(result: Comparison) -> Iterator[str]:
-    pvalues, groups = result.pvalue.reshape(-1, len(result.models)), result.groups
+    pvalues, groups = result._grid("pvalue"), result.groups
     for k, (name, pvalue) in enumerate(result.model_pvalues.items()):
         if pvalue <= NOTABLE:
             worst = int(np.nanargmin(pvalues[:, k]))
-            standing = result._parts[worst][1][k]
+            standing = next(each for each in result._parts[worst][1] if each.model == name)
             clear = np.count_nonzero(pvalues[:, k] * np.isfinite(pvalues[:, k]).sum() <= NOTABLE)
             yield (
                 f"{name} is miscalibrated in {clear:,} of {len(groups):,} {groups_in(result)} "
@@ -187,7 +191,7 @@ def _details(result: Comparison, rng: Seed) -> Iterator[str]:
     if len(parts) == 1:
         yield section("In detail", figures=_figures(*parts[0], _MOST_CURVES, rng))
         return
-    lowest = np.nan_to_num(result.pvalue, nan=1).reshape(len(parts), -1).min(axis=1)
+    lowest = np.nan_to_num(result._grid("pvalue"), nan=1).min(axis=1)
     chosen = np.sort(np.argsort(lowest, kind="stable")[:_MOST_GROUPS])
     if len(chosen) < len(parts):
         why = f"Pictures follow for the {len(chosen)} groups with the smallest p-values."
@@ -200,7 +204,7 @@ def _details(result: Comparison, rng: Seed) -> Iterator[str]:
 
 def _figures(group: Group, standings: Sequence[Standing], most: int, rng: Seed) -> Iterator[str]:
     functional, rows = group.loss.functional, group.rows
-    names = [each.model for each in sorted(standings, key=lambda each: each.score)]
+    names = [each.model for each in sorted(standings, key=lambda each: each.excess)]
     testable = group.testable and len(rows) > 1
     if testable and len(names) > 1 and (rows[names[0]] != rows[names[1]]).any():
         gap = murphy_difference_of(
