@@ -1,5 +1,10 @@
 """scikit-learn estimators and scorers for any functional. `import tcal` does not load this."""
 
+# ruff: noqa: E402
+from tcal.core import import_extra
+
+import_extra("sklearn", "sklearn")
+
 import warnings
 from contextlib import suppress
 from numbers import Integral
@@ -8,12 +13,22 @@ from typing import Any, Self
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics._scorer import _Scorer
-from sklearn.model_selection import KFold, check_cv
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing, get_tags, indexable
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.validation import _check_method_params, check_is_fitted, validate_data
 
 from tcal._data import as_vector, check_rows
 from tcal._engine import Loss, LossLike, as_loss, as_model, check_loss, constant_losses
@@ -89,10 +104,11 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Any regressor, followed by `tcal.recalibrate` fitted on its out-of-fold predictions.
+    """Any estimator, followed by `tcal.recalibrate` fitted on its out-of-fold predictions.
 
     The default `estimator` is `Regressor(functional)`. Wrap one that is already fitted in
     `FrozenEstimator`. A number as `cv` gives shuffled folds; for time series pass a splitter.
+    A classifier contributes its probabilities.
     """
 
     def __init__(
@@ -114,25 +130,30 @@ class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
-        """X goes to the estimator as it is, and `groups` to the splitter."""
+        """X and `params` go to the estimator, and `groups` to the splitter."""
         functional = as_functional(self.functional)
         outcomes = as_vector("y", validate_data(self, y=y, y_numeric=True))
         X = indexable(X, outcomes)[0]
         weights = None if sample_weight is None else as_vector("sample_weight", sample_weight)
         check_rows(outcomes, weights=weights)
 
-        def fitted(X: Any, rows: Any) -> Any:
-            options = {} if weights is None else {"sample_weight": weights[rows]}
-            return clone(self._base()).fit(X, outcomes[rows], **options)
-
-        self.estimator_ = fitted(X, slice(None))
+        base, params = self._base(), self._routed(weights, groups, params)
+        self.estimator_ = clone(base).fit(X, outcomes, **params)
         held, predicted = [], []
         for train, test in self._folds(X, outcomes, weights, groups):
+            if isinstance(base, FrozenEstimator):
+                fitted, unseen = base, _safe_indexing(X, test)
+            else:
+                # Of a precomputed kernel, these keep only the columns of the training rows.
+                seen, unseen = (
+                    _safe_split(base, X, None, part, train)[0] for part in (train, test)
+                )
+                own = _check_method_params(X, params, train)
+                fitted = clone(base).fit(seen, outcomes[train], **own)
             held.append(test)
-            predicted.append(
-                fitted(_safe_indexing(X, train), train).predict(_safe_indexing(X, test))
-            )
+            predicted.append(_response(fitted, unseen))
         rows = np.concatenate(held)
         self.recalibration_ = recalibrate(
             outcomes[rows],
@@ -147,7 +168,7 @@ class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self, "recalibration_")
-        return self.recalibration_(np.asarray(self.estimator_.predict(X)))
+        return self.recalibration_(_response(self.estimator_, X))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The skill against the best constant under the functional's default loss."""
@@ -159,18 +180,60 @@ class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags.target_tags.positive_only = inner.target_tags.positive_only
         return tags
 
+    def get_metadata_routing(self) -> Any:
+        """The recalibration uses `sample_weight`, and the estimator gets what it requests."""
+        inner = get_routing_for_object(self._base())
+        if _leaves_weights_open(inner):
+            inner.fit.add_request(param="sample_weight", alias=False)
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(
+            estimator=inner, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+        )
+
+    def _routed(self, weights: Array | None, groups: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of the estimator's `fit`. One that says nothing of weights gets ours."""
+        ours = {} if weights is None else {"sample_weight": weights}
+        if not get_config()["enable_metadata_routing"]:
+            return ours | params
+        given = ours | params | ({} if groups is None else {"groups": groups})
+        routed = dict(process_routing(self, "fit", **given)["estimator"]["fit"])
+        return (
+            ours | routed if _leaves_weights_open(get_routing_for_object(self._base())) else routed
+        )
+
     def _base(self) -> Any:
         return Regressor(self.functional) if self.estimator is None else self.estimator
 
     def _folds(self, X: Any, y: Array, weights: Array | None, groups: ArrayLike | None) -> Any:
+        classifies = is_classifier(self._base())
         if not isinstance(self.cv, Integral):
-            return check_cv(self.cv).split(X, y, groups)
+            return check_cv(self.cv, y, classifier=classifies).split(X, y, groups)
         if groups is not None:
             raise InputError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
         counted = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         seed = int(as_generator(_seed(self.random_state), y[counted]).integers(2**32))
-        folds = KFold(self.cv, shuffle=True, random_state=seed).split(counted)
+        splitter = StratifiedKFold if classifies else KFold
+        folds = splitter(self.cv, shuffle=True, random_state=seed).split(counted, y[counted])
         return [(counted[train], counted[test]) for train, test in folds]
+
+
+def _leaves_weights_open(routing: Any) -> bool:
+    requests = routing.fit.requests if isinstance(routing, MetadataRequest) else {}
+    return requests.get("sample_weight", False) is None
+
+
+def _response(estimator: Any, X: Any) -> Array:
+    """What is recalibrated. A classifier's hard labels would lose the order of the rows."""
+    if is_classifier(estimator):
+        classes = np.asarray(estimator.classes_)
+        if hasattr(estimator, "predict_proba"):
+            # Numbers give the expected outcome. Of two other labels, the second counts as 1.
+            named = classes.dtype.kind not in "biuf" and len(classes) == 2
+            values = np.arange(2.0) if named else as_vector("The classifier's classes", classes)
+            return np.asarray(estimator.predict_proba(X) @ values)
+        if hasattr(estimator, "decision_function") and len(classes) == 2:
+            return np.asarray(estimator.decision_function(X))
+    return np.asarray(estimator.predict(X))
 
 
 def scorer(loss: LossLike) -> Any:

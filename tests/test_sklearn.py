@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,10 +12,11 @@ from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.isotonic import IsotonicRegression
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from tcal.builtin import Linear
@@ -138,3 +141,89 @@ def test_the_scorer_refuses_more_classes():
     for known in (labels, labels % 2):
         with pytest.raises(ValueError, match="two classes"):
             scorer("mean")(linear_model.LogisticRegression().fit(X, known), X, labels)
+
+
+def events(n=600):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 2))
+    return X, (rng.uniform(size=n) < 1 / (1 + np.exp(2 - 3 * X[:, 0]))) * 1
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (False, True), (-1, 1), (0, 100)])
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        linear_model.LogisticRegression(),
+        make_pipeline(linear_model.LogisticRegression()),
+        linear_model.RidgeClassifier(),
+    ],
+    ids=["probabilities", "pipeline", "decision function"],
+)
+def test_a_classifier_keeps_its_ranking(classifier, labels):
+    X, event = events()
+    y = np.take(labels, event)
+    z = Recalibrator("mean", classifier).fit(X, y).predict(X)
+    assert metrics.roc_auc_score(event, z) > metrics.roc_auc_score(event, X[:, 0]) - 0.01
+    assert z.mean() == pytest.approx(y.mean(), abs=0.01 * np.ptp(y * 1.0))
+
+
+def test_a_frozen_classifier_may_have_named_classes():
+    X, y = events()
+    fitted = linear_model.LogisticRegression().fit(X, np.take(["no", "yes"], y))
+    chances = fitted.predict_proba(X)[:, 1]
+    found = Recalibrator("mean", FrozenEstimator(fitted)).fit(X, y).predict(X)
+    assert_allclose(found, IsotonicRegression().fit_transform(chances, y), atol=1e-12)
+
+
+def test_several_classes_give_their_expectation():
+    X, _ = events()
+    y = np.take([0, 1, 10], np.digitize(X[:, 0], [-1, 1]))
+    tree = DecisionTreeClassifier(max_depth=2)
+    assert np.mean(Recalibrator("mean", tree).fit(X, y).predict(X) - y) == pytest.approx(0, abs=0.1)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_precomputed_kernel_gives_what_the_features_give(frozen):
+    X, y, w = sample()
+    new = sample(30, seed=1)[0]
+    basis = X[:50] if frozen else X
+
+    def predictions(kernel, features):
+        inner = KernelRidge(kernel=kernel)
+        inner = FrozenEstimator(inner.fit(features(basis), y[:50])) if frozen else inner
+        return Recalibrator("mean", inner).fit(features(X), y, w).predict(features(new))
+
+    expected = predictions("linear", lambda rows: rows)
+    assert_allclose(predictions("precomputed", lambda rows: rows @ basis.T), expected)
+
+
+@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize("asked", [True, False, "other"])
+def test_the_estimator_gets_the_weights_that_it_requests(asked, piped):
+    X, y, w = sample()
+    other = {"other": w[::-1]} if asked == "other" else {}
+    expected = linear_model.Ridge().fit(X, y, {True: w, False: None, "other": w[::-1]}[asked])
+    with sklearn.config_context(enable_metadata_routing=True):
+        inner = linear_model.Ridge().set_fit_request(sample_weight=asked)
+        model = Recalibrator("mean", make_pipeline(inner) if piped else inner)
+        outer = make_pipeline(model.set_fit_request(sample_weight=True))
+        outer.fit(X, y, sample_weight=w, **other)
+    assert_allclose(model.estimator_.predict(X), expected.predict(X))
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_an_estimator_without_a_request_follows_the_recalibrator(asked):
+    X, y, w = sample()
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = Recalibrator("mean", linear_model.Ridge()).set_fit_request(sample_weight=asked)
+        scaler = StandardScaler(with_mean=False, with_std=False).set_fit_request(sample_weight=True)
+        make_pipeline(scaler, model).fit(X, y, sample_weight=w)
+    assert_allclose(
+        model.estimator_.coef_, linear_model.Ridge().fit(X, y, w if asked else None).coef_
+    )
+
+
+def test_without_scikit_learn_the_import_names_the_extra():
+    code = "import sys; sys.modules['sklearn'] = None; import tcal.sklearn"
+    error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "[sklearn]" in error.splitlines()[-1]

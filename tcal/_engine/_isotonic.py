@@ -57,8 +57,12 @@ def _reweighted(pieces: Pieces, weights: Array | None, starts: Indices | None) -
     Returns None if the pieces do not settle, as when the solution sits on a jump.
     """
     fit: PerRow = pieces.anchor
+    line: tuple[PerRow, PerRow] = np.nan, np.nan
     for round_ in range(_MOST_REWEIGHTINGS):
         value, slope = pieces.line_at(fit)
+        if np.array_equal(value, line[0]) and np.array_equal(slope, line[1]):
+            return fit
+        line = value, slope
         roots = pieces.anchor if is_zero(value) else pieces.anchor - value / slope
         pull = weights
         if isinstance(slope, np.ndarray):

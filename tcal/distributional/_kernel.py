@@ -17,6 +17,9 @@ from tcal.distributional._scipy import Distributions, Normals
 
 _REACH = 5.5
 """Quadrature covers the quantiles within this many normal scores of the median."""
+_NARROW = 1e-3
+"""An atom that fills less of a cell is weighted as in a continuous law. So is one that SciPy's
+CDF puts elsewhere than its quantile function, as for huge counts: its quotient would be noise."""
 _MOST_COORDINATES = 64
 _SCALE_SAMPLE = 64
 _VALUES_AT_ONCE = 2**18
@@ -136,15 +139,20 @@ def _quadrature(
     for part in chunks(nodes, _VALUES_AT_ONCE // n):
         scores = (np.arange(nodes)[part, None] + shift) * step - _REACH
         atoms[part] = require_numbers(forecast.at_score(scores))
+        masses[part] = step * np.exp(-0.5 * scores**2) / np.sqrt(2 * np.pi)
         if forecast.is_discrete:
             # An atom's mass over its chance of being hit, which is exact if that chance is 1.
             below, at_most = forecast.cdf_limits(atoms[part])
             low, high = (np.clip(ndtri(level), -_REACH, _REACH) for level in (below, at_most))
-            masses[part] = (at_most - below) / np.clip((high - low) / step, 1e-300, 1)
-        else:
-            masses[part] = step * np.exp(-0.5 * scores**2) / np.sqrt(2 * np.pi)
+            chance = np.minimum((high - low) / step, 1)
+            wide = (chance > _NARROW) & (low <= scores) & (scores <= high)
+            np.divide(at_most - below, chance, out=masses[part], where=wide)
     if forecast.is_discrete:
         masses[1:][atoms[1:] == atoms[:-1]] = 0
+        # The masses sum to one only on average, which would drown a forecast much narrower than
+        # the kernel. The median takes up the difference, and does not depend on the shift.
+        median = np.broadcast_to(require_numbers(forecast.at_score(np.zeros(1))), n)
+        atoms, masses = np.vstack([atoms, median]), np.vstack([masses, 1 - masses.sum(axis=0)])
     return atoms.T, masses.T
 
 

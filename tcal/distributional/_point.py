@@ -8,15 +8,14 @@ from tcal._data import as_floats
 from tcal._engine import bind, identify, require_increasing
 from tcal._numerics import Blocks, chunks, converge, integrate, ranges
 from tcal.core import (
+    EPSILON,
     Array,
     FunctionalLike,
-    HasPieces,
     IdentificationFunction,
     Indices,
     InputError,
     as_functional,
     domain_of,
-    is_zero,
     name_of,
 )
 from tcal.distributional._forecasts import (
@@ -35,6 +34,11 @@ _BREAKS = np.array([-5.5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5.5])
 _TOLERANCE = 1e-11
 _ATOMS_AT_ONCE = 2**17
 _MOST_ATOMS = 2**23
+_TIE = 64 * EPSILON
+"""A probability this close to a level has reached it: in floats, 1 − 0.07 is below 0.93."""
+_SIZES = np.concatenate([np.geomspace(1e-100, 1e100, 41), np.geomspace(1e-4, 1e9, 400)])
+_OUTCOMES = np.concatenate([-_SIZES, np.arange(-10, 11), _SIZES])
+"""Where V is compared with the mean's and a quantile's, so that a far cap or floor shows."""
 
 
 def point_forecast(distribution: DistributionLike, functional: FunctionalLike) -> Array:
@@ -79,18 +83,19 @@ def _by_chunk(n: int, atoms_a_row: int, solve: Callable[[slice], Array]) -> Arra
 
 
 def _from_scipy_method(functional: IdentificationFunction, forecast: Distributions) -> Array | None:
-    """The mean or a quantile, where V's pieces show that it is one."""
-    if not isinstance(functional, HasPieces):
-        return None
-    y = np.ravel(forecast.take(slice(1)).call("ppf", 0.75))
-    pieces = functional.pieces(y)
-    if pieces.anchor is not y or any(map(np.ndim, [*pieces.values, *pieces.slopes])):
-        return None
-    if not pieces.knots and is_zero(pieces.values[0]):
-        return forecast.call("mean")
-    if pieces.is_step and len(pieces.knots) == 1 and pieces.knots[0] is y:
-        before, after = pieces.values
-        return forecast.call("ppf", before / (before - after))
+    """The mean or a quantile, where V declares pieces that are theirs all over the support."""
+    lowest, highest = forecast.call("support")
+    y = _OUTCOMES.clip(np.min(lowest, initial=np.inf), np.max(highest, initial=-np.inf))
+    with np.errstate(all="ignore"):
+        bound = bind(functional, y)
+        if bound.pieces is None or not np.all(np.abs(bound.roots - y) <= 4 * EPSILON * np.abs(y)):
+            return None
+    if (slope := bound.linear_slope) is not None and not np.ptp(slope):
+        return forecast.expectation()
+    if (steps := bound.steps) is not None and len(steps) == 2 and not any(map(np.ptp, steps)):
+        before, after = map(np.max, steps)
+        level = before / (before - after)
+        return forecast.call("ppf", level * (1 - _TIE) if forecast.is_discrete else level)
     return None
 
 
@@ -119,7 +124,10 @@ def _of_discrete(functional: IdentificationFunction, forecast: Distributions, n:
             atoms = first[owner] + steps
         else:
             atoms = part.call("support")[0] - listed[0] + listed[steps]
-        return _of_atoms(functional, atoms, part.call("pmf", atoms), sizes)
+        masses = part.call("pmf", atoms)
+        if bind(functional, atoms[: sizes[0]]).jumps:
+            masses[steps == 0] += _TIE
+        return _of_atoms(functional, atoms, masses, sizes)
 
     return _by_chunk(n, int(counts.max(initial=1)), solve)
 

@@ -11,6 +11,9 @@ from tcal._data import as_floats, require_same_labels
 from tcal.core import EPSILON, Array, Indices, InputError, PerRow
 
 _FAR_TAIL = 5.5
+_HUGE_COUNT = 1e6
+_FAR_OUT = np.array([[1e60], [1e120]])
+"""Here a tail has reached its power law, and a density of 1/y² is still a float."""
 
 
 class Distributions(ABC):
@@ -29,10 +32,25 @@ class Distributions(ABC):
 
     @abstractmethod
     def call(self, method: str, *arguments: PerRow) -> Array:
-        """cdf, pmf, ppf, isf, mean or support, under the names of frozen distributions."""
+        """cdf, pmf, logpdf, ppf, isf, mean or support, under the names of frozen distributions."""
 
     @abstractmethod
     def take(self, rows: Indices | slice) -> Self: ...
+
+    def expectation(self) -> Array:
+        """The mean, or NaN where a tail of the density falls no faster than 1/y².
+
+        Some of SciPy's formulas give a finite number there.
+        """
+        mean = self.call("mean")
+        for side, end in zip((-1, 1), self.call("support"), strict=True):
+            if np.isinf(end).any() and not self.is_discrete:
+                near, far = self.call("logpdf", side * _FAR_OUT)
+                with np.errstate(invalid="ignore"):
+                    power = (near - far) / np.log(_FAR_OUT[1] / _FAR_OUT[0])
+                # A density that falls slower than 1/y is that of an angle, and repeats itself.
+                mean = np.where((power > 1) & (power < 2 + 1e-9), np.nan, mean)
+        return mean
 
     def at_score(self, scores: Array) -> Array:
         """The quantiles at the levels Φ(scores)."""
@@ -71,6 +89,9 @@ class Normals(Distributions):
             return np.asarray(ndtr((arguments[0] - self.mean) / self.sd))
         return np.asarray(getattr(norm, method)(*arguments, loc=self.mean, scale=self.sd))
 
+    def expectation(self) -> Array:
+        return self.mean + np.zeros_like(self.sd)
+
     def at_score(self, scores: Array) -> Array:
         return self.mean + self.sd * scores
 
@@ -101,7 +122,8 @@ class _Frozen(Distributions):
         return np.asarray(np.broadcast_arrays(*values) if method == "support" else values, float)
 
     def take(self, rows: Indices | slice) -> "_Frozen":
-        return _Frozen(self.family, {k: _of_rows(v, rows) for k, v in self.parameters.items()})
+        taken = {k: _of_rows(v, rows) for k, v in self.parameters.items()}
+        return attrs.evolve(self, parameters=taken)
 
     def _unshifted(self, y: PerRow, loc: Array) -> Array:
         """y − loc, put back on the atom that rounding makes it miss: 4.1 − 0.1 is not 4."""
@@ -111,6 +133,22 @@ class _Frozen(Distributions):
         else:
             atom = listed.take(np.searchsorted(listed, plain - slack), mode="clip")
         return np.where(np.abs(plain - atom) <= slack, atom, plain)
+
+
+class _Poissons(_Frozen):
+    """For huge means SciPy's quantiles are slow, wrong in the tails, and at last NaN."""
+
+    __slots__ = ()
+
+    def at_score(self, scores: Array) -> Array:
+        mean = self.parameters["mu"]
+        if not (huge := mean >= _HUGE_COUNT).any():
+            return super().at_score(scores)
+        # Cornish and Fisher's expansion, whose next term is below 1e-4 of a count.
+        sd = np.sqrt(np.maximum(mean, _HUGE_COUNT))
+        counts = mean + sd * scores + (2 + scores**2) / 6 - scores * (2 + scores**2) / (72 * sd)
+        small = super().at_score(np.where(huge, np.nan, scores))
+        return np.where(huge, np.floor(counts) + self.parameters.get("loc", 0), small)
 
 
 @attrs.frozen(eq=False)
@@ -174,7 +212,8 @@ def from_scipy(forecast: Any) -> tuple[Distributions, int | None, dict[str, Any]
         if isinstance(family, type(stats.poisson_binom)):
             # Its parameter is a vector a row, with one chance a trial.
             parameters["p"] = np.atleast_2d(raw["p"])
-        checked = _Frozen(family, parameters)
+        kind = _Poissons if isinstance(family, type(stats.poisson)) else _Frozen
+        checked = kind(family, parameters)
     shape = _checked_shape(checked)
     if len(shape) > 1:
         raise InputError(

@@ -170,3 +170,20 @@ def test_workers_do_not_change_the_answer(n, options):
 def test_bad_options_are_named(options):
     with pytest.raises(tcal.InputError, match=next(iter(options))):
         kernel_test([0, 1, 2], stats.norm(), **options)
+
+
+@pytest.mark.parametrize(
+    ("family", "size"),
+    [
+        *((stats.poisson, size) for size in (5e5, 1e7, 1e10)),
+        (lambda mean: stats.binom(np.rint(4 * mean), 0.25), 1e7),
+    ],
+)
+def test_huge_counts_give_what_their_normal_approximation_gives(family, size):
+    rng = np.random.default_rng(0)
+    law = family(size * rng.uniform(1, 3, 40))
+    y = np.rint(law.mean() + law.std() * rng.normal(size=40))
+    normal = stats.norm(law.mean(), law.std())
+    found, expected = kernel_test(y, law), kernel_test(y, normal)
+    assert found.statistic == pytest.approx(expected.statistic, rel=0.01)
+    assert found.pvalue == pytest.approx(expected.pvalue, abs=0.05)

@@ -122,3 +122,53 @@ def test_a_bare_functional_may_have_units_of_its_own(unit, low, high):
         stats.norm(0, unit), lambda z, y: z - (y > low * unit) * (y < high * unit)
     )
     np.testing.assert_allclose(chance, stats.norm.cdf(high) - stats.norm.cdf(low), rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        stats.invweibull(0.8),
+        stats.invweibull(0.4),
+        stats.invweibull([3, 0.8], loc=100, scale=1e-6),
+        stats.make_distribution(stats.invweibull)(c=0.4),
+        stats.mielke(2, 0.7),
+        stats.burr12(0.8, 0.9),
+    ],
+)
+def test_a_mean_that_does_not_exist_is_refused(law):
+    with pytest.raises(tcal.InputError, match="no finite"):
+        point_forecast(law, "mean")
+
+
+def test_a_mean_that_barely_exists_is_given():
+    assert point_forecast(stats.pareto(1.001), "mean") == pytest.approx(1001)
+    assert point_forecast(stats.vonmises(4, 1), "mean") == pytest.approx(1)
+    assert point_forecast(stats.lognorm(8), "mean") == pytest.approx(np.exp(32))
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_level_that_an_atom_reaches_exactly_gives_that_atom(bare):
+    def quantile(law, level):
+        return point_forecast(law, (lambda z, y: (y < z) - level) if bare else f"quantile:{level}")
+
+    for k in (1, 2, 7, 70, 130, 290, 570, 930, 999):
+        assert quantile(stats.bernoulli(k / 1000), (1000 - k) / 1000) == 0
+        assert quantile(stats.bernoulli(k / 1000 + 1e-12), (1000 - k) / 1000) == 1
+        assert quantile(stats.randint(1, 1001), k / 1000) == k
+    assert quantile(stats.binom(2, 0.3), 0.49) == 0
+    assert quantile(stats.geom(0.1), 0.19) == 2
+
+
+class MeanOf(tcal.PiecewiseLinearFunctional):
+    def __init__(self, transform):
+        self.transform = transform
+
+    def pieces(self, y):
+        return tcal.Pieces(self.transform(y), [0.0], [np.full(len(y), 2.0)])
+
+
+def test_the_mean_is_recognised_by_its_values():
+    # No integral reaches far enough into this tail.
+    assert point_forecast(stats.pareto(1.01), MeanOf(np.copy)) == pytest.approx(101)
+    capped = MeanOf(lambda y: y if y.max() <= 50 else np.minimum(y, 50))
+    assert point_forecast(stats.pareto(2), capped) == pytest.approx(2 - 1 / 50)
