@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sized
+from itertools import accumulate
 from typing import Any
 
 import attrs
@@ -61,8 +62,16 @@ class Rows:
 
     def detached(self) -> "Rows":
         """A copy that later changes to the user's arrays cannot reach."""
-        columns = {name: read_only(values.copy()) for name, values in self.columns.items()}
-        return attrs.evolve(self, y=read_only(self.y.copy()), columns=columns, others={})
+        # One buffer for all takes fewer fresh pages from the system than one each.
+        arrays = [self.y, *self.columns.values()]
+        buffer = read_only(np.concatenate(arrays, axis=None))
+        ends = accumulate(array.size for array in arrays)
+        y, *copies = (
+            buffer[end - array.size : end].reshape(array.shape)
+            for array, end in zip(arrays, ends, strict=True)
+        )
+        columns = dict(zip(self.columns, copies, strict=True))
+        return attrs.evolve(self, y=y, columns=columns, others={})
 
 
 def check_rows(

@@ -102,13 +102,10 @@ def _linear_structure(risk: Risk) -> LinearStructure | None:
         return LinearStructure(design, steps=(thresholds, rises))
     straight = terms.link is None and not terms.walled
     if straight and terms.constant_rate and (pieces := bound.pieces) is not None and bound.is_step:
-        knots = np.array([np.broadcast_to(knot, len(risk)) for knot in bound.knots])
+        entries = pieces.values[0], *pieces.jumps(), *bound.knots
+        buffer = np.array([np.broadcast_to(entry, len(risk)) for entry in entries], dtype=float)
+        slopes, knots = np.split(buffer, [1 + len(bound.knots)])
         if len(knots) and np.isfinite(knots).all():
-            shares = terms.constant_rate * (1 / len(risk) if risk.shares is None else risk.shares)
-            rises = np.array(
-                [np.broadcast_to(rise, len(risk)) for rise in (pieces.values[0], *pieces.jumps())],
-                dtype=float,
-            )
-            rises *= shares
-            return LinearStructure(design, kinks=Kinks(rises[0], knots, rises[1:]))
+            slopes *= terms.constant_rate * (1 / len(risk) if risk.shares is None else risk.shares)
+            return LinearStructure(design, kinks=Kinks(slopes[0], knots, slopes[1:]))
     return LinearStructure(design)
