@@ -18,12 +18,10 @@ from tcal.core import (
     EPSILON,
     Array,
     FunctionalLike,
-    HasPieces,
     IdentificationFunction,
     InputError,
     Pieces,
     as_functional,
-    has,
     name_of,
 )
 from tcal.losses._buckets import curve_at
@@ -50,7 +48,7 @@ class Dominance:
 
     @property
     def exact(self) -> bool:
-        return has(self._functional, HasPieces)
+        return bind(self._functional, self._rows.y[:1]).pieces is not None
 
     @property
     def thresholds(self) -> Array:
