@@ -10,13 +10,18 @@ example:
   tcal check forecasts.csv --observed y --predicted a b --functional quantile:0.9
 
 exit status: 0 done, 1 a p-value below --fail-below, 2 a mistake in the command or the file"""
+_INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
-    from tcal.cli import run
+    try:
+        options = _parser().parse_args(arguments)
+        from tcal.cli import run
 
-    return run(options)
+        return run(options)
+    except KeyboardInterrupt:
+        print("tcal: interrupted", file=sys.stderr)
+        return _INTERRUPTED
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=layout,
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    about = "compare the predictions in a CSV or Parquet file"
+    about = "compare the predictions in a CSV file, a workbook or Parquet"
     _add_check(
         commands.add_parser(
             "check", help=about, description=about, epilog=_EXAMPLE, formatter_class=layout
@@ -45,7 +50,11 @@ def _parser() -> argparse.ArgumentParser:
 def _add_check(check: argparse.ArgumentParser) -> None:
     add = check.add_argument
     columns = partial(add, metavar="COLUMN", nargs="+", action="extend")
-    add("file", metavar="FILE", help="CSV or .parquet; - reads standard input")
+    add(
+        "file",
+        metavar="FILE",
+        help="CSV, .csv.gz, .xlsx, .parquet or a folder of it; - reads standard input",
+    )
     add("--observed", metavar="COLUMN", required=True, help="the outcomes")
     columns("--predicted", help="one column a model", required=True)
     add(
@@ -68,12 +77,7 @@ def _add_check(check: argparse.ArgumentParser) -> None:
     add("--serial", metavar="LAGS", nargs="?", type=int, const=True, help="rows are in time order")
     add("--cluster", metavar="COLUMN", help="rows that share a value depend on each other")
 
-    add = check.add_argument_group("reading the file").add_argument
-    add("--decimal", metavar="MARK", choices=(".", ","), help=". (default) or ,")
-    add("--thousands", metavar="MARK", help="the mark between thousands (default: none)")
-    add("--separator", metavar="MARK", help="between columns; 'tab' for a tab (default: found)")
-    add("--encoding", metavar="NAME", default="utf-8", help="default: utf-8")
-    add("--drop-missing", action="store_true", help="leave out and count rows that lack a number")
+    _add_reading(check)
 
     add = check.add_argument_group("output").add_argument
     add("--html", metavar="PATH", help="also write the report")
@@ -84,6 +88,18 @@ def _add_check(check: argparse.ArgumentParser) -> None:
         type=float,
         help="exit with 1 if a model's calibration p-value, over all its groups, is below P",
     )
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    """The options of every command that reads files: the fields of `Reading`."""
+    add = command.add_argument_group("reading the file").add_argument
+    add("--decimal", metavar="MARK", choices=(".", ","), help=". or , (default: found)")
+    add("--thousands", metavar="MARK", help="the mark between thousands (default: none)")
+    add("--separator", metavar="MARK", help="between columns; 'tab' for a tab (default: found)")
+    add("--encoding", metavar="NAME", default="utf-8", help="default: utf-8")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the one with the columns)")
+    add("--drop-missing", action="store_true", help="leave out and count rows that lack a number")
+    add("--keep-summaries", action="store_true", help="rows that look like totals are observations")
 
 
 if __name__ == "__main__":

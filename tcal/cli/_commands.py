@@ -4,7 +4,6 @@ import io
 import json
 import math
 import os
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Mapping
@@ -14,12 +13,10 @@ from typing import Any
 
 from tcal._data import Clustered, Dependence, Serial
 from tcal._engine import as_loss, registry
-from tcal._results import Table, listed, printable_lines
-from tcal.cli import _values
-from tcal.cli._files import read_sheet
+from tcal._results import Table, listed, printable, printable_lines
+from tcal.cli._reading import FileColumns, Reading, read_columns
 from tcal.comparison import Comparison, compare
 from tcal.core import InputError, as_number, default_catalogue
-from tcal.reporting import demo_report, report
 
 _DONE, _FAILED, _MISTAKE = 0, 1, 2
 
@@ -35,14 +32,20 @@ def run(options: Namespace) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _MISTAKE
     except (InputError, ModuleNotFoundError, OSError) as error:
-        print(f"tcal: {error}", file=sys.stderr)
+        _tell(f"tcal: {error}")
         return _MISTAKE
+
+
+def _tell(message: str) -> None:
+    print(printable_lines(message), file=sys.stderr)
 
 
 def _check(options: Namespace) -> int:
     _check_options(options)
     result = _compare_file(options)
     if options.html:
+        from tcal.reporting import report  # it brings the fits and the Pareto analysis
+
         title = None if options.file == "-" else f"Predictions in {Path(options.file).name}"
         report(result, title=title, path=options.html)
     limit, pvalues = options.fail_below, result.model_pvalues
@@ -54,11 +57,11 @@ def _check(options: Namespace) -> int:
         print("\n\n".join(table.text(most_rows=None) for table in tables))
     sys.stdout.flush()
     if options.html:
-        print(f"Wrote {options.html}", file=sys.stderr)
+        _tell(f"Wrote {options.html}")
     if limit is not None and any(map(math.isnan, pvalues.values())):
         raise InputError("--fail-below has no p-value to judge: each group is a single cluster.")
     if failed:
-        print(f"tcal: calibration p-value below {limit:g} for {listed(failed)}", file=sys.stderr)
+        _tell(f"tcal: calibration p-value below {limit:g} for {printable(listed(failed))}")
     return _FAILED if failed else _DONE
 
 
@@ -69,10 +72,12 @@ def _plugins(options: Namespace) -> int:
 
 
 def _demo(options: Namespace) -> int:
+    from tcal.reporting import demo_report
+
     _check_page(options.html)
     page = demo_report()
     page.save(options.html)
-    print(f"{page}\n\nWrote {options.html}. Open it in a browser for the evidence.")
+    print(f"{page}\n\nWrote {printable(options.html)}. Open it in a browser for the evidence.")
     return _DONE
 
 
@@ -91,14 +96,6 @@ def _check_options(options: Namespace) -> None:
         as_loss(options.functional)
     if options.model and not options.target:
         raise InputError("--model needs --target: the columns that say what each row predicts.")
-    if options.separator in ("tab", r"\t"):
-        options.separator = "\t"
-    if options.separator is not None and not re.fullmatch(r"[\t !#-~]", options.separator):
-        raise InputError(f"--separator must be one character or 'tab', not {options.separator!r}.")
-    if options.thousands is not None and not re.fullmatch(r"[.,'’_\s]", options.thousands):
-        raise InputError("--thousands must be a comma, a point, an apostrophe or a space.")
-    if options.thousands == (options.decimal or "."):
-        raise InputError(f"--thousands and --decimal are both {options.thousands!r}. Change one.")
     if options.html is not None:
         _check_page(options.html)
         with suppress(FileNotFoundError):
@@ -113,46 +110,36 @@ def _check_page(path: str) -> None:
 
 def _compare_file(options: Namespace) -> Comparison:
     by, target = options.by or [], options.target or []
-    names = [options.observed, *options.predicted, options.weights, options.level]
-    names += [*by, *target, options.model, options.cluster]
-    asked = [name for name in names if name is not None]
-    sheet = read_sheet(options.file, asked, options.separator, options.encoding)
-
-    def numbers(name: str | None, gaps: bool = options.drop_missing) -> Any:
-        marks = {"decimal": options.decimal, "thousands": options.thousands}
-        return None if name is None else _values.numbers(sheet, name, gaps=gaps, **marks)
-
-    def labels(name: str | None) -> Any:
-        return None if name is None else _values.labels(sheet, name)
-
-    dependence: Dependence | None = None
-    if options.cluster is not None:
-        dependence = Clustered(labels(options.cluster))
-    elif options.serial is not None:
-        dependence = Serial(None if options.serial is True else options.serial)
-    y, predictions = numbers(options.observed), {name: numbers(name) for name in options.predicted}
-    _values.refuse_totals(sheet, [y, *predictions.values()])
-    weights, level = numbers(options.weights), numbers(options.level, gaps=True)
-    try:
+    columns = read_columns(
+        options.file,
+        Reading.of(options),
+        judged=[options.observed, *options.predicted],
+        weights=options.weights,
+        others=[options.level],
+        labels=[*by, *target, options.model, options.cluster],
+    )
+    numbers, labels = columns.numbers, columns.labels
+    with columns.naming_lines():
         return compare(
-            y,
-            predictions,
+            numbers[options.observed],
+            {name: numbers[name] for name in options.predicted},
             options.functional,
-            {name: labels(name) for name in by},
-            model=labels(options.model),
-            target={name: labels(name) for name in target},
-            level=level,
-            weights=weights,
-            dependence=dependence,
+            {name: labels[name] for name in by},
+            model=labels.get(options.model),
+            target={name: labels[name] for name in target},
+            level=numbers.get(options.level),
+            weights=numbers.get(options.weights),
+            dependence=_dependence(options, columns),
             drop_missing=options.drop_missing,
         )
-    except InputError as error:
-        # The library counts rows from zero, and the user looks for a line of the file.
-        def in_file(match: re.Match[str]) -> str:
-            row = int(match[1])
-            return f"in {sheet.place(row)}" if row < len(sheet.numbers) else match[0]
 
-        raise InputError(re.sub(r"\bin row (\d+)", in_file, str(error))) from None
+
+def _dependence(options: Namespace, columns: FileColumns) -> Dependence | None:
+    if options.cluster is not None:
+        return Clustered(columns.labels[options.cluster])
+    if options.serial is not None:
+        return Serial(None if options.serial is True else options.serial)
+    return None
 
 
 def _summary(result: Comparison, failed: list[str]) -> dict[str, Any]:

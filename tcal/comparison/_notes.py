@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
+from unicodedata import normalize
 
 from tcal._results import counted, listed, p_is, rounded
 from tcal.comparison._coverage import Omissions
@@ -76,12 +77,25 @@ def about_the_data(result: Compared) -> list[str]:
         notes.append(f"Left out: {counted(weightless, 'row')} of weight zero.")
     if any(label is None for labels in result.groups for label in labels.values()):
         notes.append("Rows without a label form a group of their own.")
+    notes += _about_near_twins(result)
     if result.has_levels and result.crossings is None:
         notes.append("Crossing levels were not looked for, as no target columns were named.")
     if crossed := {name: count for name, count in (result.crossings or {}).items() if count}:
         who = listed(f"{counted(count, 'target')} for {name}" for name, count in crossed.items())
         notes.append(f"Levels cross at {who}. They are scored as given.")
     return notes
+
+
+def _about_near_twins(result: Compared) -> list[str]:
+    """Labels such as South and SOUTH are more often a slip than two groups."""
+    spellings: dict[tuple[str | None, str], dict[str, None]] = {}
+    labelled = (pair for labels in result.groups for pair in labels.items())
+    for column, label in (*labelled, *((None, model) for model in result.models)):
+        if isinstance(label, str):
+            plain = " ".join(normalize("NFKC", label).casefold().split())
+            spellings.setdefault((column, plain), {})[label] = None
+    twins = listed(" / ".join(map(repr, each)) for each in spellings.values() if len(each) > 1)
+    return [f"Labels that differ only in case or spacing are kept apart: {twins}."] * bool(twins)
 
 
 def about_the_columns(result: Compared) -> list[str]:

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 from decimal import Decimal
@@ -13,6 +14,7 @@ from tcal.__main__ import main
 CLEAN = "zone,y,a,b\nSüd,1.5,1,2\nNA,2,2.5,4\nNA,4,3,4.25\nSüd,0,1,0\n"
 SCORES = [2.5 / 4, 4.3125 / 4]
 COLUMNS = ["--observed", "y", "--predicted", "a", "b", "--functional", "mean"]
+R_TABLE = '"y" "a" "b"\n"1" 1.5 1 2\n"2" 2 2.5 4\n"3" 4 3 4.25\n"4" 0 1 0\n'
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -54,6 +56,18 @@ def scores(text):
         (CLEAN.replace(",", ":"), ["--separator", ":"]),
         (CLEAN.encode("cp1252"), ["--encoding", "cp1252"]),
         (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
+        (CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"), []),
+        (("\ufeff" + GERMAN.replace(";", "\t")).encode("utf-16-be"), []),
+        (GERMAN, []),
+        (re.sub(r"(\d)\.(\d+)", r'"\1,\2"', CLEAN), []),
+        (CLEAN.replace("1.5", "150%").replace(",2,", ",200 %,").replace(",4,", ",400%,"), []),
+        (CLEAN.replace("zone", "P(y|x)"), []),
+        (CLEAN.replace("zone", "a;b|c|d|e|f"), []),
+        (CLEAN.replace("Süd", '"one, two, three,\nfour, five, six, seven"'), []),
+        (CLEAN.replace("\n", ",\n").replace("b,\n", "b\n"), []),
+        *((R_TABLE.replace(" ", mark), []) for mark in " ,\t"),
+        (R_TABLE.replace('"', ""), []),
+        ('"" ' + R_TABLE, []),
     ],
 )
 def test_files_as_people_save_them(check, content, options):
@@ -67,11 +81,15 @@ def test_files_as_people_save_them(check, content, options):
         ("1.001,5;1.000;999", ["--decimal", ",", "--thousands", "."], [2.25, 6.25]),
         ("1\u202f001;1 000;999", ["--thousands", " "], [1, 4]),
         ("1.500;2;1\n2;1.500;2", ["--decimal", "."], [0.25, 0.125]),
+        ("3.030;2.030;1.03", [], [1, 4]),
+        ("3,030;2,030;1,03", [], [1, 4]),
+        ("3.030;3.029;3.028", ["--thousands", "."], [1, 4]),
+        ("1;50%;12,5 %", [], [0.25, 0.875**2]),
         ("TRUE;−1;+1e0", [], [4, 0]),
     ],
 )
 def test_spellings_of_numbers(check, row, options, expected):
-    assert scores(check(f"y;a;b\n{row}\n", "--json", *options)[1]) == expected
+    assert scores(check(f"y;a;b\n{row}\n", "--json", *options)[1]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -79,8 +97,13 @@ def test_spellings_of_numbers(check, row, options, expected):
     [
         (None, [], "There is no file"),
         ("", [], "empty"),
+        ("y;a;b\n3.030;2.980;3.100\n4.120;4.000;3.950\n", [], "'3.030' in line 2, which is amb"),
+        ("y\ta\tb\n3,030\t2,980\t3\n", [], "'3,030' in line 2, which is ambiguous"),
+        ("y;a;b\n1,5;2.5;1\n", [], "'2.5' in line 2"),
+        ("y,a,b\n1,80%,1\n0,75,1\n", [], "'75' in line 3 among percentages"),
+        ("y,a,b\n1,5,2,3\n7,5,4,4\n", [], "Line 2 does not have the 3 cells"),
+        (CLEAN, ["--sheet", "x"], "--sheet is for a workbook"),
         ("y,a,b\n", [], "no rows"),
-        (GERMAN, [], "--decimal ,"),
         (CLEAN, ["--decimal", ","], "'1.5' in line 2"),
         ("y;a;b\n1,5;1;1\n", ["--thousands", ","], "'1,5' in line 2"),
         (CLEAN.replace("1.5", "1,5"), [], "Line 2 does not have the 4 cells"),
@@ -90,7 +113,7 @@ def test_spellings_of_numbers(check, row, options, expected):
         ('y,a,b,note\n1,2,3,"open\n4,5,6,x\n', [], "quote opens in line 2"),
         ('y,note,a,b\n1,x,1,1\n1,",2,3\n4,",5,6\n', [], "quote opens in line 3"),
         ('y,a,b,note\n1,2,3,"one\ntwo"\nx,5,6,\n', [], "'x' in line 4"),
-        ("y;a;b\n950;900;800\n1.234;990;980\n", [], "'1.234' in line 3 among whole numbers"),
+        ("y;a;b\n950;900;800\n1.234;990;980\n", [], "'1.234' in line 3, which is ambiguous"),
         (CLEAN.replace("NA", ""), ["--cluster", "zone"], "cluster has a missing value in line 3"),
         (CLEAN, ["--html", ""], "--html must name a file"),
         (CLEAN.replace("2.5", "NA"), [], "--drop-missing"),
