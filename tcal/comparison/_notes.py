@@ -92,10 +92,12 @@ def _about_near_twins(result: Compared) -> list[str]:
     labelled = (pair for labels in result.groups for pair in labels.items())
     for column, label in (*labelled, *((None, model) for model in result.models)):
         if isinstance(label, str):
-            plain = " ".join(normalize("NFKC", label).casefold().split())
+            plain = " ".join(normalize("NFKC", label).casefold().split()).rstrip(".")
             spellings.setdefault((column, plain), {})[label] = None
     twins = listed(" / ".join(map(repr, each)) for each in spellings.values() if len(each) > 1)
-    return [f"Labels that differ only in case or spacing are kept apart: {twins}."] * bool(twins)
+    return [
+        f"Labels that differ only in case, spacing or a full stop are kept apart: {twins}."
+    ] * bool(twins)
 
 
 def about_the_columns(result: Compared) -> list[str]:
