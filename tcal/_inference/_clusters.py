@@ -22,6 +22,7 @@ from tcal.core import Array, Indices
 class ClusteredRows(RowDependence):
     codes: Indices
     description: str = ""
+    corrected: bool = False
 
     @cached_property
     def units(self) -> int:
@@ -63,7 +64,7 @@ class ClusteredRows(RowDependence):
     @property
     def _inflation(self) -> float:
         """The usual G/(G − 1) for few clusters, as a factor on the scores."""
-        return float(np.sqrt(self.units / (self.units - 1)))
+        return 1.0 if self.corrected else float(np.sqrt(self.units / (self.units - 1)))
 
 
 @attrs.frozen(eq=False)
@@ -81,10 +82,11 @@ class TwoWayRows(RowDependence):
     description: str
 
     @classmethod
-    def of(cls, first: Indices, second: Indices, description: str) -> "TwoWayRows":
-        fewer, more = sorted(map(ClusteredRows, (first, second)), key=lambda way: way.units)
+    def of(cls, first: Indices, second: Indices, description: str, corrected: bool) -> "TwoWayRows":
+        ways = (ClusteredRows(codes, corrected=corrected) for codes in (first, second))
+        fewer, more = sorted(ways, key=lambda way: way.units)
         both = np.unique(fewer.codes * more.units + more.codes, return_inverse=True)[1]
-        return cls(fewer, more, ClusteredRows(both), description)
+        return cls(fewer, more, ClusteredRows(both, corrected=corrected), description)
 
     @property
     def units(self) -> int:

@@ -18,6 +18,7 @@ ScoresOf: TypeAlias = Callable[[Indices], Array]
 """The scores of the given rows, with one column a sum."""
 
 VALUES_AT_ONCE = 1 << 16
+_FEW_COLUMNS = 4
 
 
 class RowDependence(ABC):
@@ -109,6 +110,11 @@ def sum_by(codes: Indices, values: Array | None, count: int) -> Array:
 
 
 def sums_by(codes: Indices, columns: Array, count: int) -> Array:
+    if columns.shape[1] > _FEW_COLUMNS:
+        from scipy.sparse import csc_array
+
+        members = (np.ones(len(codes)), codes, np.arange(len(codes) + 1))
+        return np.asarray(csc_array(members, shape=(count, len(codes))) @ columns)
     sums = np.empty((count, columns.shape[1]))
     for column, values in enumerate(columns.T):
         sums[:, column] = sum_by(codes, values, count)

@@ -7,11 +7,12 @@ from tcal._inference._serial import SerialRows
 from tcal.core import Array
 
 
-def dependence_of(rows: Rows, scores: Array | None) -> RowDependence:
+def dependence_of(rows: Rows, scores: Array | None, *, corrected: bool = False) -> RowDependence:
     """The estimator of the covariance of sums over these rows.
 
     `scores` holds one value or one vector a row, in the rows' own order, and need not be centred.
-    `Serial()` chooses its lags from them, and takes its fewest without.
+    `Serial()` chooses its lags from them, and takes its fewest without. Scores that are
+    `corrected` for leverage need no factor G/(G − 1) for few clusters.
     """
     links, count = rows.dependence, len(rows)
     if links.independent:
@@ -19,8 +20,8 @@ def dependence_of(rows: Rows, scores: Array | None) -> RowDependence:
     if links.serial is None:
         first, *second = links.clusters
         if second:
-            return TwoWayRows.of(first, second[0], links.description)
-        return ClusteredRows(first, links.description)
+            return TwoWayRows.of(first, second[0], links.description, corrected)
+        return ClusteredRows(first, links.description, corrected)
     if links.serial.horizon is not None:
         return SerialRows.for_horizon(count, links.serial.horizon, links.description)
     if links.serial.lags is not None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tcal._inference._covariance import RowDependence
 from tcal._numerics import chunks
-from tcal.core import Array, PerRow
+from tcal.core import Array
 
 
 @attrs.frozen(eq=False)
@@ -52,12 +52,6 @@ def unit_skew_size(units: Array, dependence: RowDependence) -> float:
     if dependence.independent:
         return 0.0
     return skew_size(units) * float(np.sqrt(dependence.window))
-
-
-def reach(critical: PerRow, variance: PerRow, growth: PerRow) -> Array:
-    """The distance δ ≥ 0 at which δ² = critical²·(variance + growth⁺·δ)."""
-    half = critical**2 * np.maximum(growth, 0) / 2
-    return np.asarray(half + np.sqrt(half**2 + critical**2 * variance))
 
 
 def _power_sums(values: Array) -> Array:

@@ -17,6 +17,8 @@ class Estimate(Tabular):
     interval: tuple[float, float]
     confidence: float
     assumptions: str
+    why_no_errors: str | None = None
+    """Why the interval is unbounded, if the error cannot be estimated."""
 
     def __float__(self) -> float:
         return self.value
@@ -34,4 +36,5 @@ def table_of(estimates: Sequence[Estimate]) -> Table:
         "upper": [each.interval[1] for each in estimates],
     }
     note = f"Approximate {percent(first.confidence)} limits, assuming that {first.assumptions}."
-    return Table(columns, notes=[note])
+    reasons = [f"No limits: {first.why_no_errors}."] * bool(first.why_no_errors)
+    return Table(columns, notes=[note, *reasons])

@@ -10,17 +10,14 @@ from tcal._data import Dependence, Rows, check_rows, column_names
 from tcal._engine import LossLike, check_functional, functional_of
 from tcal._inference import (
     CELLS,
-    NO_FREEDOM,
+    ONE_UNIT,
     Cells,
     Evidence,
-    critical_value,
-    dependence_of,
     even_edges,
-    jackknife_weights,
+    means_of,
     merged_edges,
     ordered_contrasts,
     out_of_sample,
-    reach,
 )
 from tcal._numerics import ratio
 from tcal._results import Table, Tabular, percent
@@ -87,6 +84,8 @@ class CalibrationByFeature(Tabular):
             f"Positive means too high. Approximate {percent(self.confidence)} pointwise limits.",
             f"Assumes that {self.assumptions}.",
         ]
+        if np.isinf(self.standard_errors).any():
+            notes.append(f"A group has no limits where {ONE_UNIT}.")
         return Table(columns, title, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -196,43 +195,23 @@ def _group_means(
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Each group's share of the weight, mean, standard error and limits."""
     weights, scores = evidence.weights, balanced(evidence, cells)
-    totals = effective = cells.sizes.astype(float)
-    if weights is not None:
-        totals = cells.sums(weights)
-        effective = ratio(totals**2, cells.sums(weights * weights))
-    means = cells.sums(scores) / totals
-    centred = np.repeat(means, cells.sizes)
-    if weights is None:
-        centred -= scores
-    else:
-        centred -= scores / weights
-        centred *= jackknife_weights(
-            weights, *(np.repeat(each, cells.sizes) for each in (totals, cells.sizes))
-        )
-    if rows.dependence.independent:
-        variances, independent = cells.sums(np.square(centred, out=centred)), cells.sizes - 1.0
-    else:
-        in_time = cells.unsorted(centred), cells.unsorted(cells.codes())
-        variances, independent = dependence_of(rows, in_time[0]).cell_variances(
-            *in_time, len(cells)
-        )
-    freedom = np.minimum(independent, effective - 1)
-    known = freedom > NO_FREEDOM
-    variances *= 1 + 1 / np.maximum(independent, 1)
-    critical = critical_value(confidence, np.maximum(freedom, 1))
-    # A group without its rare values has its own variance too small, but shares the others' skew.
-    # Where V has two values that skew is known, and all of it counts, as in Wilson's interval.
-    skew = evidence.skew_size(scores) * (1 if evidence.pair is None else 3 / 2)
-    below, above = (
-        np.where(known, reach(critical, variances, side * skew), np.inf) for side in (-1, 1)
+    totals = cells.sizes.astype(float) if weights is None else cells.sums(weights)
+    known_skew = np.zeros(len(cells))
+    if evidence.pair is not None and evidence.null_variance is not None:
+        third = cells.sums(evidence.null_variance * (evidence.pair[0] + evidence.pair[1]))
+        known_skew = ratio(third, cells.sums(evidence.null_variance)) / totals
+    values = scores if weights is None else scores / weights
+    means = means_of(rows, cells.unsorted(values), cells.unsorted(cells.codes()), known_skew)
+    below, above = means.margins(confidence)
+    lower, upper = (
+        cells.sums(evidence.left) / totals - below,
+        cells.sums(evidence.right) / totals + above,
     )
-    lower, upper = cells.sums(evidence.left) - below, cells.sums(evidence.right) + above
-    errors = np.where(known, np.sqrt(variances), np.inf)
-    factor = evidence.unit / totals
+    unit = evidence.unit
     return (
         totals / totals.sum(),
-        means * evidence.unit,
-        errors * factor,
-        lower * factor,
-        upper * factor,
+        means.values * unit,
+        means.errors * unit,
+        lower * unit,
+        upper * unit,
     )

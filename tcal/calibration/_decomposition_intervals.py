@@ -24,7 +24,15 @@ from tcal._engine import (
     check_loss,
     constant_losses,
 )
-from tcal._inference import SampleMean, critical_value, dependence_of, finite_losses, out_of_sample
+from tcal._inference import (
+    ONE_UNIT,
+    Estimates,
+    critical_value,
+    dependence_of,
+    finite_losses,
+    means_of,
+    out_of_sample,
+)
 from tcal._numerics import as_generator, ends_of_ties
 from tcal._results import Estimate, Table, Tabular, run_tasks, table_of
 from tcal.core import (
@@ -40,7 +48,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-_Limits: TypeAlias = Callable[[SampleMean, Array, float], tuple[float, float]]
+_Limits: TypeAlias = Callable[[Estimates, Array, float], tuple[float, float]]
 
 _TASKS = 8
 _MOST_BIAS = 2.0
@@ -130,10 +138,13 @@ def decomposition_intervals_of(
     gain = partial(_gain, growth * (1 - levels / len(rows)))
 
     def estimate(name: str, losses: Array, limits: _Limits, part: int) -> Estimate:
-        mean = SampleMean.of(rows, losses)
+        mean = means_of(rows, losses)
         low, high = limits(mean, halves[:, :, part], confidence)
         interval = (max(low, 0.0), max(high, 0.0))
-        return Estimate(name, max(mean.value, 0.0), interval, confidence, out_of_sample(rows))
+        value, reason = max(mean.values.item(), 0.0), None
+        if mean.errors.item() == np.inf:
+            reason = ONE_UNIT
+        return Estimate(name, value, interval, confidence, out_of_sample(rows), reason)
 
     return DecompositionIntervals(
         estimate("score", own, _minimum, 0),
@@ -170,35 +181,36 @@ def _halves(loss: Loss, rows: SortedRows, blocks: Indices, seeds: Indices) -> Ar
     return np.maximum(parts, 0)
 
 
-def _minimum(mean: SampleMean, halves: Array, confidence: float) -> tuple[float, float]:
+def _minimum(mean: Estimates, halves: Array, confidence: float) -> tuple[float, float]:
     """For a mean loss that a fitted constant lowers by bias·χ²₁. The score has no such bias."""
-    low, high = mean.interval(confidence)
-    bias = max(mean.value - float(halves.mean()), 0.0)
-    fitted = bias * float(critical_value(confidence, mean.freedom)) ** 2
-    return low, mean.value + float(np.hypot(high - mean.value, 1.5 * fitted))
+    value, (low, high) = mean.values.item(), mean.interval(confidence)
+    bias = max(value - float(halves.mean()), 0.0)
+    fitted = bias * float(critical_value(confidence, mean.freedom[0])) ** 2
+    return low, value + float(np.hypot(high - value, 1.5 * fitted))
 
 
-def _gain(growth: float, mean: SampleMean, halves: Array, confidence: float) -> tuple[float, float]:
+def _gain(growth: float, mean: Estimates, halves: Array, confidence: float) -> tuple[float, float]:
     """The gains g that the estimate fits, if it has mean g + bias and variance rate·(g + bias/2).
 
     That is the law of a non-central χ², as for the explained sum of squares in a regression.
     Halving the rows raises the bias by the share `growth`.
     """
-    if mean.error == np.inf:
+    value, error = mean.values.item(), mean.errors.item()
+    if error == np.inf:
         return 0.0, np.inf
     if not (typical := float(halves.mean())):
         return 0.0, 0.0
-    gap = max(typical - mean.value, 0.0)
+    gap = max(typical - value, 0.0)
     rate = float(np.mean((np.diff(halves) / typical) ** 2)) * typical / 4
-    if mean.value > 1e-9 * typical:
-        rate = mean.error / mean.value * mean.error
-    spread = float(critical_value(confidence, mean.freedom)) ** 2 * rate
+    if value > 1e-9 * typical:
+        rate = error / value * error
+    spread = float(critical_value(confidence, mean.freedom[0])) ** 2 * rate
 
     def limit(bias: float, side: int) -> float:
         # With t = g + bias/2, this solves (excess − t)² = spread·t.
-        excess = max(mean.value - bias / 2, 0.0)
+        excess = max(value - bias / 2, 0.0)
         root = excess + spread / 2 + side * np.sqrt(spread) * np.sqrt(excess + spread / 4)
-        return float(root - min(bias / 2, mean.value))
+        return float(root - min(bias / 2, value))
 
     # A heavy row is fitted in any half too, so its bias, about `rate`, leaves no gap.
     most = max(gap * max(_MOST_BIAS, _MARGIN / growth), rate) if growth > 0 else np.inf

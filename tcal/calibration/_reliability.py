@@ -188,7 +188,7 @@ def reliability_of(
 def _widened(distance: Array, growth: Array) -> Array:
     """A sample whose curve falls this far short of the true one understates the variance too."""
     distance = np.maximum(distance, 0)
-    return distance * reach(1.0, 1.0, growth * distance / 2)
+    return distance * reach(1.0, growth * distance / 2)
 
 
 def _possible(

@@ -4,7 +4,6 @@ from tcal.comparison._columns import Column, Columns
 from tcal.comparison._compare import compare
 from tcal.comparison._keys import describe
 from tcal.comparison._leaderboard import Comparison
-from tcal.comparison._mean_losses import ScoreTest, determination, score_test, skill_score
 from tcal.comparison._murphy_difference import (
     DominanceTest,
     MurphyDifference,
@@ -20,6 +19,8 @@ from tcal.comparison._notes import (
     about_the_failure,
     groups_in,
 )
+from tcal.comparison._score_test import ScoreTest, score_test
+from tcal.comparison._skill import determination, skill_score
 from tcal.comparison._standings import Group, Standing, serial_correlation
 
 __all__ = [

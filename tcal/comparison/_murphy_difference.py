@@ -222,8 +222,9 @@ def _bands(sums: DifferenceSums, rows: Rows, confidence: float, rng: Seed) -> Mu
         draws = maxima(np.diag(ratio(np.ones(1), np.sqrt(floored))), sums.covariance, rng)
         each = min(2 * float(ndtr(np.quantile(draws, confidence))) - 1, 1 - 1e-15)
         critical = float(critical_value(confidence, freedom))
-        narrow = reach(critical, variances, sums.skew / 4) * factor
-        wide = reach(float(critical_value(each, freedom)), floored, sums.skew / 4) * factor
+        narrow = reach(critical * np.sqrt(variances), critical**2 * sums.skew / 4) * factor
+        critical = float(critical_value(each, freedom))
+        wide = reach(critical * np.sqrt(floored), critical**2 * sums.skew / 4) * factor
         wide = np.maximum(wide, narrow)
     return MurphyDifference(
         sums.thresholds,

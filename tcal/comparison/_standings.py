@@ -12,7 +12,7 @@ from tcal._data import Rows
 from tcal._engine import Loss, bind_loss, excess_risks, identify, identify_right
 from tcal.calibration import Direction, calibration_test_of, decompose_of
 from tcal.comparison._keys import describe
-from tcal.comparison._mean_losses import score_test_of
+from tcal.comparison._score_test import score_test_of
 from tcal.core import Array, IdentificationFunction, InputError
 from tcal.losses import dominance_of
 
@@ -128,11 +128,10 @@ def _against_best(group: Group, standings: list[Standing]) -> list[float]:
     if rivals:
         bound = bind_loss(group.loss, rows.y)
         for k in rivals:
-            forecasts = (group.loss.functional, rows[standings[k].model], rows[best.model])
+            test = score_test_of(rows, bound, rows[standings[k].model], rows[best.model])
             # Scores that tie to within rounding do not differ at all.
-            gaps = bound.excess(*forecasts[1:]) * (standings[k].excess > 0)
-            test = score_test_of(rows, gaps, np.zeros(len(rows)), forecasts=forecasts)
-            pvalues[k] = min(test.pvalue * comb(len(standings), 2), 1.0)
+            differs = standings[k].excess > 0
+            pvalues[k] = min(test.pvalue * comb(len(standings), 2), 1.0) if differs else 1.0
     return pvalues
 
 

@@ -33,12 +33,14 @@ def fit(
     bounds: BoundsLike | None = None,
     tolerance: float = 0.0,
     rng: Seed = None,
+    small_sample: bool = True,
 ) -> Fit:
     """The parameters β that minimise the weighted mean of L(m(x; β), y).
 
     `bounds` is a tuple (lower, upper), a list with one pair (low, high) a parameter, or a mapping
     from names to pairs. With a `tolerance`, any β whose mean loss is that close to the infimum
-    will do. `dependence` affects only standard errors and tests.
+    will do. `dependence` affects only standard errors and tests. The errors are corrected for
+    leverage; `small_sample=False` gives the plain ones of HC0, Newey–West or G/(G − 1).
 
     >>> line = fit("linear", [0, 1, 2, 3], [1, 3, 5, 7], "huber:1")
     >>> line.params.round(9), line.status
@@ -55,6 +57,7 @@ def fit(
         bounds=bounds,
         tolerance=tolerance,
         rng=rng,
+        small_sample=small_sample,
         columns=column_names(X, y),
     )
 
@@ -70,6 +73,7 @@ def fit_rows(
     tolerance: float = 0.0,
     rng: Seed = None,
     columns: Sequence[str] | None = None,
+    small_sample: bool = True,
 ) -> Fit:
     """`fit` for checked rows, whose matrix is named "X"."""
     chosen = None if isinstance(optimizer, str) and optimizer == "auto" else as_optimizer(optimizer)
@@ -121,6 +125,7 @@ def fit_rows(
         ),
         columns=None if columns is None else tuple(columns),
         row_shape=rows["X"].shape[1:],
+        small_sample=small_sample,
     )
 
 

@@ -1,7 +1,6 @@
 """A fitted model. All that goes beyond the estimate is computed on first use."""
 
 from functools import cached_property
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -10,8 +9,14 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Rows, as_matrix, take_columns
 from tcal._engine import Loss, predictions
-from tcal._inference import dependence_of
-from tcal._results import Table, Tabular
+from tcal._inference import (
+    Estimates,
+    Linearised,
+    coefficients_of,
+    dependence_of,
+    plain_coefficients,
+)
+from tcal._results import Table, Tabular, listed
 from tcal.calibration import CalibrationTest, calibration_test_of
 from tcal.core import (
     Array,
@@ -27,12 +32,15 @@ from tcal.core import (
 )
 from tcal.fitting._certificate import certified_gap
 from tcal.fitting._risk import Risk
-from tcal.fitting._sandwich import NotNormalError, influence
+from tcal.fitting._sandwich import NotNormalError, linearised
 from tcal.fitting._uniqueness import Ties, find_ties
 from tcal.plotting import draw_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_COLLINEAR = "The predictions do not determine {}: the design is collinear."
+_ALONE = "A single row or cluster decides {}, and leaves no residual to measure its noise."
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
@@ -55,6 +63,7 @@ class Fit(Tabular):
     _rows: Rows
     _columns: tuple[str, ...] | None
     _row_shape: tuple[int, ...]
+    small_sample: bool = True
 
     def predict(self, X: ArrayLike) -> Array:
         """m(X; β). A data frame's columns are matched by name, if the fit's had names."""
@@ -100,34 +109,43 @@ class Fit(Tabular):
         """Minima with a higher loss that the search met, one a row."""
         return self._ties.higher
 
-    @property
+    @cached_property
     def influence(self) -> Array:
         """Each row's contribution to the estimate's error, of shape (rows, parameters)."""
-        return self._errors[0]
+        try:
+            values = self._linearised().influence(self._rows)
+        except NotNormalError:
+            return np.broadcast_to(np.nan, (len(self._rows), len(self.params)))
+        values[:, self._unidentified()] = np.nan
+        return values
 
-    @cached_property
+    @property
     def covariance(self) -> Array:
         """The sandwich covariance. It is NaN where `why_no_errors` gives a reason."""
-        return dependence_of(self._rows, self.influence).covariance(self.influence)
+        return self._errors[1]
 
     @property
     def standard_errors(self) -> Array:
-        return np.sqrt(self.covariance.diagonal())
+        return self._errors[0].errors
+
+    @property
+    def degrees_of_freedom(self) -> Array:
+        """Those of Student's t behind each parameter's interval."""
+        return self._errors[0].freedom
 
     @property
     def why_no_errors(self) -> str | None:
         """Why some or all standard errors are NaN, or None if all exist."""
-        return self._errors[1]
+        return self._errors[2]
+
+    @property
+    def assumptions(self) -> str:
+        """What the standard errors and intervals take for granted."""
+        return self._errors[0].description
 
     def confidence_intervals(self, confidence: float = 0.95) -> Array:
         """A lower and an upper limit for each parameter of the population's minimiser."""
-        tail = (1 + as_number("confidence", confidence, 0, 1)) / 2
-        reach = NormalDist().inv_cdf(tail)
-        if self._rows.dependence.clusters:
-            from scipy.special import stdtrit
-
-            reach = float(stdtrit(dependence_of(self._rows, None).degrees_of_freedom, tail))
-        return self.params[:, None] + np.outer(self.standard_errors, [-reach, reach])
+        return np.column_stack(self._errors[0].limits(as_number("confidence", confidence, 0, 1)))
 
     def calibration_test(self, *, rng: Seed = None) -> CalibrationTest:
         """Test calibration on the fitted rows, allowing for the fit's having seen them."""
@@ -155,9 +173,10 @@ class Fit(Tabular):
         notes += self._uniqueness_notes()
         if np.isfinite(self.standard_errors).any():
             columns |= {"standard_error": self.standard_errors, "lower": lower, "upper": upper}
+            corrected = ", corrected for leverage," * self.small_sample
             notes.append(
-                f"Sandwich errors and {100 * confidence:g}% intervals; "
-                f"{self._rows.dependence.description}."
+                f"Sandwich errors{corrected} and {100 * confidence:g}% intervals; "
+                f"{self.assumptions}."
             )
         if self.why_no_errors:
             notes.append(f"No standard errors. {self.why_no_errors}")
@@ -182,32 +201,47 @@ class Fit(Tabular):
         return find_ties(self._risk.afresh(), theta, self.params, self._solution.alternatives)
 
     @cached_property
-    def _errors(self) -> tuple[Array, str | None]:
+    def _errors(self) -> tuple[Estimates, Array, str | None]:
+        rows, size = self._rows, len(self.params)
         try:
-            values = self._influence()
+            model = self._linearised()
         except NotNormalError as reason:
-            return np.broadcast_to(np.nan, (len(self._rows), len(self.params))), str(reason)
-        if not (lost := self._unidentified()).any():
-            return values, None
-        values[:, lost] = np.nan
-        names = ", ".join(np.array(self.names)[lost])
-        return values, f"The predictions do not determine {names}: the design is collinear."
+            unknown = np.full((size + 4, size), np.nan)
+            errors, freedom, growth, covariance = unknown[0], unknown[1], unknown[2:4], unknown[4:]
+            found = Estimates(self.params, errors, freedom, growth, rows.dependence.description)
+            return found, covariance, str(reason)
+        corrections = coefficients_of if self.small_sample else plain_coefficients
+        found, covariance = corrections(rows, self.params, model)
+        collinear = self._unidentified()
+        alone = np.isinf(found.errors) & ~collinear
+        reasons = [
+            template.format(listed(self.names[k] for k in np.flatnonzero(which)))
+            for template, which in ((_COLLINEAR, collinear), (_ALONE, alone))
+            if which.any()
+        ]
+        lost = collinear | alone
+        covariance[lost] = covariance[:, lost] = found.errors[lost] = found.freedom[lost] = np.nan
+        return found, covariance, " ".join(reasons) or None
 
-    def _influence(self) -> Array:
+    def _linearised(self) -> Linearised:
+        rows = self._rows
         if self.status not in ("optimal", "local") and not self._risk.terms.measure.atoms:
             raise NotNormalError(f"The fit is {self.status}, and errors hold only at a minimum.")
-        if (units := dependence_of(self._rows, None).units) <= len(self._solution.params):
+        # With the correction, each parameter is judged by the clusters that bear on it.
+        units = len(rows) if self.small_sample else dependence_of(rows, None).units
+        if units <= len(self._solution.params):
             raise NotNormalError(
                 f"Too few rows or clusters: {units} for {len(self.params)} parameters."
             )
         risk, theta, ties = self._risk.afresh(), self._solution.params, self._ties
-        values = influence(risk, theta, len(ties.unseen) - len(risk.predictor.unseen))
-        values = values @ risk.predictor.to_params.T
-        # A tie far narrower than the noise, as between two middle rows, does no harm.
-        errors = np.sqrt((values**2).sum(axis=0))
-        if (np.abs(ties.minimisers - self.params) > 2 * errors)[:, ~self._unidentified()].any():
-            raise NotNormalError("The minimiser is not unique, and the others lie far apart.")
-        return values
+        hidden = len(ties.unseen) - len(risk.predictor.unseen)
+        model = linearised(risk, theta, hidden, rows.total_weight)
+        if len(ties.minimisers):
+            # A tie far narrower than the noise, as between two middle rows, does no harm.
+            errors = np.linalg.norm(model.influence(rows), axis=0)
+            if (np.abs(ties.minimisers - self.params) > 2 * errors)[:, ~self._unidentified()].any():
+                raise NotNormalError("The minimiser is not unique, and the others lie far apart.")
+        return model
 
     def _unidentified(self) -> Mask:
         """The parameters that an unseen direction moves, judged by their effect on predictions."""
@@ -218,7 +252,7 @@ class Fit(Tabular):
         return np.asarray(moved.any(axis=0) | (sizes == 0))
 
     def _uniqueness_notes(self) -> list[str]:
-        def listed(vectors: Array) -> str:
+        def written(vectors: Array) -> str:
             shown = (", ".join(f"{value:.5g}" for value in vector) for vector in vectors[:3])
             return " and ".join(f"({each})" for each in shown)
 
@@ -226,12 +260,12 @@ class Fit(Tabular):
         if len(ties.unseen):
             notes.append(
                 f"The minimiser is not unique: no prediction changes along the flat direction "
-                f"{listed(ties.unseen.round(12) + 0.0)}."
+                f"{written(ties.unseen.round(12) + 0.0)}."
             )
         if len(ties.minimisers):
             notes.append(
-                f"The minimiser is not unique: the loss is the same at {listed(ties.minimisers)}."
+                f"The minimiser is not unique: the loss is the same at {written(ties.minimisers)}."
             )
         if len(ties.higher):
-            notes.append(f"The search also met higher minima, at {listed(ties.higher)}.")
+            notes.append(f"The search also met higher minima, at {written(ties.higher)}.")
         return notes

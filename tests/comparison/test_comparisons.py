@@ -117,11 +117,12 @@ def test_a_lack_of_exceedances_favours_no_quantile():
     assert tcal.score_test(y, y * 0 + 2.2, y * 0 + 2.5, "quantile:0.99").pvalue > 0.05
 
 
-def test_the_weighted_error_is_the_jackknifes(data):
+def test_the_weighted_error_is_unbiased_for_case_weights(data):
     y, first, second, w = (column[:30] for column in data)
     gaps, w = (y - first) ** 2 - (y - second) ** 2, w**4
-    without = [np.average(np.delete(gaps, k), weights=np.delete(w, k)) for k in range(30)]
-    expected = np.sqrt(29 * np.mean((without - np.average(gaps, weights=w)) ** 2))
+    residual_maker = np.eye(30) - w / w.sum()
+    kept = np.diag(residual_maker @ residual_maker.T)
+    expected = np.sqrt(np.sum((w / w.sum() * (residual_maker @ gaps)) ** 2 / kept))
     found = tcal.score_test(y, first, second, "squared", weights=w)
     assert found.standard_error == pytest.approx(expected)
 

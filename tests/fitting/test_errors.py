@@ -22,13 +22,16 @@ IDS = RNG.integers(0, 30, 300)
 def test_the_sandwich_agrees_with_statsmodels(dependence, kind, options, factor):
     weights = 1 + IDS % 3
     theirs = sm.WLS(Y, sm.add_constant(X), weights).fit(cov_type=kind, cov_kwds=options)
-    fit = tcal.fit("linear", X, Y, "mean", weights=weights, dependence=dependence)
+    fit = tcal.fit(
+        "linear", X, Y, "mean", weights=weights, dependence=dependence, small_sample=False
+    )
     np.testing.assert_allclose(fit.covariance, factor * theirs.cov_params(), rtol=1e-9)
 
 
-def test_intervals_use_the_normal_quantile():
+def test_plain_intervals_use_the_normal_quantile():
     theirs = sm.OLS(Y, sm.add_constant(X)).fit(cov_type="HC0").conf_int(0.2)
-    np.testing.assert_allclose(tcal.fit("linear", X, Y, "mean").confidence_intervals(0.8), theirs)
+    fit = tcal.fit("linear", X, Y, "mean", small_sample=False)
+    np.testing.assert_allclose(fit.confidence_intervals(0.8), theirs)
 
 
 @pytest.mark.parametrize("spec", ["quantile:0.8", "expectile:0.8", "huber:1", "lp:1.7"])

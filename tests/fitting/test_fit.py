@@ -73,7 +73,7 @@ def test_units_and_origins(make, unit):
 )
 def test_generalised_linear_models_agree_with_statsmodels(loss, link, y, family):
     theirs = sm.GLM(y, DESIGN, family).fit(method="newton", tol=1e-13, cov_type="HC0")
-    fit = tcal.fit(Linear(link=link), X, y, loss)
+    fit = tcal.fit(Linear(link=link), X, y, loss, small_sample=False)
     assert (fit.status, fit.unique) == ("optimal", True)
     np.testing.assert_allclose(fit.params, theirs.params, rtol=1e-8)
     np.testing.assert_allclose(fit.standard_errors, theirs.bse, rtol=1e-7)

@@ -1,5 +1,6 @@
-"""Comparing two mean losses: the Diebold–Mariano test, skill scores and R*."""
+"""Comparing two mean losses: the Diebold–Mariano test."""
 
+import math
 from typing import Literal, TypeAlias, get_args
 
 import attrs
@@ -7,10 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence, Rows, check_rows
-from tcal._engine import LossLike, as_loss, check_loss, constant_losses
-from tcal._inference import GLANCE, Evidence, SampleMean, finite_losses, out_of_sample
-from tcal._numerics import ratio
-from tcal._results import Estimate, percent
+from tcal._engine import BoundLoss, LossLike, as_loss, check_loss
+from tcal._inference import (
+    GLANCE,
+    ONE_UNIT,
+    OUT_OF_SAMPLE,
+    Evidence,
+    finite_losses,
+    means_of,
+)
+from tcal._numerics import ratio, typical
+from tcal._results import percent
 from tcal.core import EPSILON, Array, IdentificationFunction, InputError, as_number
 
 Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
@@ -34,9 +42,13 @@ class ScoreTest:
     confidence: float
     alternative: Alternative
     assumptions: str
+    why_no_errors: str | None = None
+    """Why the error is infinite, if it cannot be estimated."""
 
     def __repr__(self) -> str:
         low, high = self.interval
+        if self.why_no_errors:
+            return f"No score test: {self.why_no_errors}.\n  first − second = {self.difference:.5g}"
         return (
             f"Score test: p = {self.pvalue:.3g} against expected losses that "
             f"{_CLAIMS[self.alternative]} (statistic {self.statistic:.3g})\n"
@@ -67,46 +79,56 @@ def score_test(
     loss = as_loss(loss)
     rows = check_rows(y, {"first": first, "second": second}, weights=weights, dependence=dependence)
     bound = check_loss(loss, rows, "first", "second")
-    pair = rows["first"], rows["second"]
     return score_test_of(
-        rows,
-        *map(bound.per_row, pair),
-        forecasts=(loss.functional, *pair),
-        alternative=alternative,
-        confidence=confidence,
+        rows, bound, rows["first"], rows["second"], alternative=alternative, confidence=confidence
     )
 
 
 def score_test_of(
     rows: Rows,
+    bound: BoundLoss,
     first: Array,
     second: Array,
     *,
-    forecasts: tuple[IdentificationFunction, Array, Array],
     alternative: Alternative = "two-sided",
     confidence: float = 0.95,
 ) -> ScoreTest:
-    """The test of two forecasts' losses, one a checked row. Rare events need the `forecasts`."""
+    """The test of two checked forecasts."""
     confidence = as_number("confidence", confidence, 0, 1)
     if alternative not in _CLAIMS:
         raise InputError(f"alternative must be in {get_args(Alternative)}, not {alternative!r}.")
-    differences = finite_losses("first", first, rows) - finite_losses("second", second, rows)
-    # Forecasts that differ by rounding alone are the same forecast.
-    if max(differences.max(), -differences.min()) <= 16 * EPSILON * first.max():
+    if not np.isfinite(differences := bound.excess(first, second)).all():
+        for name, z in (("first", first), ("second", second)):
+            finite_losses(name, bound.per_row(z), rows)
+    if _differ_by_rounding(first, second):
         differences[:] = 0
-    mean = SampleMean.of(rows, differences, _known_skew(rows, differences, *forecasts))
-    less, greater = mean.tails
+    skew = _known_skew(rows, differences, bound.loss.functional, first, second)
+    mean = means_of(rows, differences, None, skew)
+    difference, error = mean.values.item(), mean.errors.item()
+    less, greater = mean.tails()
     pvalues = {"less": less, "greater": greater, "two-sided": min(2 * less, 2 * greater, 1.0)}
     return ScoreTest(
-        mean.value,
-        mean.error,
-        mean.statistic,
+        difference,
+        error,
+        difference / error if error else (math.copysign(np.inf, difference) if difference else 0.0),
         pvalues[alternative],
         mean.interval(confidence),
         confidence,
         alternative,
-        out_of_sample(rows),
+        f"{mean.description}, and {OUT_OF_SAMPLE}",
+        ONE_UNIT if error == np.inf else None,
     )
+
+
+def _differ_by_rounding(first: Array, second: Array) -> bool:
+    """Such forecasts are the same forecast."""
+    usual = typical(first[:GLANCE])
+
+    def agree(part: slice) -> bool:
+        gaps = np.abs(first[part] - second[part])
+        return bool((gaps <= 16 * EPSILON * np.maximum(np.abs(first[part]), usual)).all())
+
+    return agree(slice(GLANCE)) and agree(slice(None))
 
 
 def _known_skew(
@@ -130,64 +152,4 @@ def _known_skew(
     gaps *= np.sign(first - second) / unit
     variances = evidence.null_variance * gaps**2
     third = variances @ (gaps * (evidence.pair[0] + evidence.pair[1]))
-    return 2 / 3 * unit * float(third / (variances.sum() or 1))
-
-
-def skill_score(
-    y: ArrayLike,
-    z: ArrayLike,
-    reference: ArrayLike,
-    loss: LossLike,
-    *,
-    weights: ArrayLike | None = None,
-    dependence: Dependence | None = None,
-    confidence: float = 0.95,
-) -> Estimate:
-    """1 − S(z)/S(reference), with S the mean loss: 1 is perfect, and 0 is no better.
-
-    >>> skill_score([0, 2], [1, 2], [1, 1], "squared").value
-    0.5
-    """
-    loss = as_loss(loss)
-    rows = check_rows(y, {"z": z, "reference": reference}, weights=weights, dependence=dependence)
-    bound = check_loss(loss, rows, "z", "reference")
-    losses = bound.per_row(rows["z"]), bound.per_row(rows["reference"])
-    return skill_of("skill", rows, *losses, confidence)
-
-
-def determination(
-    y: ArrayLike,
-    z: ArrayLike,
-    loss: LossLike,
-    *,
-    weights: ArrayLike | None = None,
-    dependence: Dependence | None = None,
-    confidence: float = 0.95,
-) -> Estimate:
-    """R* = (DSC − MCB)/UNC, the skill against the best constant. For squared error it is R².
-
-    >>> determination([0, 2, 4, 6], [1, 2, 4, 5], "squared").value
-    0.9
-    """
-    loss = as_loss(loss)
-    rows = check_rows(y, {"z": z}, weights=weights, dependence=dependence)
-    bound = check_loss(loss, rows, "z")
-    losses = bound.per_row(rows["z"]), constant_losses(bound, rows.weights)
-    return skill_of("R*", rows, *losses, confidence)
-
-
-def skill_of(name: str, rows: Rows, losses: Array, reference: Array, confidence: float) -> Estimate:
-    """The interval is the delta method's, on the logarithm of the ratio of the mean losses."""
-    confidence = as_number("confidence", confidence, 0, 1)
-    own = rows.mean(finite_losses("z", losses, rows))
-    other = rows.mean(finite_losses("The reference", reference, rows))
-    if not other:
-        raise InputError(
-            f"{name} is not defined here: the reference (for R*, the best constant) has no loss."
-        )
-    low = high = 0.0
-    if own:
-        limits = SampleMean.of(rows, losses / own - reference / other).interval(confidence)
-        with np.errstate(over="ignore"):
-            low, high = (own / other * np.exp(limits)).tolist()
-    return Estimate(name, 1 - own / other, (1 - high, 1 - low), confidence, out_of_sample(rows))
+    return unit * float(third / (variances.sum() or 1)) / rows.total_weight
