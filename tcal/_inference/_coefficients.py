@@ -42,6 +42,8 @@ class Linearised:
     contrasts: Array
     bends: PerRow = 0.0
     """m″/m′ of the link in each row. A bent link takes up part of the skew, as a logarithm does."""
+    shrunk: bool = True
+    """Whether fitting shrinks single residuals. It does not where they are signs."""
 
     def influence(self, rows: Rows) -> Array:
         return self.loadings * rows.weighted(self.residuals)[:, None]
@@ -68,7 +70,7 @@ def coefficients_of(rows: Rows, values: Array, model: Linearised) -> tuple[Estim
     leverage = np.einsum("kn,kn->n", basis, basis)
     if weights is not None:
         borrowed = np.einsum("kn,kn->n", gram(basis, weights) @ basis, basis) / weights
-        residuals *= case_weight_factor(leverage, borrowed) * weights
+        residuals *= weights * (case_weight_factor(leverage, borrowed) if model.shrunk else 1.0)
 
     effects = basis.T @ ratio(model.contrasts, np.linalg.norm(model.contrasts, axis=0))
     roots = np.sqrt(rows.weighted(model.curvatures))
@@ -82,7 +84,7 @@ def coefficients_of(rows: Rows, values: Array, model: Linearised) -> tuple[Estim
     squares = np.square(effects, out=effects)
     if not rows.dependence.clusters:
         factors = leverage_factor(leverage)
-        residuals *= factors
+        residuals *= factors if model.shrunk else 1.0
         freedom = _freedom(factors**2 @ squares**2, (factors == 0) @ squares)
 
     influence = model.loadings * (unit * residuals)[:, None]
@@ -165,7 +167,7 @@ def _third_over_second(columns: Array, sizes: PerRow, counts: PerRow) -> Array:
         powers, factors = scaled * scaled, counts[part] * sizes[part] ** 2
         second += factors @ powers
         third += (factors * sizes[part]) @ np.multiply(powers, scaled, out=powers)
-    return unit * ratio(third, second)
+    return np.asarray(unit * ratio(third, second))
 
 
 def _bending(rows: Rows, model: Linearised) -> PerRow:

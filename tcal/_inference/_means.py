@@ -86,7 +86,7 @@ class _Groups:
 
     def sums(self, values: Array) -> Array:
         if self.codes is None:
-            return values.sum(keepdims=True) * (self.length / len(values))
+            return np.array([values.sum() * (self.length / len(values))])
         return sum_by(self.codes, np.broadcast_to(values, self.length), self.count)
 
     def spread(self, values: Array) -> Array:

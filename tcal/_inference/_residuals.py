@@ -31,8 +31,8 @@ class PooledSkew:
     """The third moment over the second in all rows, which a few rows cannot show by themselves.
 
     A case weight scales a residual, so the `size` is that of the residuals. An exposure counts the
-    events behind a rate, so it is that of w·residual, the size of an event. Of the two variances,
-    constant and 1/w, the one with the higher normal likelihood is taken.
+    events behind a rate, so it is that of w·residual, the size of an event. The wrong one of the two
+    mixes scales, so the one whose variance rests on more rows is taken.
     """
 
     size: float
@@ -44,12 +44,17 @@ class PooledSkew:
     def of(cls, residuals: Array, weights: Array | None) -> "PooledSkew":
         squares, exposures = residuals * residuals, False
         if weights is not None:
-            exposures = bool(weights @ squares < squares.sum() * np.exp(np.log(weights).mean()))
-            if exposures:
-                residuals = residuals * weights
-                squares = residuals * residuals
+            events = residuals * weights
+            events_squared = events * events
+            if exposures := _concentration(events_squared) < _concentration(squares):
+                residuals, squares = events, events_squared
         second = float(squares.sum())
         cubes = np.multiply(squares, residuals, out=squares)
         if not (third := float(cubes.sum())):
             return cls(0.0, exposures, 0.0)
         return cls(third / second, exposures, max(1 - 2 * (cubes @ cubes) ** 0.5 / abs(third), 0))
+
+
+def _concentration(squares: Array) -> float:
+    total = float(squares.sum())
+    return float(squares @ squares) / total / total if total else np.inf

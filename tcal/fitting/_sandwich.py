@@ -49,7 +49,8 @@ def linearised(risk: Risk, theta: Array, hidden: int, total_weight: float) -> Li
     working = working / working.max()
     design = whitened(rates, risk.weighted(working * total_weight))
     contrasts = (to_params @ design.transform).T
-    return Linearised(loadings, scores, working, design.basis, contrasts, _link_bends(risk, theta))
+    bends, shrunk = _link_bends(risk, theta), not risk.terms.loss.bound.is_step
+    return Linearised(loadings, scores, working, design.basis, contrasts, bends, shrunk)
 
 
 def _link_bends(risk: Risk, theta: Array) -> Array | float:
@@ -88,7 +89,7 @@ def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, .
     bearing = np.where(np.isfinite(rate), rate, 0) if terms.plateaus else rate > 0
     # A row whose prediction no parameter moves, as below the kink of max(0, Xβ), is as if absent.
     moved = risk.rates(theta).any(axis=0)
-    shares = risk.weighted(bearing * moved * 1.0)
+    shares = risk.weighted((bearing * moved).astype(float))
     if np.count_nonzero(shares) <= rank:
         raise NotNormalError(
             f"Too few rows: {np.count_nonzero(shares)} bear on {rank} parameters, which leaves "
@@ -119,9 +120,12 @@ def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, .
 def _require_density(sides: Array, tied: Mask, shares: Array, rank: int) -> None:
     """Refuse ties that would move the share below the fit by half its standard error."""
     counted = shares > 0
-    above, below, on = (np.count_nonzero(counted & each) for each in (sides > 0, sides < 0, tied))
+    above, below, on = (
+        int(np.count_nonzero(counted & each)) for each in (sides > 0, sides < 0, tied)
+    )
     share = float(shares[sides > 0].sum() + shares[tied].sum() / 2)
-    if on - rank > max(2, np.sqrt(max(share * (1 - share), 0) / (shares @ shares)) / 2):
+    error = (max(share * (1 - share), 0) / float(shares @ shares)) ** 0.5
+    if on - rank > max(2.0, error / 2):
         raise NotNormalError(
             f"The fit passes through an atom of the outcomes ({on} rows lie on it), where "
             "V jumps, so the estimate is not normal."
