@@ -13,6 +13,7 @@ import numpy as np
 from tcal._data._containers import library_of
 from tcal.core import InputError
 
+_PLAIN = (np.ndarray, list)
 _BY_POSITION = "or pass .to_numpy() to pair the rows by position."
 
 
@@ -23,7 +24,7 @@ def paired(columns: Mapping[str, Any]) -> Mapping[str, Any]:
     the dimensions that it lacks, and a dimension of its own runs over its columns.
     """
     for values in columns.values():
-        if type(values) is not np.ndarray and (library_of(values) or isinstance(values, Mapping)):
+        if type(values) not in _PLAIN and (library_of(values) or isinstance(values, Mapping)):
             break
     else:
         return columns

@@ -45,7 +45,9 @@ def precision_of(*columns: Any) -> float:
 
 def read(name: str, values: Any) -> tuple[Array, float]:
     """The numbers, and the precision in which they came."""
-    if type(values) is not np.ndarray:
+    if type(values) is list:
+        values = _as_array(name, values)
+    elif type(values) is not np.ndarray:
         require_in_memory(name, values)
         if is_table(values) and not _is_one_block(values):
             return _read_table(name, values)

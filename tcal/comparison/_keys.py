@@ -45,14 +45,14 @@ class Key:
                     "row, or leave such rows out with drop_missing=True or --drop-missing."
                 )
             codes, labels = np.where(missing, len(labels), codes), [*labels, None]
-        return cls(name, codes, [_plain(label) for label in labels])
+        return cls(name, codes, labels)
 
     @property
     def missing(self) -> Mask:
         return np.asarray(self.codes == len(self.labels) - (self.labels[-1] is None))
 
     def label(self, row: int) -> Any:
-        return self.labels[self.codes[row]]
+        return _plain(self.labels[self.codes[row]])
 
 
 def combine(keys: Iterable[Key], rows: Indices) -> tuple[Indices, int]:

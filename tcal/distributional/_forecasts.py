@@ -27,6 +27,7 @@ _QUANTILES = (
     "a set of quantiles, which does not determine a distribution. Use quantile_set(y, quantiles, "
     "levels), or Ensemble(...) if the columns are random draws."
 )
+_MEMBER_NAMES = ("member", "realization", "number", "ensemble", "draw")
 _CHANCE = 1e-6
 """Draws may happen to keep one order in a few rows. Below this chance, that is no accident."""
 
@@ -81,10 +82,10 @@ def check_forecast(
     return rows, forecast if rows.kept is None else forecast.take(rows.kept)
 
 
-def members_of(distribution: Any, y: object = None) -> ArrayLike:
+def members_of(distribution: Any, y: object = None) -> Any:
     """The members of an ensemble. Whatever looks like a set of quantiles is refused."""
     if isinstance(distribution, Ensemble):
-        return distribution.members
+        return _members_last(distribution.members)
     by_level = isinstance(distribution, Mapping) and library_of(distribution) is None
     if by_level or isinstance(distribution, Quantiles) or _named_as_quantiles(distribution, y):
         raise InputError(f"distribution is {_QUANTILES}")
@@ -93,7 +94,13 @@ def members_of(distribution: Any, y: object = None) -> ArrayLike:
             "distribution is a list of distributions. Pass one distribution with array "
             "parameters, such as scipy.stats.norm(means, sds)."
         )
-    members: ArrayLike = distribution
+    return _members_last(distribution)
+
+
+def _members_last(members: Any) -> Any:
+    """Without labelled outcomes, only its name tells a DataArray's dimension of members."""
+    if library_of(members) == "xarray" and not isinstance(members, Mapping):
+        return members.transpose(..., *(name for name in members.dims if name in _MEMBER_NAMES))
     return members
 
 
@@ -105,7 +112,7 @@ def require_members(members: Array, distribution: object, y: object = None) -> A
             f"at least two members, but has shape {members.shape}. For point forecasts, use "
             "tcal.calibration_test."
         )
-    names = column_names(distribution, y)
+    names = column_names(_members_last(distribution), y)
     if names and not are_positions(names) and _keep_one_order(members):
         raise InputError(
             f"distribution has named columns that are sorted in every row, like {_QUANTILES}"

@@ -219,6 +219,11 @@ def test_named_sorted_columns_are_no_ensemble(make, offsets):
         assert_allclose(distributional.pit(Y, draws), distributional.pit(Y, bare))
 
 
+def test_the_dimension_of_members_is_known_by_its_name():
+    draws = labelled(NOISE).rename(column="member").T
+    assert_allclose(distributional.point_forecast(draws, "mean"), NOISE.mean(axis=1))
+
+
 def test_named_draws_are_an_ensemble():
     draws = pd.DataFrame(NOISE, columns=["m1", "m2", "m3"])
     assert_allclose(distributional.point_forecast(draws, "mean"), NOISE.mean(axis=1))
