@@ -159,7 +159,7 @@ def test_results_repeat_pickle_and_ignore_the_workers(data):
         ({"method": "one-step", "folds": [0, 1]}, "folds has 2"),
         ({"method": "plugin", "folds": 2}, "fits once"),
         ({"y": np.arange(20) * 1e-200}, "Rescale"),
-        ({"X": [[1], [1, 2]] * 10}, "table of numbers"),
+        ({"X": [[1], [1, 2]] * 10}, "X must hold numbers"),
         ({"X": np.arange(19)}, "X has 19"),
         ({"X": np.arange(9), "y": np.arange(9)}, "at least 10 rows"),
         ({"y": [*range(19), np.nan]}, "row 19"),
