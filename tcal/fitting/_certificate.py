@@ -52,7 +52,8 @@ def gap_within(risk: Risk, theta: Array, reach: float) -> float | None:
     delta = reach * risk.terms.unit + 4 * EPSILON * float(max(t.max(), -t.min()))
     steepest, sizes = _STEEPEST * total, risk.terms.unit / risk.scale(theta)
     before, after = (_change_of_slope(risk, t, step, slopes, steepest) for step in (-delta, delta))
-    down, up = np.minimum(before, after).clip(max=0), np.maximum(before, after).clip(min=0)
+    down, up = np.minimum(before, after), np.maximum(before, after, out=after)
+    down, up = down.clip(max=0, out=down), up.clip(min=0, out=up)
     imbalance = rates @ slopes
     if not np.isfinite([imbalance.sum(), down.sum(), up.sum()]).all():
         return None
@@ -109,7 +110,8 @@ def _balance(
             widths[steep[pulls]], steep = np.inf, steep[~pulls]
             continue
         with np.errstate(all="ignore"):
-            overshoot = np.fmax.reduce(np.fmax(step / above, -step / below), initial=0)
+            rises, falls = np.divide(step, above, out=above), np.divide(step, below, out=below)
+        overshoot = max(np.fmax.reduce(rises, initial=0), -np.fmin.reduce(falls, initial=0))
         # Stop just short of the first limit, so that every row keeps some room.
         changes += step if overshoot < 1 else step * (0.99 / overshoot)
         before, left = left, imbalance + rates @ changes

@@ -20,10 +20,12 @@ def refereed(risk: Risk, claim: Solution, problem: Problem) -> Solution:
     theta, value = claim.params, risk.objective(claim.params)
     if claim.status == "failed" or not np.isfinite(value):
         return Solution(theta, "failed", message=claim.message)
-    noise = risk.noise(theta)
-    allowed = _CLOSE_SHARE * value + _CLOSE_UNITS * risk.terms.loss_unit + noise
+    allowed = _CLOSE_SHARE * value + _CLOSE_UNITS * risk.terms.loss_unit
     # Point masses leave no slopes to balance.
     gap = 0.0 if risk.terms.measure.atoms else _gap(risk, theta, allowed)
+    if claim.status == "optimal" and risk.convex and gap is not None and gap <= allowed:
+        return Solution(theta, "optimal", message=claim.message)  # `Fit.gap` is found on first use
+    allowed += (noise := risk.noise(theta))
     proved = gap + noise if gap is not None and risk.provably_convex else None
     answer = Solution(theta, "approximate", proved, claim.message)
     if claim.status not in ("optimal", "local"):
