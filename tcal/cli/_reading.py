@@ -16,13 +16,15 @@ from tcal.cli._summaries import refuse_summaries
 from tcal.core import Array, Indices, InputError
 
 
+def _as_separator(mark: str | None) -> str | None:
+    return "\t" if mark in ("tab", r"\t") else mark
+
+
 @attrs.frozen(kw_only=True)
 class Reading:
     """How to read files: the options under "reading the file", checked."""
 
-    separator: str | None = attrs.field(
-        default=None, converter=lambda mark: "\t" if mark in ("tab", r"\t") else mark
-    )
+    separator: str | None = attrs.field(default=None, converter=_as_separator)
     encoding: str = "utf-8"
     sheet: str | None = None
     decimal: str | None = None
