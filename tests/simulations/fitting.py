@@ -12,6 +12,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 import fitting_laws as laws
 
 REPLICATIONS = 1000
+SEED = 71
 LAWS = (laws.HETEROSCEDASTIC, laws.MISSPECIFIED)
 
 
@@ -19,7 +20,7 @@ def row(name, loss, expected_v, truth=None, **options):
     cells = []
     for law in LAWS:
         target = laws.minimiser(law, expected_v, **(truth or {}))
-        shares = laws.coverage(law, loss, target, REPLICATIONS, **options)
+        shares = laws.coverage(law, loss, target, REPLICATIONS, seed=SEED, **options)
         cells.append(" / ".join(f"{100 * share:.1f}" for share in shares))
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

@@ -86,10 +86,19 @@ def clustered(rng, n):
 
 
 def coverage(
-    law, loss, truth, replications, *, rows=independent, model="linear", n=1000, **options
+    law,
+    loss,
+    truth,
+    replications,
+    *,
+    rows=independent,
+    model="linear",
+    n=1000,
+    seed=2026,
+    **options,
 ):
     """The share of 95% intervals that hold each parameter. A missing interval counts as a miss."""
-    rng, hits = np.random.default_rng(2026), np.zeros(2)
+    rng, hits = np.random.default_rng(seed), np.zeros(2)
     for _ in range(replications):
         latent, noise, extra = rows(rng, n)
         x = 2 * ndtr(latent)
