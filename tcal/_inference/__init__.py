@@ -23,6 +23,7 @@ from tcal._inference._intervals import (
 )
 from tcal._inference._maxima import maxima, maximum_pvalue, variances_of
 from tcal._inference._means import ONE_UNIT, means_of
+from tcal._inference._residuals import PooledSkew
 from tcal._inference._skew import Powers, unit_skew_size
 from tcal._inference._slopes import slopes_of_mean, tie_slack, whitened
 
@@ -35,6 +36,7 @@ __all__ = [
     "Estimates",
     "Evidence",
     "Linearised",
+    "PooledSkew",
     "Powers",
     "RowDependence",
     "by_side",

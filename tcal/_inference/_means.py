@@ -15,6 +15,7 @@ from tcal._inference._residuals import (
     PooledSkew,
     case_weight_factor,
     leverage_factor,
+    power_sums,
 )
 from tcal._numerics import ratio
 from tcal.core import Array, Indices, PerRow
@@ -43,10 +44,9 @@ def means_of(
     skew = PooledSkew.of(residuals, weights)
     pooled = skew.size / totals
     if weights is not None:
-        squares = shares * shares
-        borrowed = by.sums(squares)
+        borrowed, cubes = by.squares_and_cubes(shares)
         if not skew.exposures:
-            pooled = skew.size * by.sums(squares * shares) / borrowed
+            pooled = skew.size * cubes / borrowed
         residuals *= case_weight_factor(shares, by.spread(borrowed))
     scores, freedom = _corrected(rows, by, residuals, shares)
 
@@ -57,9 +57,8 @@ def means_of(
         units = blocks.sums(scores)
         freedom = np.minimum(freedom, 1 / owners.sums(blocks.sums(shares) ** 2))
         freedom = np.minimum(freedom, dependence.degrees_of_freedom)
-    squares = units * units
-    variances = owners.sums(squares)
-    own = ratio(owners.sums(np.multiply(squares, units, out=squares)), variances)
+    variances, thirds = owners.squares_and_cubes(units)
+    own = ratio(thirds, variances)
     if groups is not None and not dependence.independent:
         variances = dependence.cell_variances(scores, groups, by.count)[0]
     elif not dependence.independent:
@@ -89,6 +88,13 @@ class _Groups:
             return np.array([values.sum() * (self.length / len(values))])
         return sum_by(self.codes, np.broadcast_to(values, self.length), self.count)
 
+    def squares_and_cubes(self, values: Array) -> tuple[Array, Array]:
+        if self.codes is None:
+            second, third, *_ = power_sums(values)
+            return np.array([second]), np.array([third])
+        powers = values * values
+        return self.sums(powers), self.sums(np.multiply(powers, values, out=powers))
+
     def spread(self, values: Array) -> Array:
         """Each entry's group's value, or for one group that value alone, which broadcasts."""
         return values if self.codes is None else values[self.codes]
@@ -109,8 +115,10 @@ def _corrected(rows: Rows, by: _Groups, residuals: Array, shares: Array) -> tupl
 
     def freedom_of(leverage: Array, owners: _Groups) -> tuple[Array, Array]:
         factors = leverage_factor(leverage)
-        lost = owners.sums(leverage * (factors == 0)) > 0
-        return factors, np.where(lost, 0, ratio(np.ones(1), owners.sums((leverage * factors) ** 2)))
+        freedom = ratio(np.ones(1), owners.sums((leverage * factors) ** 2))
+        if not factors.all():
+            freedom[owners.sums(1.0 * (factors == 0)) > 0] = 0
+        return factors, freedom
 
     if not rows.dependence.clusters:
         factors, freedom = freedom_of(shares, by)

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from tcal._numerics import ratio
+from tcal._numerics import chunks
 from tcal.core import Array, PerRow
 
 FITTED_EXACTLY = 1e-9
@@ -13,7 +13,8 @@ FITTED_EXACTLY = 1e-9
 def leverage_factor(leverage: PerRow) -> Array:
     """1/√(1 − h), which restores the spread that fitting takes from a residual (HC2 and CR2)."""
     left = np.asarray(1 - leverage)
-    return np.where(left > FITTED_EXACTLY, np.maximum(left, FITTED_EXACTLY) ** -0.5, 0.0)
+    left[left <= FITTED_EXACTLY] = np.inf
+    return np.asarray(np.reciprocal(np.sqrt(left, out=left), out=left))
 
 
 def case_weight_factor(leverage: Array, borrowed: Array) -> Array:
@@ -22,8 +23,13 @@ def case_weight_factor(leverage: Array, borrowed: Array) -> Array:
     The residual then keeps the share 1 − 2h + Σⱼ Hᵢⱼ² of its variance, and `borrowed` is that sum.
     With equal weights it is h, and the factor is one.
     """
-    left = np.maximum(1 - leverage, 0)
-    return np.sqrt(ratio(left, np.maximum(left - leverage + borrowed, left * left)))
+    left = np.maximum(1 - leverage, FITTED_EXACTLY)
+    kept = left - leverage
+    kept += borrowed
+    kept /= left
+    # Rounding may spoil the sum, which is at least (1 − h)².
+    np.sqrt(np.maximum(kept, left, out=kept), out=kept)
+    return np.asarray(np.reciprocal(kept, out=kept))
 
 
 @attrs.frozen
@@ -31,7 +37,7 @@ class PooledSkew:
     """The third moment over the second in all rows, which a few rows cannot show by themselves.
 
     A case weight scales a residual, so the `size` is that of the residuals. An exposure counts the
-    events behind a rate, so it is that of w·residual, the size of an event. The wrong one of the two
+    events behind a rate, so it is that of w·residual, the size of an event. The wrong choice
     mixes scales, so the one whose variance rests on more rows is taken.
     """
 
@@ -42,19 +48,28 @@ class PooledSkew:
 
     @classmethod
     def of(cls, residuals: Array, weights: Array | None) -> "PooledSkew":
-        squares, exposures = residuals * residuals, False
+        sums, exposures = power_sums(residuals), False
         if weights is not None:
-            events = residuals * weights
-            events_squared = events * events
-            if exposures := _concentration(events_squared) < _concentration(squares):
-                residuals, squares = events, events_squared
-        second = float(squares.sum())
-        cubes = np.multiply(squares, residuals, out=squares)
-        if not (third := float(cubes.sum())):
+            events = power_sums(residuals, weights)
+            if exposures := _concentration(events) < _concentration(sums):
+                sums = events
+        second, third, _, sixth = sums
+        if not third:
             return cls(0.0, exposures, 0.0)
-        return cls(third / second, exposures, max(1 - 2 * (cubes @ cubes) ** 0.5 / abs(third), 0))
+        return cls(third / second, exposures, max(1 - 2 * sixth**0.5 / abs(third), 0))
 
 
-def _concentration(squares: Array) -> float:
-    total = float(squares.sum())
-    return float(squares @ squares) / total / total if total else np.inf
+def power_sums(values: Array, factors: Array | None = None) -> list[float]:
+    """The sums of the powers 2, 3, 4 and 6, in chunks that stay in the cache."""
+    sums = np.zeros(4)
+    for rows in chunks(len(values)):
+        part = values[rows] if factors is None else values[rows] * factors[rows]
+        squares = part * part
+        cubes = squares * part
+        sums += np.array([part @ part, squares @ part, squares @ squares, cubes @ cubes])
+    return [float(each) for each in sums]
+
+
+def _concentration(sums: list[float]) -> float:
+    second, _, fourth, _ = sums
+    return fourth / second / second if second else np.inf

@@ -14,10 +14,9 @@ import numpy as np
 
 from tcal._data import Rows
 from tcal._engine import SortedRows, bind
-from tcal._inference import Cells, Evidence, dependence_of, even_edges
+from tcal._inference import Cells, Evidence, dependence_of, even_edges, slopes_of_mean
 from tcal._numerics import as_generator, chunks, ratio
 from tcal._results import run_tasks
-from tcal.calibration._estimation import slopes_of_v
 from tcal.calibration._noise import DependentNoise, IndependentNoise, Neighbourhoods, local_noise
 from tcal.calibration._scan import balanced
 from tcal.core import Array, IdentificationFunction, Indices, Seed
@@ -120,26 +119,25 @@ def _mean_slopes(
 ) -> Array:
     """The slope of E V at each row's `z`, kept above zero."""
     parts = [attrs.evolve(rows, y=rows.y[a:b], z=rows.z[a:b]) for a, b in pairwise(wide.edges)]
-    slopes = np.concatenate(
-        [
-            slopes_of_v(functional, p) if step is None else _density(functional, p, *step)
-            for p in parts
-        ]
-    )
+    slopes = np.concatenate([_slopes(functional, part, step) for part in parts])
     least = 1e-3 * (np.median(wide.sums(slopes) / wide.sizes) or slopes.mean() or 1)
     return np.asarray(np.maximum(slopes, least))
 
 
-def _density(
-    functional: IdentificationFunction, rows: SortedRows, low: float, high: float
+def _slopes(
+    functional: IdentificationFunction, rows: SortedRows, step: tuple[float, float] | None
 ) -> Array:
-    """For a step V: from the spacing of the residuals' quantiles.
+    """For a step V, from the spacing of the residuals' quantiles.
 
-    Far into a tail, quantiles are nearly linear in the log-odds of their level, not in the level.
+    A cell may hold only a row or two beyond a quantile, too few for boxes around it. Far into a
+    tail, quantiles are nearly linear in the log-odds of their level, so a wide spacing serves.
     """
     from scipy.special import expit, logit
 
-    residuals = bind(functional, rows.y).roots - rows.z
+    bound = bind(functional, rows.y)
+    if step is None:
+        return slopes_of_mean(bound, rows.z)
+    (low, high), residuals = step, bound.roots - rows.z
     count, level = len(residuals), low / (low - high)
     width = 2.5 * (count * level * (1 - level)) ** -0.2
     farthest = np.log(2 * count - 1)
@@ -148,5 +146,5 @@ def _density(
     with np.errstate(invalid="ignore"):
         spacing = float(np.ptp(np.quantile(residuals, expit(odds), method="hazen")))
     if not 0 < spacing < np.inf:
-        return slopes_of_v(functional, rows)
+        return slopes_of_mean(bound, rows.z)
     return np.full(count, (high - low) * level * (1 - level) * np.ptp(odds) / spacing)

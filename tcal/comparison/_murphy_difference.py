@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from tcal._data import Dependence, Rows, check_rows
 from tcal._engine import check_functional
 from tcal._inference import (
-    critical_value,
+    OUT_OF_SAMPLE,
+    Estimates,
+    by_side,
     maxima,
     maximum_pvalue,
-    out_of_sample,
-    reach,
     variances_of,
 )
 from tcal._numerics import ratio
@@ -200,7 +200,7 @@ def dominance_test_of(
     contrasts = np.vstack([np.eye(count), np.full(count, 1 / count)])
     leads = contrasts @ sums.totals
     variances = _floored(variances_of(contrasts, sums.second_moments))
-    standardised = ratio(leads, np.sqrt(variances + sums.skew * np.abs(leads)))
+    standardised = ratio(leads, np.sqrt(variances + 2 / 3 * sums.rare * np.abs(leads)))
     statistic = max(float(standardised.max()), 0.0)
     loadings = ratio(contrasts, np.sqrt(variances)[:, None])
     pvalue = maximum_pvalue(statistic, loadings, sums.second_moments, rng, two_sided=False)
@@ -211,29 +211,26 @@ def dominance_test_of(
 def _bands(sums: DifferenceSums, rows: Rows, confidence: float, rng: Seed) -> MurphyDifference:
     from scipy.special import ndtr
 
-    freedom, factor = sums.dependence.degrees_of_freedom, sums.unit / rows.total_weight
-    variances = np.maximum(np.diag(sums.covariance), 0)
-    difference, errors = sums.totals * factor, np.sqrt(variances)
-    narrow = wide = np.full(len(variances), np.inf)
-    if freedom > 0:
-        # As with Student's t, a variance that rests on few rows calls for more.
-        variances = variances + sums.term**2 / 2 * (variances > 0)
-        floored = _floored(variances) + sums.term**2
-        draws = maxima(np.diag(ratio(np.ones(1), np.sqrt(floored))), sums.covariance, rng)
-        each = min(2 * float(ndtr(np.quantile(draws, confidence))) - 1, 1 - 1e-15)
-        critical = float(critical_value(confidence, freedom))
-        narrow = reach(critical * np.sqrt(variances), critical**2 * sums.skew / 4) * factor
-        critical = float(critical_value(each, freedom))
-        wide = reach(critical * np.sqrt(floored), critical**2 * sums.skew / 4) * factor
-        wide = np.maximum(wide, narrow)
+    factor, variances = sums.unit / rows.total_weight, np.maximum(np.diag(sums.covariance), 0)
+    errors, floored = np.sqrt(variances), np.sqrt(_floored(variances))
+    draws = maxima(np.diag(ratio(np.ones(1), floored)), sums.covariance, rng)
+    each = float(np.clip(2 * ndtr(np.quantile(draws, confidence)) - 1, confidence, 1 - 1e-15))
+    if (freedom := sums.dependence.degrees_of_freedom) <= 0:
+        errors = floored = np.full(len(errors), np.inf)
+    growth = by_side(sums.skews, 0.0) * factor
+    pointwise = Estimates(
+        sums.totals * factor, errors * factor, np.full(1, max(freedom, 1.0)), growth
+    )
+    lower, upper = pointwise.limits(confidence)
+    low, high = attrs.evolve(pointwise, errors=floored * factor).limits(each)
     return MurphyDifference(
         sums.thresholds,
-        difference,
-        errors * factor,
-        (difference - narrow, difference + narrow),
-        (difference - wide, difference + wide),
+        pointwise.values,
+        pointwise.errors,
+        (lower, upper),
+        (np.minimum(low, lower), np.maximum(high, upper)),
         confidence,
-        out_of_sample(rows),
+        f"{sums.dependence.description}, and {OUT_OF_SAMPLE}",
     )
 
 

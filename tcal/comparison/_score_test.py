@@ -19,7 +19,7 @@ from tcal._inference import (
 )
 from tcal._numerics import ratio, typical
 from tcal._results import percent
-from tcal.core import EPSILON, Array, IdentificationFunction, InputError, as_number
+from tcal.core import EPSILON, Array, InputError, as_number
 
 Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
 
@@ -102,7 +102,7 @@ def score_test_of(
             finite_losses(name, bound.per_row(z), rows)
     if _differ_by_rounding(first, second):
         differences[:] = 0
-    skew = _known_skew(rows, differences, bound.loss.functional, first, second)
+    skew = _known_skew(rows, differences, bound, first, second)
     mean = means_of(rows, differences, None, skew)
     difference, error = mean.values.item(), mean.errors.item()
     less, greater = mean.tails()
@@ -132,7 +132,7 @@ def _differ_by_rounding(first: Array, second: Array) -> bool:
 
 
 def _known_skew(
-    rows: Rows, differences: Array, functional: IdentificationFunction, first: Array, second: Array
+    rows: Rows, differences: Array, bound: BoundLoss, first: Array, second: Array
 ) -> float:
     """Where V has two values, the rare one sets the skew even if the sample lacks it.
 
@@ -140,14 +140,19 @@ def _known_skew(
     """
 
     def between(part: slice) -> Evidence:
-        return Evidence.of(functional, rows.y[part], first[part] / 2 + second[part] / 2, None)
+        return Evidence.of(
+            bound.loss.functional, rows.y[part], first[part] / 2 + second[part] / 2, None
+        )
 
     if between(slice(GLANCE)).pair is None:
         return 0.0
     evidence = between(slice(None))
     if evidence.pair is None or evidence.null_variance is None:
         return 0.0
-    gaps = ratio(np.abs(rows.weighted(differences)), np.abs(evidence.left))
+    # An outcome between the predictions brings both values of V, and the larger one decides.
+    inside = (np.minimum(first, second) <= bound.roots) & (bound.roots <= np.maximum(first, second))
+    sizes = np.where(inside, np.maximum(-evidence.pair[0], evidence.pair[1]), np.abs(evidence.left))
+    gaps = ratio(np.abs(rows.weighted(differences)), sizes)
     unit = float(gaps.max()) or 1.0
     gaps *= np.sign(first - second) / unit
     variances = evidence.null_variance * gaps**2

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Rows, as_floats
 from tcal._engine import identify
-from tcal._inference import Evidence, RowDependence, dependence_of
-from tcal._numerics import bulk_range, chunks, spread_sample
+from tcal._inference import Evidence, PooledSkew, RowDependence, dependence_of
+from tcal._numerics import bulk_range, chunks, ratio, spread_sample
 from tcal.core import Array, IdentificationFunction, Indices, InputError, domain_of
 
 _MARKS = 64
@@ -27,9 +27,10 @@ class DifferenceSums:
     second_moments: Array
     """The totals' covariance if their means are zero."""
     covariance: Array
-    skew: float
-    term: float
-    """The size of the terms that carry the variance."""
+    skews: tuple[Array, ...]
+    """Each total's third cumulant over its second: from its own terms, and from V in all rows."""
+    rare: float
+    """The size of the rare values of w·V, which any threshold's rows may lack."""
     unit: float
     dependence: RowDependence
 
@@ -43,24 +44,31 @@ class DifferenceSums:
         thresholds: ArrayLike | None,
     ) -> "DifferenceSums":
         eta = _grid(first, second) if thresholds is None else _checked(thresholds)
-        skew = term = unit = 0.0
-        for z in (first, second):
-            evidence = Evidence.of(functional, rows.y, z, rows.weights)
-            skew = max(skew, abs(evidence.skew_size(evidence.left)) * evidence.unit)
-            squares = evidence.left**2
-            typical = float(np.sqrt(squares @ squares / (squares.sum() or 1))) * evidence.unit
-            term = min(term or typical, typical)
-            unit = max(unit, evidence.unit)
+        evidences = [Evidence.of(functional, rows.y, z, rows.weights) for z in (first, second)]
+        unit = max(each.unit for each in evidences)
+        rare = max((_rare_size(each) * each.unit / unit for each in evidences), key=abs)
+        errors = (
+            None if rows.dependence.independent else evidences[0].left * np.sign(first - second)
+        )
+        dependence = dependence_of(rows, errors)
+        del evidences, errors
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         terms = _Terms(functional, eta, rows.y, first, second, weights, unit)
-        errors = None if rows.dependence.independent else evidence.left * np.sign(first - second)
-        dependence = dependence_of(rows, errors)
-        totals, moments = terms.moments(dependence)
+        (totals, squares, cubes, higher, lower), moments = terms.moments(dependence)
         centring = np.column_stack([np.eye(len(eta)), -totals / rows.total_weight])
         covariance = centring @ moments @ centring.T
-        return cls(
-            eta, totals, moments[:-1, :-1], covariance, skew / unit, term / unit, unit, dependence
-        )
+        # A total that holds k rare values shows its own skew, and counts the pooled one 1/(k + 1).
+        lacking = rare * ratio(np.full(len(eta), rare**2), rare**2 + squares)
+        skews = ratio(cubes, squares), lacking * higher, -lacking * lower
+        return cls(eta, totals, moments[:-1, :-1], covariance, skews, abs(rare), unit, dependence)
+
+
+def _rare_size(evidence: Evidence) -> float:
+    """The third cumulant of w·V over its second: known where V has two values, or else pooled."""
+    if evidence.pair is not None and evidence.null_variance is not None:
+        third = evidence.null_variance * (evidence.pair[0] + evidence.pair[1])
+        return float(third.sum() / (evidence.null_variance.sum() or 1))
+    return evidence.unseen or PooledSkew.of(evidence.left - evidence.left.mean(), None).size
 
 
 @attrs.frozen(eq=False)
@@ -86,7 +94,11 @@ class _Terms:
         return terms
 
     def moments(self, dependence: RowDependence) -> tuple[Array, Array]:
-        """The thresholds' sums, and the uncentred covariance of those and of the weights' sum."""
+        """Five rows of sums a threshold, and the uncentred covariance of the totals and the weight.
+
+        The sums are those of the terms' first three powers, and the shares of the rows that count in
+        which the first forecast is the higher, and the lower.
+        """
         count = len(self.thresholds)
         starts, stops = (
             np.searchsorted(self.thresholds, end(self.first, self.second), "right").astype(np.int16)
@@ -95,21 +107,30 @@ class _Terms:
         # In this order, neighbouring rows are active at the same few thresholds.
         active = np.flatnonzero(starts < stops)
         active = active[np.lexsort((stops[active], starts[active]))]
-        totals, moments = np.zeros(count), np.zeros((count + 1, count + 1))
+        sums, moments = np.zeros((5, count)), np.zeros((count + 1, count + 1))
         for part in chunks(len(active), _VALUES_AT_ONCE // min(count, 64)):
             some = active[part]
             columns = slice(int(starts[some[0]]), int(stops[some].max()))
             terms = self.at(some, columns)
-            totals[columns] += terms.sum(axis=1)
+            squares = terms * terms
+            sums[0, columns] += terms.sum(axis=1)
+            sums[1, columns] += squares.sum(axis=1)
+            sums[2, columns] += np.einsum("kn,kn->k", squares, terms)
             moments[columns, columns] += terms @ terms.T
             moments[columns, -1] += terms @ self.weights[some]
+        signs = np.sign(self.first - self.second)
+        higher, lower = (
+            np.cumsum(np.bincount(starts, each, count + 1) - np.bincount(stops, each, count + 1))
+            for each in (signs > 0, signs < 0)
+        )
+        sums[3:] = ratio(np.array([higher, lower]), higher + lower)[:, :-1]
         if not dependence.independent:
-            return totals, dependence.covariance_in_parts(
+            return sums, dependence.covariance_in_parts(
                 lambda some: np.vstack([self.at(some), self.weights[some]]).T, count + 1
             )
         moments[-1] = moments[:, -1]
         moments[-1, -1] = self.weights @ self.weights
-        return totals, moments
+        return sums, moments
 
 
 def _grid(first: Array, second: Array) -> Array:

@@ -61,6 +61,7 @@ class KernelTest:
     outcome_scale: float
     draws: int
     rows: int
+    assumptions = "rows are independent"
 
     def __repr__(self) -> str:
         method = f"{self.estimator} estimator, {self.draws:,} bootstrap draws"

@@ -60,7 +60,7 @@ class QuantileCalibration:
     statistic: float
     worst_level: float
     pvalue: float
-    assumption: str
+    assumptions: str
 
     @property
     def lower(self) -> Array:
@@ -95,7 +95,7 @@ class QuantileCalibration:
             f"Quantile calibration of {len(self.levels):,} rows: p ≈ {self.pvalue:.3g}\n"
             f"Coverage is furthest from its level at {self.worst_level:.3g}, by "
             f"{self.statistic:.3g}; the {100 * self.confidence:g}% band allows "
-            f"{self.half_width:.3g}.\nAssumes that {self.assumption}."
+            f"{self.half_width:.3g}.\nAssumes that {self.assumptions}."
         )
 
 

@@ -69,6 +69,10 @@ class QuantileSet(Tabular):
     _seed: int
 
     @property
+    def assumptions(self) -> str:
+        return self._rows.dependence.description
+
+    @property
     def total(self) -> IntervalScore:
         """The weighted interval score and its parts: twice their means over the levels."""
         return IntervalScore(*(2 * float(getattr(self, part).mean()) for part in _PARTS))
@@ -115,8 +119,7 @@ class QuantileSet(Tabular):
             f"Weighted interval score {total.score:.5g} = miscalibration "
             f"{total.miscalibration:.5g} − discrimination {total.discrimination:.5g} "
             f"+ uncertainty {total.uncertainty:.5g}",
-            f"All levels calibrated: p = {self.pvalue:.3g}, assuming that "
-            f"{self._rows.dependence.description}.",
+            f"All levels calibrated: p = {self.pvalue:.3g}, assuming that {self.assumptions}.",
         ]
         if len(self.crossed_rows):
             notes.append(

@@ -53,6 +53,10 @@ class ParetoTest(Tabular):
     _study: Study
 
     @property
+    def assumptions(self) -> str:
+        return self._study.rows.dependence.description
+
+    @property
     def better(self) -> Array | None:
         """A parameter along `direction` whose window losses were checked to be lower, or None."""
         return self._improvement[0]
@@ -99,7 +103,7 @@ class ParetoTest(Tabular):
             columns["direction"] = self.direction
             if self.better is not None:
                 columns["better"] = self.better
-        return Table(columns, title, [note, f"Assumes {self._study.rows.dependence.description}."])
+        return Table(columns, title, [note, f"Assumes {self.assumptions}."])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each window's gain along `direction`, against the 5% critical value."""

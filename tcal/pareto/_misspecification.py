@@ -87,6 +87,7 @@ class Misspecification(Tabular):
     params: Array
     by_prediction: ErrorProfile
     by_covariate: tuple[ErrorProfile, ...]
+    assumptions: str
 
     @property
     def worst_range(self) -> tuple[float, float] | None:
@@ -157,6 +158,7 @@ def misspecification(
         residuals.params,
         by_prediction,
         tuple(by_covariate),
+        study.rows.dependence.description,
     )
 
 

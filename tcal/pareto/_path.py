@@ -71,6 +71,7 @@ class LossPath(Tabular):
     mixture_status: tuple[Status, ...]
     names: tuple[str, ...]
     confidence: float
+    assumptions: str
 
     @property
     def ranges(self) -> Array:
@@ -165,6 +166,7 @@ def loss_path(
         tuple(each.status for each in mixed),
         study.names,
         confidence,
+        study.rows.dependence.description,
     )
 
 

@@ -54,6 +54,7 @@ class ParetoRegion(Tabular):
     _model: Model
     _sample: Array
     _columns: tuple[str, ...] | None
+    assumptions: str
 
     @property
     def ranges(self) -> Array:
@@ -155,6 +156,7 @@ def pareto_region(
         study.model,
         study.X[:: len(study.X) // _DRAWN_ROWS + 1].copy(),
         study.columns,
+        study.rows.dependence.description,
     )
 
 

@@ -40,7 +40,7 @@ class UniversalOptimumTest:
     assumption_1: bool
     spans: Array
     departures: Array
-    assumes: str
+    assumptions: str
 
     @property
     def conclusion(self) -> str:
@@ -57,7 +57,7 @@ class UniversalOptimumTest:
             f"Is one parameter best under every consistent loss? p = {self.pvalue:.3g}",
             fill(self.conclusion, 88),
             f"Assumption 1 (the model is closed under small shifts) {known}.",
-            f"Assumes {self.assumes}.",
+            f"Assumes {self.assumptions}.",
         ]
         return "\n".join(lines)
 

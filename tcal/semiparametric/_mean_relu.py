@@ -18,9 +18,9 @@ from tcal.core import Array, Indices, InputError, Seed, as_number
 from tcal.plotting import draw_regression
 from tcal.semiparametric._exceptional import looks_exceptional
 from tcal.semiparametric._learner import Learner, Regression
-from tcal.semiparametric._rule import Stage, critical_value, hold_out, value_scores
+from tcal.semiparametric._rule import Stage, hold_out, value_scores
 from tcal.semiparametric._splits import Folds, Method, Split, make_splits, require_method, shuffled
-from tcal.semiparametric._summary import INDEPENDENT_ROWS, summary
+from tcal.semiparametric._summary import ASSUMPTIONS, INDEPENDENT_ROWS, summary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -35,8 +35,8 @@ _GELU_GAP = 0.16998
 class MeanRelu:
     """An estimate of a mean ReLU. Arrays are in the order of the user's rows.
 
-    `interval` is `estimate` ± z·`standard_error`, with its upper end raised by `allowance` for what
-    the method is known to miss: the estimated regret of the online rule, or `bias_bound`.
+    `interval` is that of the scores' mean, with its upper end raised by `allowance` for what the
+    method is known to miss: the estimated regret of the online rule, or `bias_bound`.
 
     `influence` holds the centred scores, weighted so that their mean is the estimate's error to
     first order. `regression` holds each row's Ê[Y | X]. Rows that only start the online method off
@@ -54,6 +54,7 @@ class MeanRelu:
     influence: Array
     regression: Array
     bandwidth: float | None
+    assumptions = ASSUMPTIONS
 
     @property
     def bias_bound(self) -> float | None:
@@ -150,7 +151,7 @@ def estimate_from(
     )
     centre, error = weighting.mean(scores), weighting.standard_error(scores)
     estimate = float(np.maximum(fit, 0).mean()) if method == "plugin" else centre
-    margin = critical_value(confidence) * error
+    below, above = weighting.estimates(scores).margins(confidence).ravel().tolist()
 
     influence, regression = np.zeros(rows), np.full(rows, np.nan)
     scored = order[held.places]
@@ -160,7 +161,7 @@ def estimate_from(
     settled = slice(len(fit) // 2 if method == "online" else 0, None)
     return MeanRelu(
         estimate=estimate,
-        interval=(estimate - margin, estimate + margin + allowance),
+        interval=(estimate - below, estimate + above + allowance),
         standard_error=error,
         allowance=allowance,
         confidence=confidence,

@@ -34,9 +34,9 @@ from tcal.core import (
 from tcal.plotting import draw_gap, draw_oracle
 from tcal.semiparametric._default import Covariates
 from tcal.semiparametric._learner import Learner, Regression
-from tcal.semiparametric._rule import Stage, Weighting, critical_value, hold_out
+from tcal.semiparametric._rule import Stage, Weighting, hold_out
 from tcal.semiparametric._splits import Folds, Split, make_splits, require_method, shuffled
-from tcal.semiparametric._summary import INDEPENDENT_ROWS
+from tcal.semiparametric._summary import ASSUMPTIONS, INDEPENDENT_ROWS
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -62,6 +62,7 @@ class OracleGap(Tabular):
     model: Array
     oracle: Array
     confidence: float
+    assumptions = ASSUMPTIONS
 
     @property
     def improvable(self) -> Mask:
@@ -123,6 +124,7 @@ class OracleCurve(Tabular):
     _y: ArrayLike
     _held_out: Indices
     _rules: tuple[_Rule, ...]
+    assumptions = ASSUMPTIONS
 
     def gap(self, z: ArrayLike) -> OracleGap:
         """How much better than the predictions `z` any model on X could be, at each threshold.
@@ -132,7 +134,6 @@ class OracleCurve(Tabular):
         rows = check_rows(self._y, {"z": z})
         check_functional(self.functional, rows, "z")
         y, predictions = rows.y[self._held_out], rows["z"][self._held_out]
-        critical = critical_value(self.confidence)
         gaps, errors, below, above = np.empty((4, len(self.thresholds)))
         for place, (threshold, rule) in enumerate(zip(self.thresholds, self._rules, strict=True)):
             change = np.unpackbits(rule.bits, count=len(y)) - (threshold <= predictions) * 1.0
@@ -140,8 +141,7 @@ class OracleCurve(Tabular):
             scores = change * gains
             gaps[place] = rule.weighting.mean(scores)
             errors[place] = rule.weighting.standard_error(scores)
-            below[place] = _margin(-scores, errors[place], critical, gains)
-            above[place] = _margin(scores, errors[place], critical, gains)
+            below[place], above[place] = _margins(rule.weighting, scores, gains, self.confidence)
         lower, upper = gaps - below, gaps + above + self.allowances
         model = np.maximum(self.values + gaps, 0)
         return OracleGap(
@@ -203,15 +203,15 @@ def oracle_curve(
         functional, etas, rows.y, covariates, learner, order, splits, executor
     )
 
-    critical = critical_value(confidence)
-    values, errors, upper, constant = np.empty((4, len(etas)))
+    values, errors, below, above, constant = np.empty((5, len(etas)))
     rules = []
     for place, (gains, stages) in enumerate(all_stages):
         held = hold_out(stages, _elementary_losses)
         losses = _elementary_losses(held.rule, held.outcome)
         values[place] = held.weighting.mean(losses)
         errors[place] = held.weighting.standard_error(losses)
-        upper[place] = values[place] + _margin(losses, errors[place], critical, held.outcome)
+        below[place] = held.weighting.estimates(losses).margins(confidence)[0, 0]
+        above[place] = _margins(held.weighting, losses, held.outcome, confidence)[1]
         constant[place] = min(_elementary_losses(rule, gains).mean() for rule in (False, True))
         rules.append(_Rule(np.packbits(held.rule), held.weighting, held.regret))
     allowances = np.array([rule.regret for rule in rules])
@@ -219,8 +219,8 @@ def oracle_curve(
         functional=functional,
         thresholds=etas,
         values=values,
-        lower=np.maximum(values - critical * errors - allowances, 0),
-        upper=upper,
+        lower=np.maximum(values - below - allowances, 0),
+        upper=values + above,
         standard_errors=errors,
         allowances=allowances,
         constant=constant,
@@ -304,13 +304,15 @@ def _elementary_losses(rule: Mask | bool, gains: Array) -> Array:
     return np.maximum(gains, 0) - rule * gains
 
 
-def _margin(scores: Array, error: float, critical: float, gains: Array) -> float:
-    """How far the true mean score may lie above the sample's: a score bound, as for a count.
+def _margins(weighting: Weighting, scores: Array, gains: Array, confidence: float) -> Array:
+    """How far the true mean score may lie below and above the sample's.
 
-    In the tails few rows score at all, and a sample with too few also understates the variance.
+    In the tails few rows score at all, so the variance grows on each side as a count's does: by the
+    size of the scores of that sign, or of the largest gain if the sample has none.
     """
-    positive = np.maximum(scores, 0)
-    total = positive.sum()
-    one_row = (positive @ positive / total if total else np.abs(gains).max()) / len(scores)
-    shift = critical**2 / 2 * one_row
-    return float(shift + np.hypot(critical * error, shift))
+
+    def one_row(part: Array) -> float:
+        return float(part @ part / part.sum() if part.any() else np.abs(gains).max()) / len(scores)
+
+    growth = np.array([[one_row(np.maximum(side * scores, 0))] for side in (-1, 1)])
+    return attrs.evolve(weighting.estimates(scores), growth=growth).margins(confidence).ravel()

@@ -11,7 +11,7 @@ from tcal._numerics import as_generator, chunks
 from tcal.core import Array, InputError, Seed, as_number
 from tcal.plotting import draw_posterior
 from tcal.semiparametric._exceptional import crowds_zero
-from tcal.semiparametric._summary import summary
+from tcal.semiparametric._summary import ASSUMPTIONS, summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +32,7 @@ class PosteriorMeanRelu:
     exceptional: bool
     draws: Array
     sample_draws: Array
+    assumptions = f"{ASSUMPTIONS}, and the draws come from a model that fits"
 
     @property
     def is_confidence_interval(self) -> bool:

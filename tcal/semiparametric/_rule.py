@@ -13,6 +13,8 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
+from tcal._data import check_rows
+from tcal._inference import Estimates, means_of
 from tcal.core import Array, Indices, Mask
 from tcal.semiparametric._splits import Split
 
@@ -49,6 +51,11 @@ class Weighting:
         return float(
             np.sqrt(np.maximum(squares, self.sizes * self.least_variances) @ self.weights**2)
         )
+
+    def estimates(self, scores: Array) -> Estimates:
+        """The mean with its interval. Undecided rows may raise the error above the sample's."""
+        found = means_of(check_rows(scores, weights=self.per_row()), scores)
+        return attrs.evolve(found, errors=np.maximum(found.errors, self.standard_error(scores)))
 
     def _sums(self, values: Array) -> Array:
         return np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes)
@@ -89,12 +96,6 @@ def hold_out(
     least = np.array([_undecided_variance(stage) for stage in stages])
     weighting = Weighting(sizes, weights / (weights @ sizes), least)
     return HeldOut(places, regression, outcome, weighting, _regret(stages, weighting))
-
-
-def critical_value(confidence: float) -> float:
-    from scipy.special import ndtri
-
-    return float(ndtri((1 + confidence) / 2))
 
 
 def resolution(residuals: Array, rows: int) -> float:

@@ -6,6 +6,8 @@ from typing import Protocol
 from tcal._results import percent
 
 INDEPENDENT_ROWS = "Rows are taken to be independent and unweighted."
+ASSUMPTIONS = "rows are independent"
+TREATMENT_ASSUMPTIONS = f"{ASSUMPTIONS}, and X holds all that affects both treatment and outcome"
 
 
 class _Estimate(Protocol):

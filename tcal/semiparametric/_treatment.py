@@ -22,9 +22,9 @@ from tcal.core import Array, Indices, InputError, Mask, Seed, as_number
 from tcal.plotting import draw_overlap, draw_regression
 from tcal.semiparametric._learner import Learner, Regression
 from tcal.semiparametric._mean_relu import MeanRelu, check_options, estimate_from
-from tcal.semiparametric._rule import Stage, critical_value
+from tcal.semiparametric._rule import Stage, Weighting
 from tcal.semiparametric._splits import Folds, Method, Split, make_splits, shuffled
-from tcal.semiparametric._summary import INDEPENDENT_ROWS, summary
+from tcal.semiparametric._summary import INDEPENDENT_ROWS, TREATMENT_ASSUMPTIONS, summary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -83,6 +83,7 @@ class AverageEffect:
     learner: str
     influence: Array
     overlap: Overlap
+    assumptions = TREATMENT_ASSUMPTIONS
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The overlap on which the estimate rests."""
@@ -98,6 +99,7 @@ class PositiveEffect(MeanRelu):
     """The mean ReLU of the conditional effect, whose estimates are in `regression`."""
 
     overlap: Overlap
+    assumptions = TREATMENT_ASSUMPTIONS
     bounds_benefit: bool
     """Whether outcomes are 0 or 1, so that this bounds P(Y(1) = 1, Y(0) = 0) from below."""
 
@@ -138,8 +140,7 @@ def average_effect(
     for stage in stages:
         scores[study.order[stage.split.test]] = stage.outcome
     estimate, error = float(scores.mean()), float(scores.std() / len(scores) ** 0.5)
-    margin = critical_value(confidence) * error
-    interval = (estimate - margin, estimate + margin)
+    interval = Weighting.equal(len(scores)).estimates(scores).interval(confidence)
     name = study.outcome.name
     return AverageEffect(estimate, interval, error, confidence, name, scores - estimate, overlap)
 

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import ndtr
 
 import oracle_laws as laws
+import tcal
 from oracle_laws import StratumMeans, covers, draw_strata, relu_mean
 from tcal import InputError
 from tcal.semiparametric import mean_relu, posterior_mean_relu
@@ -37,8 +38,9 @@ def test_the_one_step_is_the_mean_of_its_scores(data):
     folds = np.arange(len(y)) % 3
     scores = (cross_fitted_means(x, y, folds) > 0) * y
     result = mean_relu(x, y, "one-step", folds=folds, confidence=0.9)
-    margin = 1.6448536 * scores.std() / len(y) ** 0.5
-    assert result.interval == pytest.approx((scores.mean() - margin, scores.mean() + margin))
+    assert result.standard_error == pytest.approx(scores.std() / len(y) ** 0.5)
+    of_the_mean = tcal.fit("constant", scores, scores, "mean").confidence_intervals(0.9)[0]
+    assert result.interval == pytest.approx(of_the_mean)
     assert result.influence == pytest.approx(scores - scores.mean())
 
 
@@ -55,7 +57,9 @@ def test_the_smooth_method_corrects_the_gelu_by_its_derivative(data):
     assert result.estimate == pytest.approx(np.mean(gelu(fit) + slope * (y - fit)))
     grid = np.linspace(-3, 3, 60001)
     assert 0 <= result.bias_bound - np.max(np.maximum(grid, 0) - gelu(grid)) < 1e-5
-    assert sum(result.interval) - 2 * result.estimate == pytest.approx(result.bias_bound)
+    scores = gelu(fit) + slope * (y - fit)
+    lower, upper = tcal.fit("constant", scores, scores, "mean").confidence_intervals()[0]
+    assert result.interval == pytest.approx((lower, upper + result.bias_bound))
 
 
 @pytest.mark.parametrize("order", ["random", "X", "y"])
