@@ -96,8 +96,8 @@ class _Terms:
     def moments(self, dependence: RowDependence) -> tuple[Array, Array]:
         """Five rows of sums a threshold, and the uncentred covariance of the totals and the weight.
 
-        The sums are those of the terms' first three powers, and the shares of the rows that count in
-        which the first forecast is the higher, and the lower.
+        The sums are those of the terms' first three powers, and the shares of the rows that count
+        in which the first forecast is the higher, and the lower.
         """
         count = len(self.thresholds)
         starts, stops = (
