@@ -73,10 +73,8 @@ def _add_check(check: argparse.ArgumentParser) -> None:
     columns("--target", help="say what a row predicts, such as a date and a place")
     add("--level", metavar="COLUMN", help="levels, for --functional quantile")
 
-    add = check.add_argument_group("dependent rows").add_mutually_exclusive_group().add_argument
-    add("--serial", metavar="LAGS", nargs="?", type=int, const=True, help="rows are in time order")
-    add("--cluster", metavar="COLUMN", help="rows that share a value depend on each other")
-
+    _add_dependence(check)
+    _add_outcomes(check)
     _add_reading(check)
 
     add = check.add_argument_group("output").add_argument
@@ -87,6 +85,27 @@ def _add_check(check: argparse.ArgumentParser) -> None:
         metavar="P",
         type=float,
         help="exit with 1 if a model's calibration p-value, over all its groups, is below P",
+    )
+
+
+def _add_dependence(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("dependent rows").add_mutually_exclusive_group().add_argument
+    add("--horizon", metavar="H", type=int, help="rows are in time order, forecast H rows ahead")
+    add("--serial", metavar="LAGS", nargs="?", type=int, const=True, help="rows are in time order")
+    add(
+        "--cluster",
+        metavar="COLUMN",
+        action="append",
+        default=[],
+        help="rows that share a value depend on each other; give it twice for two ways",
+    )
+
+
+def _add_outcomes(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--outcomes",
+        metavar="VALUES",
+        help="what the outcomes can be: binary, non-negative, real or LOW:HIGH (default: inferred)",
     )
 
 

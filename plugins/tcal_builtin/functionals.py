@@ -62,6 +62,9 @@ class Quantile(_ResidualLoss, PiecewiseLinearFunctional):
     def pieces(self, y: Array, /) -> Pieces:
         return Pieces(anchor=y, knots=[y], values=[-self.level, 1 - self.level], slopes=[0.0, 0.0])
 
+    def value_range(self, z: Array, /) -> tuple[float, float]:
+        return -self.level, 1 - self.level
+
     def _loss(self, residual: Array) -> Array:
         return np.maximum(-self.level * residual, (1 - self.level) * residual, out=residual)
 
@@ -103,6 +106,9 @@ class Huber(_ResidualLoss, PiecewiseLinearFunctional):
             values=[-self.delta, 0.0, self._cap],
             slopes=[0.0, 1.0, 0.0],
         )
+
+    def value_range(self, z: Array, /) -> tuple[float, float]:
+        return -self.delta, self._cap
 
     def _loss(self, residual: Array) -> Array:
         clipped = np.clip(residual, -self.delta, self._cap)
@@ -154,6 +160,9 @@ class LogCosh(_ResidualLoss):
         slope: Array = 4 * decay / (1 + decay) ** 2 / self.scale
         return slope
 
+    def value_range(self, z: Array, /) -> tuple[float, float]:
+        return -1.0, 1.0
+
     def _loss(self, residual: Array) -> Array:
         size: Array = np.abs(residual) / self.scale
         # The sinh keeps the digits of small residuals. Past 20, log cosh is linear to rounding.
@@ -203,6 +212,9 @@ class Exceedance(PiecewiseLinearFunctional):
 
     def __attrs_post_init__(self) -> None:
         as_number("c", self.c)
+
+    def value_range(self, z: Array, /) -> tuple[Array, Array]:
+        return z - 1, z
 
     def pieces(self, y: Array, /) -> Pieces:
         return Pieces(anchor=(y > self.c).astype(float), values=[0.0], slopes=[1.0])

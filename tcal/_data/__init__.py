@@ -13,6 +13,7 @@ from tcal._data._dependence import Clustered, Dependence, Links, Serial, id_colu
 from tcal._data._labels import paired, require_one_order, require_same_labels
 from tcal._data._levels import round_levels
 from tcal._data._numbers import as_floats, as_matrix, as_vector, precision_of
+from tcal._data._outcomes import GLANCE, Outcomes, OutcomesLike, as_outcomes
 from tcal._data._parameters import columns_by_name, entries_by_name
 from tcal._data._partitions import Partitions, resolution_for
 from tcal._data._rows import Rows, check_rows
@@ -27,10 +28,13 @@ from tcal._data._tables import (
 )
 
 __all__ = [
+    "GLANCE",
     "Clustered",
     "Coded",
     "Dependence",
     "Links",
+    "Outcomes",
+    "OutcomesLike",
     "Partitions",
     "Rows",
     "Serial",
@@ -39,6 +43,7 @@ __all__ = [
     "as_column",
     "as_floats",
     "as_matrix",
+    "as_outcomes",
     "as_vector",
     "check_rows",
     "column_names",

@@ -43,6 +43,7 @@ class Partitions:
     """Lazy partitions of outcomes y, predictions z and perhaps weights."""
 
     _parts: Sequence[Any]
+    _largest_weight: float | None = None
 
     @classmethod
     def of(cls, y: Any, z: Any, weights: Any) -> "Partitions":
@@ -64,8 +65,16 @@ class Partitions:
 
     def reduce(self, summarise: Callable[[Rows], S]) -> S:
         """The sum of all partitions' summaries, in one pass. `summarise` gets checked rows."""
+        return self._reduced(summarise).summary
+
+    def survey(self, summarise: Callable[[Rows], S]) -> tuple[S, "Partitions"]:
+        """As `reduce`, with partitions whose later passes see all weights on one scale."""
+        total = self._reduced(summarise)
+        return total.summary, Partitions(self._parts, total.largest)
+
+    def _reduced(self, summarise: Callable[[Rows], S]) -> "_Weighted[S]":
         delayed = import_extra("dask", "dask").delayed
-        task = delayed(partial(_summarise, summarise))
+        task = delayed(partial(_summarise, summarise, self._largest_weight))
         level = [task(number, part) for number, part in enumerate(self._parts)]
         while len(level) > 1:
             level = [
@@ -74,7 +83,7 @@ class Partitions:
         total: _Weighted[S] | None = level[0].compute()
         if total is None:
             raise InputError("y is empty, or all weights are zero. Pass at least one row.")
-        return total.summary
+        return total
 
     def mean(self, sums: Callable[[Rows], Array]) -> Array:
         """The weighted mean of anything whose weighted sums over checked rows `sums` gives."""
@@ -97,7 +106,7 @@ class _Weighted(Generic[S]):
 
 
 def _summarise(
-    summarise: Callable[[Rows], S], number: int, part: Sequence[Any]
+    summarise: Callable[[Rows], S], largest: float | None, number: int, part: Sequence[Any]
 ) -> _Weighted[S] | None:
     y, z, weights = part[0], part[1], part[2] if len(part) > 2 else None
     try:
@@ -105,6 +114,10 @@ def _summarise(
         if not given.any() and len(as_vector("y", y)) == len(as_vector("z", z)):
             return None
         rows = check_rows(y, {"z": z}, weights=weights)
+        if largest is not None and weights is not None:
+            common = (given if rows.kept is None else given[rows.kept]) / largest
+            common = np.maximum(common, np.finfo(float).tiny)
+            return _Weighted(summarise(attrs.evolve(rows, weights=common)), 1.0, 1.0)
         scaled = 1.0 if rows.weights is None else float(rows.weights.max())
         return _Weighted(summarise(rows), float(given.max()), scaled)
     except InputError as error:

@@ -13,7 +13,8 @@ from tcal._data._containers import require_in_memory
 from tcal._data._dependence import Clustered, Dependence, Links, id_columns
 from tcal._data._labels import leaves, paired, require_one_order
 from tcal._data._numbers import as_matrix, first_row, one_column, read, read_only
-from tcal.core import Array, Indices, InputError, Mask
+from tcal._data._outcomes import Outcomes, OutcomesLike, as_outcomes
+from tcal.core import Array, Indices, InputError, Mask, PerRow
 
 
 @attrs.frozen(eq=False)
@@ -35,12 +36,34 @@ class Rows:
     given: int
     precision: float = 0.0
     others: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
+    declared_outcomes: Outcomes | None = attrs.field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
+
+    @property
+    def outcomes(self) -> Outcomes:
+        """The values that y can take, as declared or else as inferred."""
+        return self.declared_outcomes or Outcomes.inferred(self.y)
+
+    def tie_slack(self, z: Array) -> PerRow:
+        """The distance from z within which an outcome equals it, at the coarser precision."""
+        return self.precision and self.precision * np.abs(z)
+
+    def declaring(self, outcomes: OutcomesLike | None) -> "Rows":
+        """These rows, checked against a declaration of the values that y can take."""
+        if outcomes is None:
+            return self
+        declared = as_outcomes(outcomes)
+        if (bad := declared.excludes(self.y)).any():
+            raise InputError(
+                f"outcomes= says that y is {declared}, but row {self.position(bad)} holds "
+                f"{float(self.y[bad][0])!r}."
+            )
+        return attrs.evolve(self, declared_outcomes=declared)
 
     @property
     def total_weight(self) -> float:

@@ -18,6 +18,7 @@ from tcal._engine._ranking import excess_risks
 from tcal._engine._registry import Registry, registry
 from tcal._engine._resolve import as_loss, as_model, as_optimizer, functional_of
 from tcal._engine._sorted import SortedRows
+from tcal._engine._values import mirrored, two_values, value_range
 
 __all__ = [
     "DROWNED",
@@ -46,7 +47,10 @@ __all__ = [
     "identify_right",
     "isotonic",
     "jacobian",
+    "mirrored",
     "predictions",
     "registry",
     "require_increasing",
+    "two_values",
+    "value_range",
 ]

@@ -3,15 +3,16 @@
 from tcal._inference._cells import (
     CELLS,
     Cells,
+    cell_count,
     edges_of_ties,
     even_edges,
     merged_edges,
-    ordered_contrasts,
 )
 from tcal._inference._coefficients import Linearised, coefficients_of, plain_coefficients
+from tcal._inference._contrasts import Contrasts
 from tcal._inference._covariance import RowDependence
 from tcal._inference._dependence import dependence_of
-from tcal._inference._evidence import GLANCE, Evidence
+from tcal._inference._evidence import Evidence
 from tcal._inference._intervals import (
     OUT_OF_SAMPLE,
     Estimates,
@@ -21,39 +22,61 @@ from tcal._inference._intervals import (
     out_of_sample,
     reach,
 )
+from tcal._inference._joint import Dependent, Fitted, assumptions_of
 from tcal._inference._maxima import maxima, maximum_pvalue, variances_of
 from tcal._inference._means import ONE_UNIT, means_of
+from tcal._inference._pooled import Pooled, pool
+from tcal._inference._projection import Projection
 from tcal._inference._residuals import PooledSkew
+from tcal._inference._scan import Scan, scan
 from tcal._inference._skew import Powers, unit_skew_size
 from tcal._inference._slopes import slopes_of_mean, tie_slack, whitened
+from tcal._inference._spread import cell_spread, group_levels, moments_of, row_spread
+from tcal._inference._totals import Totals
+from tcal._inference._working import Moments, Spread
 
 __all__ = [
     "CELLS",
-    "GLANCE",
     "ONE_UNIT",
     "OUT_OF_SAMPLE",
     "Cells",
+    "Contrasts",
+    "Dependent",
     "Estimates",
     "Evidence",
+    "Fitted",
     "Linearised",
+    "Moments",
+    "Pooled",
     "PooledSkew",
     "Powers",
+    "Projection",
     "RowDependence",
+    "Scan",
+    "Spread",
+    "Totals",
+    "assumptions_of",
     "by_side",
+    "cell_count",
+    "cell_spread",
     "coefficients_of",
     "critical_value",
     "dependence_of",
     "edges_of_ties",
     "even_edges",
     "finite_losses",
+    "group_levels",
     "maxima",
     "maximum_pvalue",
     "means_of",
     "merged_edges",
-    "ordered_contrasts",
+    "moments_of",
     "out_of_sample",
     "plain_coefficients",
+    "pool",
     "reach",
+    "row_spread",
+    "scan",
     "slopes_of_mean",
     "tie_slack",
     "unit_skew_size",

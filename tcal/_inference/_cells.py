@@ -1,6 +1,6 @@
-"""Cells of consecutive sorted rows, and the contrasts of their sums that a test looks at."""
+"""Cells of consecutive sorted rows."""
 
-from functools import lru_cache
+from itertools import pairwise
 
 import attrs
 import numpy as np
@@ -10,6 +10,7 @@ from tcal._numerics import Scalar, unsorted
 from tcal.core import Array, Indices, Mask
 
 CELLS = 32
+_LONG_CELL = 1024
 
 
 @attrs.frozen(eq=False)
@@ -33,7 +34,18 @@ class Cells:
 
     def sums(self, values: Array) -> Array:
         """Each cell's sum of values that are in sorted order."""
-        return np.add.reduceat(values, self.edges[:-1], axis=0)
+        if (held := self.edges[1:] > self.edges[:-1]).all():
+            return np.add.reduceat(values, self.edges[:-1], axis=0)
+        sums = np.zeros((len(self), *values.shape[1:]))
+        sums[held] = np.add.reduceat(values, self.edges[:-1][held], axis=0)
+        return sums
+
+    def dots(self, first: Array, second: Array) -> Array:
+        """Each cell's sum of products. Long cells need no temporary."""
+        if len(first) < _LONG_CELL * len(self):
+            return self.sums(first * second)
+        spans = pairwise(self.edges.tolist())
+        return np.array([first[start:stop] @ second[start:stop] for start, stop in spans])
 
     def codes(self) -> Indices:
         """Each sorted row's cell."""
@@ -71,22 +83,15 @@ def _edges(starts: Indices, stops: Indices) -> Indices:
     return np.unique(np.concatenate([[0], starts[large], stops]))
 
 
-def ordered_contrasts(sizes: Indices) -> tuple[Array, Array]:
-    """Windows of all widths, and the shapes: a trend and a bend in the ranks. One row each."""
-    share = sizes / sizes.sum()
-    trend = 2 * np.cumsum(share) - share - 1
-    bend = trend**2 - share @ trend**2
-    shapes = np.array([trend, bend])[: min(len(sizes) - 1, 2)]
-    largest = np.abs(shapes).max(axis=1, keepdims=True, initial=0)
-    return _windows(len(sizes)), shapes / np.where(largest > 0, largest, 1)
+def cell_count(rows: int) -> int:
+    """As many cells as leave each a few rows, up to `CELLS`."""
+    return min(max(rows // 8, 2), CELLS)
 
 
-@lru_cache(maxsize=2 * CELLS)
-def _windows(count: int) -> Array:
-    """The whole range first. Wide windows move in wide steps, as their neighbours differ little."""
-    spans = {(0, count): None}
-    for width in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48):
-        for start in range(0, count - width + 1, max(width // 3, 1)):
-            spans[start, start + width] = spans[count - width, count] = None
-    starts, stops = np.array(list(spans)).T[:, :, None]
-    return np.asarray((starts <= np.arange(count)) & (np.arange(count) < stops), dtype=float)
+def normal_scores(rows: Array) -> Array:
+    """The normal score of each cell's middle rank, with mean zero over the rows."""
+    from scipy.special import ndtri
+
+    share = rows / rows.sum()
+    scores = ndtri(np.cumsum(share) - share / 2)
+    return np.asarray(scores - share @ scores)

@@ -15,34 +15,55 @@ _FEW_EXCEEDANCES = 10.0
 
 def maxima(loadings: Array, covariance: Array, rng: Seed, *, two_sided: bool = True) -> Array:
     """Draws of max |loadings·G|, or of max loadings·G, for G normal with this covariance."""
-    # Single precision is twice as fast, and its rounding is far below the draws' own error.
-    mixing, noise = _mixing(loadings, covariance).astype(np.float32), _noise(len(covariance), rng)
-    largest = np.empty(DRAWS)
-    for part in chunks(DRAWS, _DRAWS_AT_ONCE):
-        draws = mixing @ noise[part].T
-        largest[part] = (np.abs(draws, out=draws) if two_sided else draws).max(axis=0)
-    return largest
+    return _draws(loadings, 0, covariance, rng, two_sided)[1]
 
 
 def maximum_pvalue(
-    statistic: float, loadings: Array, covariance: Array, rng: Seed, *, two_sided: bool = True
+    statistic: float,
+    loadings: Array,
+    covariance: Array,
+    rng: Seed,
+    *,
+    two_sided: bool = True,
+    joint: Array | None = None,
 ) -> float:
-    """The chance that `maxima` reach the statistic. Far out it is Bonferroni's upper bound."""
-    from scipy.special import ndtr
+    """The chance that `maxima` reach the statistic. Far out it is Bonferroni's upper bound.
+
+    The rows of `joint` load independent standard normals, whose length may reach it too. That
+    chance is exact, so only the rest has the error of the draws.
+    """
+    from scipy.special import chdtrc, ndtr
 
     if rng is not None:
         rng = as_generator(rng)
     if statistic <= 0:
         return 1.0
+    joint = loadings[:0] if joint is None else joint
+    exact = float(chdtrc(len(joint), min(statistic, 1e100) ** 2)) if len(joint) else 0.0
     sizes = np.sqrt(variances_of(loadings, covariance))
-    tails = (1 + two_sided) * ndtr(-statistic / sizes[sizes > 0])
-    exceedances = _FEW_EXCEEDANCES
-    if tails.sum() > exceedances / DRAWS:
-        largest = maxima(loadings, covariance, rng, two_sided=two_sided)
-        count = np.count_nonzero(largest >= statistic)
-        # Two standard errors more keep the luck of the draws from raising the test's size.
-        exceedances = max(float(count + 2 * np.sqrt(count * (1 - count / DRAWS))), exceedances)
-    return float(np.clip(exceedances / DRAWS, tails.max(initial=0), min(tails.sum(), 1)))
+    tails = (1 + two_sided) * ndtr(-statistic / sizes[sizes > 1e-100])
+    rest = float(tails.sum())
+    if rest > _FEW_EXCEEDANCES / DRAWS:
+        lengths, largest = _draws(
+            np.vstack([joint, loadings]), len(joint), covariance, rng, two_sided
+        )
+        count = float(np.count_nonzero((largest >= statistic) & (lengths < statistic)))
+        rest = min(max(count, _FEW_EXCEEDANCES) / DRAWS, rest)
+    return float(np.clip(exact + rest, tails.max(initial=0), 1))
+
+
+def _draws(
+    loadings: Array, joint: int, covariance: Array, rng: Seed, two_sided: bool
+) -> tuple[Array, Array]:
+    """The length of the first `joint` rows, and the largest of the others."""
+    # Single precision is twice as fast, and its rounding is far below the draws' own error.
+    mixing, noise = _mixing(loadings, covariance).astype(np.float32), _noise(len(covariance), rng)
+    lengths, largest = np.empty((2, DRAWS))
+    for part in chunks(DRAWS, _DRAWS_AT_ONCE):
+        draws = mixing @ noise[part].T
+        lengths[part] = np.square(draws[:joint]).sum(axis=0)
+        largest[part] = (np.abs(draws, out=draws) if two_sided else draws)[joint:].max(axis=0)
+    return np.sqrt(lengths), largest
 
 
 def variances_of(loadings: Array, covariance: Array) -> Array:

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from tcal._results._text import as_html, printable
+from tcal._results._wording import p_text
 from tcal.core import import_extra
 
 _MOST_ROWS = 60
@@ -30,7 +31,7 @@ class Table:
     def text(self, most_rows: int | None = _MOST_ROWS) -> str:
         columns = []
         for name, values in self.columns.items():
-            cells = [printable(cell) for cell in (name, *map(format_cell, values[:most_rows]))]
+            cells = [printable(cell) for cell in (name, *self._cells(name, most_rows))]
             pad = str.ljust if len(values) and isinstance(values[0], str) else str.rjust
             width = max(map(len, cells))
             columns.append([pad(cell, width) for cell in cells])
@@ -40,10 +41,9 @@ class Table:
 
     def html(self, most_rows: int | None = _MOST_ROWS) -> str:
         head = "".join(f"<th>{as_html(name)}</th>" for name in self.columns)
-        rows = zip(*(values[:most_rows] for values in self.columns.values()), strict=True)
+        rows = zip(*(self._cells(name, most_rows) for name in self.columns), strict=True)
         body = "".join(
-            "<tr>" + "".join(f"<td>{as_html(format_cell(cell))}</td>" for cell in row) + "</tr>"
-            for row in rows
+            "<tr>" + "".join(f"<td>{as_html(cell)}</td>" for cell in row) + "</tr>" for row in rows
         )
         caption = f"<caption>{as_html(self.title)}</caption>" if self.title else ""
         notes = "".join(f"<p>{as_html(note)}</p>" for note in self._notes(most_rows))
@@ -55,6 +55,13 @@ class Table:
 
     def _repr_html_(self) -> str:
         return self.html()
+
+    def _cells(self, name: str, most_rows: int | None) -> list[str]:
+        of_pvalues = name.startswith("pvalue")
+        return [
+            p_text(value) if of_pvalues and isinstance(value, float) else format_cell(value)
+            for value in self.columns[name][:most_rows]
+        ]
 
     def _notes(self, most_rows: int | None) -> list[str]:
         hidden = 0 if most_rows is None else len(self) - most_rows

@@ -24,8 +24,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def p_text(pvalue: float) -> str:
+    """Two digits. Far out, the approximations behind a p-value do not support any."""
+    return "< 0.0001" if pvalue < 1e-4 else f"{pvalue:.2g}"
+
+
 def p_is(pvalue: float) -> str:
-    return "p < 0.0001" if pvalue < 1e-4 else f"p = {pvalue:.2g}"
+    return f"p {'' if pvalue < 1e-4 else '= '}{p_text(pvalue)}"
 
 
 def rounded(value: float, resolution: float = 0.0) -> str:

@@ -1,21 +1,17 @@
 """Is one forecast calibrated: tests, reliability, recalibration and the decomposition."""
 
 from tcal.calibration._by_feature import CalibrationByFeature, calibration_by
+from tcal.calibration._calibration_test import calibration_test, calibration_test_of
 from tcal.calibration._decompose import Decomposition, decompose, decompose_of
 from tcal.calibration._decomposition_intervals import (
     DecompositionIntervals,
     decomposition_intervals,
 )
-from tcal.calibration._estimation import slopes_of_v
+from tcal.calibration._failures import Direction, Failure
 from tcal.calibration._murphy_decomposition import MurphyDecomposition, murphy_decomposition
 from tcal.calibration._recalibrate import Recalibration, recalibrate
 from tcal.calibration._reliability import Band, Reliability, reliability, reliability_of
-from tcal.calibration._verdict import (
-    CalibrationTest,
-    Direction,
-    calibration_test,
-    calibration_test_of,
-)
+from tcal.calibration._verdict import CalibrationTest, without_evidence
 from tcal.calibration._witness import Witness
 
 __all__ = [
@@ -25,6 +21,7 @@ __all__ = [
     "Decomposition",
     "DecompositionIntervals",
     "Direction",
+    "Failure",
     "MurphyDecomposition",
     "Recalibration",
     "Reliability",
@@ -39,5 +36,5 @@ __all__ = [
     "recalibrate",
     "reliability",
     "reliability_of",
-    "slopes_of_v",
+    "without_evidence",
 ]

@@ -6,24 +6,31 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, check_rows, column_names
+from tcal._data import Dependence, OutcomesLike, Rows, check_rows, column_names
 from tcal._engine import LossLike, check_functional, functional_of
 from tcal._inference import (
-    CELLS,
     ONE_UNIT,
+    OUT_OF_SAMPLE,
     Cells,
+    Contrasts,
+    Dependent,
     Evidence,
+    Spread,
+    Totals,
+    assumptions_of,
+    cell_count,
     even_edges,
+    group_levels,
     means_of,
     merged_edges,
-    ordered_contrasts,
-    out_of_sample,
+    row_spread,
+    scan,
 )
 from tcal._numerics import ratio
-from tcal._results import Table, Tabular, percent
+from tcal._results import NOTABLE, Table, Tabular, p_is, percent
+from tcal.calibration._failures import Direction
 from tcal.calibration._features import Groups
-from tcal.calibration._scan import balanced, scan
-from tcal.calibration._verdict import ORDERED_FLOOR
+from tcal.calibration._verdict import blind_directions, without_evidence
 from tcal.core import (
     Array,
     IdentificationFunction,
@@ -39,7 +46,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_TESTED = 64
-_CATEGORY_FLOOR = 0.005
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -65,6 +71,7 @@ class CalibrationByFeature(Tabular):
     upper: Array
     statistic: float
     pvalue: float
+    blind_to: tuple[Direction, ...]
     confidence: float
     assumptions: str
 
@@ -77,20 +84,20 @@ class CalibrationByFeature(Tabular):
             "lower": self.lower,
             "upper": self.upper,
         }
-        title = (
-            f"Calibration for {name_of(self.functional)} by {self.feature}: p = {self.pvalue:.3g}"
-        )
+        title = f"Calibration for {name_of(self.functional)} by {self.feature}: {p_is(self.pvalue)}"
         notes = [
             f"Positive means too high. Approximate {percent(self.confidence)} pointwise limits.",
             f"Assumes that {self.assumptions}.",
         ]
+        if self.blind_to and self.pvalue > NOTABLE:
+            notes.append(without_evidence(self.blind_to))
         if np.isinf(self.standard_errors).any():
             notes.append(f"A group has no limits where {ONE_UNIT}.")
         return Table(columns, title, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each group's mean of V with its limits; of many categories, the largest."""
-        title = f"Calibration by {self.feature}: p = {self.pvalue:.2g}"
+        title = f"Calibration by {self.feature}: {p_is(self.pvalue)}"
         estimates = (self.mean, self.lower, self.upper)
         return draw_by_feature(
             ax, self._names, self.positions, self.counts, estimates, self.feature, title
@@ -110,6 +117,7 @@ def calibration_by(
     bins: int = 10,
     weights: ArrayLike | None = None,
     dependence: Dependence | None = None,
+    outcomes: OutcomesLike | None = None,
     confidence: float = 0.95,
     rng: Seed = None,
 ) -> CalibrationByFeature:
@@ -124,7 +132,7 @@ def calibration_by(
     functional = functional_of(functional)
     rows = check_rows(
         y, {"z": z}, untouched={"feature": feature}, weights=weights, dependence=dependence
-    )
+    ).declaring(outcomes)
     check_functional(functional, rows, "z")
     result = calibration_by_of(
         functional,
@@ -152,12 +160,14 @@ def calibration_by_of(
     confidence = as_number("confidence", confidence, 0, 1)
     groups = Groups.of(feature, rows.kept, as_count("bins", bins))
     order = groups.cells.order
-    evidence = Evidence.of(functional, rows.y, z, rows.weights).in_order(order)
-    if groups.values is None:
-        tested, floor = _categories(groups.cells), _CATEGORY_FLOOR
-    else:
-        tested, floor = _stretches(order, groups.values), ORDERED_FLOOR
-    found = scan(evidence, *tested, rows, least_floor=floor, rng=rng)
+    evidence = Evidence.of(
+        functional, rows.y, z, rows.weights, slack=rows.tie_slack(z), outcomes=rows.outcomes
+    ).in_order(order)
+    cells, contrasts = _tested(groups)
+    totals = Totals.of(evidence, cells)
+    spread = _spread(evidence, z.take(order), cells, totals)
+    dependent = Dependent.of(rows, evidence, cells)
+    found = scan(totals, spread, contrasts, dependent=dependent, rng=rng)
     return CalibrationByFeature(
         functional,
         (column_names(feature) or ("feature",))[0],
@@ -167,34 +177,36 @@ def calibration_by_of(
         *_group_means(evidence, groups.cells, rows, confidence),
         found.statistic,
         found.pvalue,
+        blind_directions(found.blind),
         confidence,
-        out_of_sample(rows),
+        assumptions_of(rows, dependent, evidence.assumption, OUT_OF_SAMPLE),
     )
 
 
-def _stretches(order: Indices, values: Array) -> tuple[Cells, Array, Array]:
-    """Windows and shapes along the sorted values, and the missing ones by themselves."""
-    edges = even_edges(values, CELLS)
-    windows, shapes = ordered_contrasts(np.diff(edges))
-    if len(values) < len(order):
-        edges = np.append(edges, len(order))
-        windows, shapes = (np.pad(each, ((0, 0), (0, 1))) for each in (windows, shapes))
-        windows = np.vstack([np.ones(len(edges) - 1), windows, np.eye(len(edges) - 1)[-1]])
-    return Cells(order, edges), windows, shapes
+def _spread(evidence: Evidence, z: Array, cells: Cells, totals: Totals) -> Spread:
+    # Calibration along a feature leaves z free to be wrong, and with it a variance that z implies.
+    each = row_spread(evidence, z, cells, totals, trust_z=False).summed(cells)
+    return each.scaled(group_levels(each, totals)[0])
 
 
-def _categories(cells: Cells) -> tuple[Cells, Array, Array]:
-    """All rows, and each category. Of very many, the small ones join their neighbours."""
-    if len(cells) > 2 * _MOST_TESTED:
-        cells = Cells(cells.order, merged_edges(cells.edges, _MOST_TESTED))
-    return cells, np.vstack([np.ones(len(cells)), np.eye(len(cells))]), np.empty((0, len(cells)))
+def _tested(groups: Groups) -> tuple[Cells, Contrasts]:
+    """Stretches of a feature with an order, and its missing values. Otherwise its categories."""
+    order, edges = groups.cells.order, groups.cells.edges
+    if (values := groups.values) is not None:
+        cells = Cells(order, np.union1d(even_edges(values, cell_count(len(values))), len(order)))
+        return cells, Contrasts.along(
+            cells.sizes.astype(float), apart=int(len(values) < len(order))
+        )
+    if len(groups.cells) > 2 * _MOST_TESTED:  # the small ones join their neighbours
+        edges = merged_edges(edges, _MOST_TESTED)
+    return Cells(order, edges), Contrasts.among(len(edges) - 1)
 
 
 def _group_means(
     evidence: Evidence, cells: Cells, rows: Rows, confidence: float
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Each group's share of the weight, mean, standard error and limits."""
-    weights, scores = evidence.weights, balanced(evidence, cells)
+    weights, scores = evidence.weights, evidence.balanced(cells)
     totals = cells.sizes.astype(float) if weights is None else cells.sums(weights)
     known_skew = np.zeros(len(cells))
     if evidence.pair is not None and evidence.null_variance is not None:

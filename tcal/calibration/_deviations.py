@@ -18,7 +18,6 @@ from tcal._inference import Cells, Evidence, dependence_of, even_edges, slopes_o
 from tcal._numerics import as_generator, chunks, ratio
 from tcal._results import run_tasks
 from tcal.calibration._noise import DependentNoise, IndependentNoise, Neighbourhoods, local_noise
-from tcal.calibration._scan import balanced
 from tcal.core import Array, IdentificationFunction, Indices, Seed
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ def deviations(
     if evidence.pair is not None and calibrated:
         assumed = Evidence.of(functional, rows.y, curve, rows.weights)
     near = Neighbourhoods.of(cells, len(wide), rows.weights)
-    scores = balanced(evidence, wide) * (evidence.unit / assumed.unit)
+    scores = evidence.balanced(wide) * (evidence.unit / assumed.unit)
     own = local_noise(near, scores, assumed, known=calibrated)
     slopes = _mean_slopes(functional, attrs.evolve(rows, z=estimate), wide, evidence.step)
     pulls = near.pooled(slopes * near.weights, 1) / assumed.unit

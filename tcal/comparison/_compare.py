@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from tcal._data import Clustered, Dependence, check_rows
+from tcal._data import Clustered, Dependence, OutcomesLike, check_rows
 from tcal._engine import Loss, LossLike, as_loss, check_loss
 from tcal._numerics import as_generator
 from tcal._results import run_tasks
@@ -16,6 +16,7 @@ from tcal.comparison._align import Aligned, align, title_of
 from tcal.comparison._columns import Column, Columns, Source
 from tcal.comparison._keys import combine, loss_at, split
 from tcal.comparison._leaderboard import RESERVED, Comparison
+from tcal.comparison._pools import with_pools
 from tcal.comparison._standings import Group, judge
 from tcal.core import Indices, Seed
 
@@ -35,6 +36,7 @@ def compare(
     level: Column = None,
     weights: Column = None,
     dependence: Dependence | None = None,
+    outcomes: OutcomesLike | None = None,
     drop_missing: bool = False,
     tests: bool = True,
     rng: Seed = None,
@@ -69,7 +71,7 @@ def compare(
         losses = [as_loss(loss)]  # type: ignore[arg-type]
     else:
         losses = [loss_at(loss, each) for each in aligned.level.labels if each is not None]
-    groups = tuple(_groups(aligned, losses, dependence))
+    groups = list(_groups(aligned, losses, dependence, outcomes))
     generator = as_generator(rng)
     seed = int(generator.integers(2**63)) if isinstance(rng, np.random.Generator) else rng
     task = partial(judge, tests=tests, seed=seed)
@@ -79,11 +81,22 @@ def compare(
         crossed_rows=aligned.crossed_rows,
         tested=tests,
         has_levels=aligned.level is not None,
-        parts=tuple(zip(groups, run_tasks(task, groups, executor, "Comparing"), strict=True)),
+        parts=tuple(
+            zip(
+                groups,
+                run_tasks(task, with_pools(groups) if tests else groups, executor, "Comparing"),
+                strict=True,
+            )
+        ),
     )
 
 
-def _groups(aligned: Aligned, losses: list[Loss], dependence: Dependence | None) -> Iterator[Group]:
+def _groups(
+    aligned: Aligned,
+    losses: list[Loss],
+    dependence: Dependence | None,
+    outcomes: OutcomesLike | None,
+) -> Iterator[Group]:
     level, taken = aligned.level, RESERVED - ({"level"} if aligned.level is None else set())
     keys = {f"{key.name}_group" if key.name in taken else key.name: key for key in aligned.by}
     keys |= {} if level is None else {level.name: level}
@@ -92,7 +105,7 @@ def _groups(aligned: Aligned, losses: list[Loss], dependence: Dependence | None)
         row = aligned.first[units[0]]
         labels = {name: key.label(row) for name, key in keys.items()}
         loss = losses[0 if level is None else level.codes[row]]
-        yield _group(aligned, positions, labels, loss, dependence)
+        yield _group(aligned, positions, labels, loss, dependence, outcomes)
 
 
 def _group(
@@ -101,6 +114,7 @@ def _group(
     labels: dict[str, object],
     loss: Loss,
     dependence: Dependence | None,
+    outcomes: OutcomesLike | None,
 ) -> Group:
     taking_part = positions[:, 0] >= 0
     names, positions = [*compress(aligned.predictions, taking_part)], positions[taking_part]
@@ -119,6 +133,8 @@ def _group(
         # Numbered by the user's rows, so that a message names the right one.
         numbered = attrs.evolve(rows, columns={title_of(name): columns[name]}, kept=own)
         check_loss(loss, numbered, title_of(name))
-    return Group(
-        labels, loss, attrs.evolve(rows, columns=columns, precision=aligned.precision), testable
+    declared = attrs.evolve(rows, kept=positions[0]).declaring(outcomes).declared_outcomes
+    rows = attrs.evolve(
+        rows, columns=columns, precision=aligned.precision, declared_outcomes=declared
     )
+    return Group(labels, loss, rows, testable, 1.0 if weights is None else float(weights.max()))

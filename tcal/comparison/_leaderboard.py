@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from tcal._results import Table, Tabular, counted
+from tcal.calibration import Direction
 from tcal.comparison._coverage import Omissions
 from tcal.comparison._keys import LEVEL, describe, show
 from tcal.comparison._notes import (
@@ -164,7 +165,13 @@ class Comparison(Tabular):
     @property
     def assumptions(self) -> str:
         stated = [group.rows.dependence.description for group, _ in self._parts if group.testable]
-        return shared_assumptions(stated)
+        assumed = {each.assumed: None for _, standings in self._parts for each in standings}
+        return shared_assumptions(stated, [*filter(None, assumed)])
+
+    @property
+    def blind_to(self) -> tuple[tuple[Direction, ...], ...]:
+        """Of `calibration_test`: the directions in which the rows could not have shown an error."""
+        return tuple(each.blind_to for _, standings in self._parts for each in standings)
 
     def where(self, labels: Mapping[str, Any] | None = None, /, **more: Any) -> "Comparison":
         """The groups with these labels, as in `.where(level=0.9)`. Counts remain the totals."""

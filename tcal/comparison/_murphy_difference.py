@@ -20,7 +20,7 @@ from tcal._inference import (
     variances_of,
 )
 from tcal._numerics import ratio
-from tcal._results import percent
+from tcal._results import p_is, percent
 from tcal.comparison._threshold_sums import DifferenceSums
 from tcal.core import Array, FunctionalLike, IdentificationFunction, Seed, as_functional, as_number
 from tcal.plotting import draw_difference
@@ -102,7 +102,7 @@ class DominanceTest:
         if self.threshold is not None:
             lead = f"The second's clearest lead is at η = {self.threshold:.5g}."
         return (
-            f"Test that the first forecast dominates: p = {self.pvalue:.3g} "
+            f"Test that the first forecast dominates: {p_is(self.pvalue)} "
             f"(statistic {self.statistic:.3g})\n"
             f"  Compared at {len(self.curve.thresholds)} thresholds. {lead}\n"
             f"  Assumes that {self.assumptions}."

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 from unicodedata import normalize
 
+from tcal._inference import OUT_OF_SAMPLE
 from tcal._results import counted, listed, p_is, rounded
 from tcal.comparison._coverage import Omissions
 from tcal.comparison._keys import describe
@@ -28,6 +29,8 @@ class Compared(Protocol):
     @property
     def crossings(self) -> Mapping[str, int] | None: ...
     @property
+    def blind_to(self) -> Sequence[Sequence[str]]: ...
+    @property
     def tested(self) -> bool: ...
     @property
     def exact(self) -> bool: ...
@@ -43,11 +46,11 @@ def groups_in(result: Compared) -> str:
     return "levels" if only_levels else "groups"
 
 
-def shared_assumptions(stated: Sequence[str]) -> str:
+def shared_assumptions(stated: Sequence[str], outcomes: Sequence[str]) -> str:
     """Groups differ in their numbers of lags or clusters, so the first stands for all."""
     first = stated[0] if stated else "the clusters are independent"
     others = " (in the first group, and likewise in the others)" * (len(set(stated)) > 1)
-    return f"{first}{others}, and the predictions were made without these outcomes"
+    return ", ".join([f"{first}{others}", *outcomes[:1], f"and {OUT_OF_SAMPLE}"])
 
 
 def about_the_left_out(result: Compared) -> list[str]:
@@ -114,6 +117,12 @@ def about_the_columns(result: Compared) -> list[str]:
         notes.append(f"Calibration in all {tested:,} {groups_in(result)} at once: {each}.")
     if result.untested:
         notes.append(f"No p-values in {counted(result.untested, 'group')} with one cluster only.")
+    for direction in ("too high", "too low"):
+        if blind := sum(direction in each for each in result.blind_to):
+            notes.append(
+                f"{blind:,} of the p-values rest on too few rows or events to show predictions "
+                f"that are {direction}, so a large one does not clear them."
+            )
     return notes
 
 
@@ -124,8 +133,10 @@ def about_serial_correlation(correlations: Mapping[str, float]) -> list[str]:
     effect = "small" if max(correlations.values()) > 0 else "large"
     return [
         f"The errors V show serial correlation between neighbouring rows ({who}), but no "
-        f"dependence was declared. If the rows are in time order, the p-values are too {effect}: "
-        "use dependence=Serial() or --serial, or Clustered(ids) or --cluster for related rows."
+        "dependence was declared. If the rows are forecasts one step ahead in time order, errors "
+        "that cluster are themselves a failure of the forecast: keep these p-values. For forecasts "
+        f"h steps ahead they are too {effect}: use dependence=Serial(horizon=h) or --horizon h. "
+        "For other related rows, use Serial() or --serial, or Clustered(ids) or --cluster."
     ]
 
 

@@ -7,10 +7,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, check_rows
+from tcal._data import GLANCE, Dependence, Rows, check_rows
 from tcal._engine import BoundLoss, LossLike, as_loss, check_loss
 from tcal._inference import (
-    GLANCE,
     ONE_UNIT,
     OUT_OF_SAMPLE,
     Evidence,
@@ -18,7 +17,7 @@ from tcal._inference import (
     means_of,
 )
 from tcal._numerics import ratio, typical
-from tcal._results import percent
+from tcal._results import p_is, percent
 from tcal.core import EPSILON, Array, InputError, as_number
 
 Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
@@ -50,7 +49,7 @@ class ScoreTest:
         if self.why_no_errors:
             return f"No score test: {self.why_no_errors}.\n  first − second = {self.difference:.5g}"
         return (
-            f"Score test: p = {self.pvalue:.3g} against expected losses that "
+            f"Score test: {p_is(self.pvalue)} against expected losses that "
             f"{_CLAIMS[self.alternative]} (statistic {self.statistic:.3g})\n"
             f"  first − second = {self.difference:.5g}, "
             f"{percent(self.confidence)} interval [{low:.5g}, {high:.5g}]\n"

@@ -9,7 +9,8 @@ import attrs
 import numpy as np
 
 from tcal._data import Rows
-from tcal._engine import Loss, bind_loss, excess_risks, identify, identify_right
+from tcal._engine import Loss, bind, bind_loss, excess_risks
+from tcal._inference import Pooled
 from tcal.calibration import Direction, calibration_test_of, decompose_of
 from tcal.comparison._keys import describe
 from tcal.comparison._score_test import score_test_of
@@ -28,6 +29,10 @@ class Group:
     loss: Loss
     rows: Rows
     testable: bool = True
+    largest_weight: float = 1.0
+    """As the user gave it, since `rows` has its own scale."""
+    pooled: Mapping[str, Pooled] = attrs.field(factory=dict)
+    """For each model, what its test borrows from the other groups."""
 
 
 @attrs.frozen
@@ -44,6 +49,9 @@ class Standing:
     pvalue: float = np.nan
     direction: Direction | None = None
     range: tuple[float, float] | None = None
+    blind_to: tuple[Direction, ...] = ()
+    assumed: str = ""
+    """What the test took the outcomes to be."""
     pvalue_vs_best: float = np.nan
     dominated_by: tuple[str, ...] = ()
     autocorrelation: float = np.nan
@@ -64,7 +72,7 @@ def serial_correlation(
     functional: IdentificationFunction, rows: Rows, z: Array
 ) -> tuple[float, float]:
     """The correlation of w·V between neighbouring rows, and the p-value of there being none."""
-    left, right = identify(functional, z, rows.y), identify_right(functional, z, rows.y)
+    left, right = bind(functional, rows.y).limits(z, rows.tie_slack(z))
     # A tie at a jump of V is no error in either direction.
     values = np.where((left < 0) & (right > 0), 0, left)
     if not 0 < (size := max(values.max(), -values.min())) < np.inf or values.min() == values.max():
@@ -102,7 +110,9 @@ def _tested(group: Group, standings: list[Standing], seed: int | None) -> list[S
     tested = []
     for each, gap in zip(standings, _against_best(group, standings), strict=True):
         z = rows[each.model]
-        test = calibration_test_of(functional, rows, z, rng=seed)
+        test = calibration_test_of(
+            functional, rows, z, pooled=group.pooled.get(each.model), rng=seed
+        )
         serial = (np.nan, np.nan)
         if not rows.dependence.declared:
             serial = serial_correlation(functional, rows, z)
@@ -112,6 +122,8 @@ def _tested(group: Group, standings: list[Standing], seed: int | None) -> list[S
                 pvalue=test.pvalue,
                 direction=test.direction,
                 range=test.range,
+                blind_to=test.blind_to,
+                assumed=test.outcomes,
                 pvalue_vs_best=gap,
                 autocorrelation=serial[0],
                 autocorrelation_pvalue=serial[1],

@@ -4,7 +4,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 from tcal.core._measure import Measure
 from tcal.core._pieces import Pieces
-from tcal.core._types import REAL_LINE, Array, InputError, Interval
+from tcal.core._types import REAL_LINE, Array, InputError, Interval, PerRow
 
 
 class IdentificationFunction(Protocol):
@@ -33,6 +33,12 @@ class HasRightLimit(Protocol):
 class HasRoot(Protocol):
     def root(self, y: Array, /) -> Array:
         """The z at which V(z, y) changes sign: each outcome's own best prediction."""
+
+
+@runtime_checkable
+class HasValueRange(Protocol):
+    def value_range(self, z: Array, /) -> tuple[PerRow, PerRow]:
+        """The least and the greatest value of V(z, y) over all outcomes y. They may be infinite."""
 
 
 @runtime_checkable

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._numerics import chunks
-from tcal._results import run_tasks
+from tcal._results import p_is, run_tasks
 from tcal.core import Array, InputError, Seed, as_count, as_number
 from tcal.distributional._forecasts import (
     DistributionLike,
@@ -70,7 +70,7 @@ class KernelTest:
             if self.rows > LARGEST_BLOCK:
                 method += f" (all pairs are used only up to {LARGEST_BLOCK:,} rows)"
         return (
-            f"Kernel calibration test: SKCE = {self.statistic:.4g}, p = {self.pvalue:.3g}\n"
+            f"Kernel calibration test: SKCE = {self.statistic:.4g}, {p_is(self.pvalue)}\n"
             f"{self.rows:,} rows, taken as independent and unweighted; {method}\n"
             f"Length scales: {self.prediction_scale:.4g} between forecasts, "
             f"{self.outcome_scale:.4g} between outcomes"

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from tcal._data import Dependence, Rows, as_floats
 from tcal._inference import dependence_of
 from tcal._numerics import chunks, sort_with_order
+from tcal._results import p_is
 from tcal.core import EPSILON, Array, Seed, as_count, as_number
 from tcal.distributional._forecasts import (
     DistributionLike,
@@ -92,7 +93,7 @@ class QuantileCalibration:
 
     def __repr__(self) -> str:
         return (
-            f"Quantile calibration of {len(self.levels):,} rows: p ≈ {self.pvalue:.3g}\n"
+            f"Quantile calibration of {len(self.levels):,} rows: {p_is(self.pvalue)}\n"
             f"Coverage is furthest from its level at {self.worst_level:.3g}, by "
             f"{self.statistic:.3g}; the {100 * self.confidence:g}% band allows "
             f"{self.half_width:.3g}.\nAssumes that {self.assumptions}."

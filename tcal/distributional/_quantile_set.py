@@ -24,7 +24,7 @@ from tcal._data import (
 )
 from tcal._engine import as_loss
 from tcal._numerics import as_generator
-from tcal._results import Table, Tabular
+from tcal._results import Table, Tabular, p_is
 from tcal.calibration import CalibrationTest, Decomposition, calibration_test_of, decompose_of
 from tcal.core import Array, Indices, InputError, Seed
 from tcal.distributional._forecasts import Quantiles, levels_in_names
@@ -119,7 +119,7 @@ class QuantileSet(Tabular):
             f"Weighted interval score {total.score:.5g} = miscalibration "
             f"{total.miscalibration:.5g} − discrimination {total.discrimination:.5g} "
             f"+ uncertainty {total.uncertainty:.5g}",
-            f"All levels calibrated: p = {self.pvalue:.3g}, assuming that {self.assumptions}.",
+            f"All levels calibrated: {p_is(self.pvalue)}, assuming that {self.assumptions}.",
         ]
         if len(self.crossed_rows):
             notes.append(

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Dependence
 from tcal._engine import Loss, bind, bind_loss, jacobian
-from tcal._results import Table, Tabular
+from tcal._results import Table, Tabular, p_is
 from tcal.core import Array, FunctionalLike, Indices, ModelLike
 from tcal.losses import Uniform
 from tcal.pareto._assembly import Windows
@@ -96,7 +96,7 @@ class ParetoTest(Tabular):
             "parameter": self.names,
             "tested": self.params,
         }
-        title = f"Pareto test: p = {self.pvalue:.3g} (T = {self.statistic:.3g})"
+        title = f"Pareto test: {p_is(self.pvalue)} (T = {self.statistic:.3g})"
         note = "The data do not show this parameter to be dominated."
         if self.pvalue <= 0.05:
             note = f"Dominated, at the 5% level, under the losses of {len(self.windows)} windows."

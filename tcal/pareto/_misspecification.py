@@ -15,7 +15,7 @@ from tcal._data import Dependence
 from tcal._engine import bind, functional_value
 from tcal._inference import dependence_of, even_edges
 from tcal._numerics import as_generator, sort_with_order
-from tcal._results import Table, Tabular
+from tcal._results import Table, Tabular, p_is
 from tcal.core import (
     Array,
     FunctionalLike,
@@ -115,9 +115,7 @@ class Misspecification(Tabular):
             f"Pareto-optimal predictions spread over {self.spread:.3g}; noise alone gives "
             f"{self.noise_spread:.3g}, and rarely more than {self.noise_limit:.3g}"
         )
-        return Table(
-            columns, title, [f"One parameter best under all losses: p = {self.pvalue:.3g}"]
-        )
+        return Table(columns, title, [f"One parameter best under all losses: {p_is(self.pvalue)}"])
 
     def plot(self, ax: "Axes | None" = None, *, along: str | None = None) -> "Axes":
         """Draw the errors along the predictions, or along the named column of X."""

@@ -6,8 +6,7 @@ import attrs
 import numpy as np
 
 from tcal._engine import SortedRows, bind
-from tcal._inference import dependence_of
-from tcal.calibration import slopes_of_v
+from tcal._inference import dependence_of, slopes_of_mean
 from tcal.core import Array, Indices
 from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across
 from tcal.pareto._study import Study
@@ -67,7 +66,7 @@ class Residuals:
     @cached_property
     def curvatures(self) -> Array:
         """For each cell, how its sum of scores changes with the parameters: Σ w·V′·∇m∇mᵀ."""
-        pull = slopes_of_v(self.study.functional, self.rows) / self.unit
+        pull = slopes_of_mean(bind(self.study.functional, self.rows.y), self.rows.z) / self.unit
         # A trace of equal pull keeps the curvature regular where V′ is seen on few rows.
         pull = self.weights * (pull + 1e-6 * (self.rows.mean(pull) or 1 / self.study.spread))
         return np.array([(self.slopes[c].T * pull[c]) @ self.slopes[c] for c in self.cells])

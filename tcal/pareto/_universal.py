@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from tcal._data import Dependence
 from tcal._engine import closed_under_shifts
 from tcal._numerics import as_generator
+from tcal._results import p_is
 from tcal.core import Array, FunctionalLike, ModelLike, Seed
 from tcal.pareto._residuals import Residuals
 from tcal.pareto._study import check_study
@@ -54,7 +55,7 @@ class UniversalOptimumTest:
 
         known = "holds" if self.assumption_1 else "is not known to hold"
         lines = [
-            f"Is one parameter best under every consistent loss? p = {self.pvalue:.3g}",
+            f"Is one parameter best under every consistent loss? {p_is(self.pvalue)}",
             fill(self.conclusion, 88),
             f"Assumption 1 (the model is closed under small shifts) {known}.",
             f"Assumes {self.assumptions}.",

@@ -20,7 +20,7 @@ def draw_cumulative(
     shares: Array,
     predictions: Array,
     curves: tuple[Array, Array],
-    marked: tuple[float, float, str] | None,
+    marked: Sequence[tuple[float, float, str]],
     title: str,
 ) -> "Axes":
     """Running sums against the share of rows passed, with the predictions as tick labels."""
@@ -33,8 +33,12 @@ def draw_cumulative(
     if np.abs(curves[1] - curves[0]).max() > 0.01 * np.abs(curves).max():
         line.set_label("V(z, y): only a rise counts")
         ax.plot(shares, curves[1], "--", color=colour, label="V(z+, y): only a fall counts")
-    if marked is not None:
-        ax.axvspan(*marked[:2], color=COLOURS[1], alpha=0.15, linewidth=0, label=marked[2])
+    named = set()
+    for start, stop, direction in marked:
+        label = None if direction in named else f"predictions {direction}"
+        shade = COLOURS[1 if direction == "too high" else 2]
+        ax.axvspan(start, stop, color=shade, alpha=0.15, linewidth=0, label=label)
+        named.add(direction)
     ticks = np.unique(shares.searchsorted([0, 0.2, 0.4, 0.6, 0.8, 1]))
     labels = [f"{float(f'{value:.3g}'):g}" for value in predictions[ticks]]
     ax.set_xticks(shares[ticks])  # given the labels, it would swap the warning filters for a moment

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from tcal._results import NOTABLE, counted, listed, p_is, rounded
-from tcal.calibration import Band, Reliability, reliability_of
+from tcal.calibration import Band, Reliability, reliability_of, without_evidence
 from tcal.comparison import (
     Comparison,
     Group,
@@ -106,7 +106,9 @@ def _calibration(standings: Sequence[Standing]) -> Iterator[str]:
                 share = rounded(100 * each.miscalibration / each.score)
                 gain = f" Recalibrating would remove {share}% of its score on these rows."
             yield f"{each.model} is miscalibrated ({p_is(each.pvalue)}){failure}{gain}"
-    yield from _passed({each.model: each.pvalue for each in standings})
+        elif each.blind_to:
+            yield f"{each.model} ({p_is(each.pvalue)}). {without_evidence(each.blind_to)}"
+    yield from _passed({each.model: each.pvalue for each in standings if not each.blind_to})
 
 
 def _passed(pvalues: dict[str, float]) -> Iterator[str]:

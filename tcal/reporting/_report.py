@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence
+from tcal._data import Dependence, OutcomesLike
 from tcal._engine import LossLike
 from tcal.comparison import Column, Columns, Comparison, compare
 from tcal.core import InputError, Seed, import_extra
@@ -44,6 +44,7 @@ def report(
     level: Column = None,
     weights: Column = None,
     dependence: Dependence | None = None,
+    outcomes: OutcomesLike | None = None,
     drop_missing: bool = False,
     tests: bool = True,
     **options: Unpack[_Common],
@@ -63,6 +64,7 @@ def report(  # type: ignore[misc]
     level: Column = None,
     weights: Column = None,
     dependence: Dependence | None = None,
+    outcomes: OutcomesLike | None = None,
     drop_missing: bool = False,
     tests: bool = True,
     path: _Path = None,
@@ -84,28 +86,28 @@ def report(  # type: ignore[misc]
     'sharp scores 0.04, which is 84% better than the best constant.'
     """
     import_extra("matplotlib", "plot")
-    for_compare = _given(by, data, model, target, level, weights, dependence)
+    for_compare = _given(by, data, model, target, level, weights, dependence, outcomes)
     has_options = bool(for_compare) or drop_missing or not tests
     if isinstance(subject, Fit):
-        features, outcomes = _given(predictions, X), _given(loss, y)
-        if has_options or len(features) != 1 or len(outcomes) != 1:
+        features, observed = _given(predictions, X), _given(loss, y)
+        if has_options or len(features) != 1 or len(observed) != 1:
             raise InputError(
                 "Call report(fit, X, y), with the data that the model was fitted to. The fit "
                 "brings its loss, weights and dependence."
             )
-        draft = _fit_page.draft_for(subject, features[0], outcomes[0], rng, executor)
+        draft = _fit_page.draft_for(subject, features[0], observed[0], rng, executor)
     elif isinstance(subject, Comparison):
         if has_options or _given(predictions, loss, X, y):
             raise InputError("A comparison brings its data. Pass other options to compare.")
         draft = _predictions_page.draft_for(subject, rng)
     else:
-        outcomes, needed = _given(subject, y), _given(predictions, loss)
-        if len(outcomes) != 1 or len(needed) != 2 or X is not None:
+        observed, needed = _given(subject, y), _given(predictions, loss)
+        if len(observed) != 1 or len(needed) != 2 or X is not None:
             raise InputError(
                 "Call report(y, predictions, loss), report(comparison) or report(fit, X, y)."
             )
         result = compare(
-            outcomes[0],
+            observed[0],
             needed[0],
             needed[1],
             by,
@@ -115,6 +117,7 @@ def report(  # type: ignore[misc]
             level=level,
             weights=weights,
             dependence=dependence,
+            outcomes=outcomes,
             drop_missing=drop_missing,
             tests=tests,
             rng=rng,

@@ -77,12 +77,13 @@ def test_p_values_are_those_of_the_single_tests(kind):
     options = {"data": t, "weights": "w", "dependence": dependence("firm"), "rng": 5}
     result = tcal.compare("y", ["a", "b", "c"], "mean", "region", **options).where(region="south")
     s = t[t.region == "south"]
+    alone = tcal.compare("y", ["a", "b", "c"], "mean", **options | {"data": s})
     options = {"weights": s.w, "dependence": dependence(s.firm)}
     best = result.models[result.score.argmin()]
     for k, name in enumerate("abc"):
         test = tcal.calibration_test(s.y, s[name], "mean", **options, rng=5)
         gap = tcal.score_test(s.y, s[name], s[best], "mean", **options)
-        assert_allclose(result.pvalue[k], test.pvalue)
+        assert_allclose(alone.pvalue[k], test.pvalue)
         assert_allclose(
             result.pvalue_vs_best[k], np.nan if name == best else min(3 * gap.pvalue, 1)
         )

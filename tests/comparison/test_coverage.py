@@ -58,7 +58,8 @@ def test_a_model_that_skips_a_group_leaves_it_to_the_others(shape, absent):
     assert result.model == (*"abc", *others)
     assert part.models == tuple(others)
     assert_allclose(part.score, [np.mean((rows.y - rows[name]) ** 2) for name in others])
-    assert_allclose(part.pvalue, tcal.compare("y", others, "mean", data=rows, **options).pvalue)
+    without = tcal.compare("y", others, "mean", data=table, **options)
+    assert_allclose(part.pvalue, without.where(g="B").pvalue)
     assert (result.left_out, result.skipped) == (0, {absent: ({"g": "B"},)})
     assert result.model_pvalues[absent] == result.pvalue["abc".index(absent)]
     assert f"{absent} predicts nothing in (g = B)" in repr(result)

@@ -1,0 +1,87 @@
+"""The values that V(z, ·) can take as the outcome varies."""
+
+import numpy as np
+
+from tcal._data import GLANCE, Outcomes
+from tcal._engine._bound import BoundV
+from tcal._engine._calling import call_unchecked
+from tcal.core import Array, HasValueRange, IdentificationFunction, Interval, PerRow, has
+
+_FAR = 1e300
+
+
+def value_range(
+    functional: IdentificationFunction, z: Array, outcomes: Interval
+) -> tuple[PerRow, PerRow]:
+    """The least and the greatest V(z, y) for y among `outcomes`. They may be infinite.
+
+    Without a declaration these are V's values at the two ends, which is right if V is monotone
+    in y. Callers check them against the values that they see.
+    """
+    declared: tuple[PerRow, PerRow] = (-np.inf, np.inf)
+    if has(functional, HasValueRange):
+        declared = functional.value_range(z)
+        if outcomes == Interval():
+            return declared
+    first, second = (_at_end(functional, z, end) for end in (outcomes.lower, outcomes.upper))
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    return np.fmax(low, declared[0]), np.fmin(high, declared[1])
+
+
+def two_values(
+    bound: BoundV, z: Array, left: Array, right: Array, outcomes: Outcomes
+) -> tuple[tuple[PerRow, PerRow] | None, bool]:
+    """V's negative and positive value in each row if it takes no others, as for a quantile.
+
+    `left` and `right` are its limits at z. The flag says whether this rests on the `outcomes`.
+    """
+    glance = slice(GLANCE)
+    pair = value_range(bound.functional, z[glance], Interval())
+    if _takes_only(pair, left[glance], right[glance]):
+        pair = value_range(bound.functional, z, Interval())
+        if _takes_only(pair, left, right):
+            return (_shared(pair[0]), _shared(pair[1])), False
+    if len(set(left[glance].tolist())) <= 2:
+        steps = bound.take(glance).probed.steps or ()
+        pair = (_shared(steps[0]), _shared(steps[-1])) if steps else pair
+        if not (np.ndim(pair[0]) or np.ndim(pair[1])) and _takes_only(pair, left, right):
+            return pair, False
+    if outcomes.two_valued:
+        low, high = value_range(bound.functional, z, outcomes.range)
+        if np.all((low <= 0) & (high >= 0) & np.isfinite(high - low)):
+            return (low, high), True
+    return None, False
+
+
+def mirrored(functional: IdentificationFunction, z: Array, y: Array) -> Array:
+    """V at each outcome's mirror image in its prediction, and NaN where that is refused."""
+    return _or_nan(functional, z, 2 * z - y)
+
+
+def _at_end(functional: IdentificationFunction, z: Array, end: float) -> Array:
+    if np.isfinite(end):
+        return _or_nan(functional, z, np.full(len(z), end))
+    far, nearer = (
+        _or_nan(functional, z, np.full(len(z), np.copysign(size, end)))
+        for size in (_FAR, _FAR**0.5)
+    )
+    return np.select([far == nearer, far > nearer, far < nearer], [far, np.inf, -np.inf], np.nan)
+
+
+def _or_nan(functional: IdentificationFunction, z: Array, y: Array) -> Array:
+    try:
+        return call_unchecked(functional, z, y)
+    except (ValueError, ArithmeticError, LookupError):  # outcomes that cannot occur may be refused
+        return np.full(len(z), np.nan)
+
+
+def _takes_only(pair: tuple[PerRow, PerRow], left: Array, right: Array) -> bool:
+    low, high = pair
+    if not np.all((low <= 0) & (high >= 0) & np.isfinite(low) & np.isfinite(high)):
+        return False
+    sides = (left,) if right is left else (left, right)
+    return all(((values == low) | (values == high)).all() for values in sides)
+
+
+def _shared(values: PerRow) -> PerRow:
+    return values if np.ptp(values) else float(np.max(values))

@@ -1,0 +1,57 @@
+"""Where a test looks: shapes over all the cells, and windows of a few."""
+
+from functools import lru_cache
+
+import attrs
+import numpy as np
+
+from tcal._inference._cells import CELLS, cell_count, normal_scores
+from tcal.core import Array
+
+_WINDOW_DISCOUNT = (7 / 11.5) ** 0.5
+"""It leaves about two thirds of a 5% level to a shift and a slope, the commonest errors."""
+_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
+
+
+@attrs.frozen(eq=False)
+class Contrasts:
+    """One row a contrast, and one column a cell."""
+
+    shapes: Array
+    """In order of preference. The first two that a fit leaves free are tested together."""
+    windows: Array
+    discount: float
+    """The factor on a window's normal score, which shares the level between windows and shapes."""
+    ridge: float
+    """A share of all rows that is added to each window's, so that short ones need more to count."""
+
+    @classmethod
+    def along(cls, rows: Array, *, apart: int = 0) -> "Contrasts":
+        """For cells in order, but for the last `apart`, which are windows of their own."""
+        ordered = rows[: len(rows) - apart]
+        score = np.pad(normal_scores(ordered), (0, apart))
+        shapes = score ** np.arange(min(len(ordered), 5))[:, None]
+        windows = np.pad(_windows(len(ordered)), ((0, 0), (0, apart)))
+        # Single cells are too skewed to be worth their part of the level, unless ties widen them.
+        windows = windows[windows @ rows > 1.5 * ordered.sum() / cell_count(int(ordered.sum()))]
+        windows = np.vstack([windows, np.eye(len(rows))[len(ordered) :]])
+        return cls(shapes, windows, _WINDOW_DISCOUNT, 1.5 / CELLS)
+
+    @classmethod
+    def among(cls, count: int) -> "Contrasts":
+        """For cells in no order: all together, and each alone, with half of a 5% level each."""
+        from scipy.special import ndtri
+
+        discount = float(ndtri(0.0125) / ndtri(0.0125 / count))
+        return cls(np.ones((1, count)), np.eye(count)[: count * (count > 1)], discount, 0.0)
+
+
+@lru_cache(maxsize=2 * CELLS)
+def _windows(count: int) -> Array:
+    """Wide windows move in wide steps, as their neighbours differ little."""
+    spans: dict[tuple[int, int], None] = {}
+    for width in (width for width in _WIDTHS if width < count):
+        for start in range(0, count - width + 1, max(width // 3, 1)):
+            spans[start, start + width] = spans[count - width, count] = None
+    starts, stops = np.array(list(spans)).reshape(-1, 2).T[:, :, None]
+    return np.asarray((starts <= np.arange(count)) & (np.arange(count) < stops), dtype=float)

@@ -1,0 +1,43 @@
+"""From a sum of skewed scores to a standard normal score.
+
+Let the sum S have variance v under the null, and let κ be its third cumulant over v. Were its mean
+S, its variance would be about v + κS. The signed root of the likelihood ratio is then S over the
+root of v + κS/3, which removes the first error term of the normal limit. A sandwich estimates
+v + κS, and so loses two thirds of κS to give the same.
+"""
+
+import numpy as np
+
+from tcal._numerics import ratio
+from tcal.core import Array, PerRow
+
+
+def variance_on_the_way(
+    sums: Array, variance: Array, size: Array, own: Array | None, lacking: Array
+) -> Array:
+    """The variance by which to standardise `sums` ≥ 0. `size` is κ, with the sums' sign.
+
+    The working `variance` and the sandwich `own` each give one, and the larger counts: the first
+    serves a set of rows without events, and the second a set that the model does not fit.
+    `lacking` is κ if the sample lacks a value on the other side.
+    """
+    gain = np.maximum(ratio(size * sums, variance), -1)
+    # Far up, the line is only a bound. This is the Poisson deviance, which starts out the same.
+    far = np.maximum(gain, 1e-3)
+    factor = np.where(gain > 1e-3, far**2 / 2 / ((1 + far) * np.log1p(far) - far), 1 + gain / 3)
+    if own is None:
+        return np.asarray(variance * factor)
+    return np.maximum(variance * factor, own - 2 / 3 * np.minimum(size, lacking) * sums)
+
+
+def from_student(values: Array, freedom: PerRow) -> Array:
+    """The normal scores with the tail areas that `values` ≥ 0 have under Student's t."""
+    from scipy.special import ndtri, stdtr
+
+    if np.all(np.isinf(freedom)):
+        return values
+    freedom = np.maximum(freedom, 1e-3)
+    values = np.minimum(values, 1e150)
+    tails = stdtr(freedom, -values)
+    # Where the area underflows, the densities' exponents agree to within a hundredth.
+    return np.where(tails > 1e-300, -ndtri(tails), np.sqrt(freedom * np.log1p(values**2 / freedom)))

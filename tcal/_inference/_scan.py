@@ -1,0 +1,149 @@
+"""The test that every cell's mean of V is zero.
+
+A contrast c of the cells gives the evidence Σ c⁺·wV(z−) − Σ c⁻·wV(z+), whose mean is at most zero
+under calibration. Each cell counts by the inverse of its working deviation, which is where the
+power comes from. Each contrast becomes a normal score. The statistic is the larger of the shapes'
+length and the best discounted window, and its null law needs only the cells' covariance.
+"""
+
+import attrs
+import numpy as np
+
+from tcal._inference._contrasts import Contrasts
+from tcal._inference._joint import Dependent, Fitted
+from tcal._inference._maxima import maximum_pvalue, variances_of
+from tcal._inference._normal_scores import from_student, variance_on_the_way
+from tcal._inference._totals import Totals
+from tcal._inference._working import Spread
+from tcal._numerics import ratio
+from tcal.core import Array, Mask, Seed
+
+_CRITICAL = 1.96
+_LEAST_FREE = 0.25
+"""A shape of which a fit absorbs more is mostly the error of the projection."""
+
+
+@attrs.frozen(eq=False)
+class Scan:
+    statistic: float
+    pvalue: float
+    spans: Mask
+    """The cells of each window, after a first row that holds them all."""
+    scores: Array
+    """The normal score of each span: positive where z looks too high."""
+    strengths: Array
+    """Each span's score on the scale of the statistic."""
+    shape_scores: Array
+    instrument: Array
+    """By how much each cell's sum counts."""
+    blind: tuple[bool, bool]
+    """Whether no outcomes could have shown all predictions too low, and likewise too high."""
+    null: tuple[Array, Array, Array]
+    """The shapes' and the windows' loadings, and the covariance that they act on."""
+
+    def chance_of(self, statistic: float, rng: Seed = None) -> float:
+        shapes, windows, covariance = self.null
+        return maximum_pvalue(statistic, windows, covariance, rng, joint=shapes)
+
+
+def scan(
+    totals: Totals,
+    spread: Spread,
+    contrasts: Contrasts,
+    *,
+    fitted: Fitted | None = None,
+    dependent: Dependent | None = None,
+    rng: Seed = None,
+) -> Scan:
+    """The test from the cells' sums and their `spread`."""
+    variance = spread.variance
+    covariance = np.diag(variance) if fitted is None else fitted.working
+    # A cell that expects less than one rare value says little, however small its variance.
+    instrument = np.sqrt(ratio(totals.rows, variance + ratio(spread.third[0], variance) ** 2))
+    instrument = ratio(instrument, instrument.max())
+    shapes = _free_shapes(contrasts.shapes * instrument, variance, covariance, fitted)
+    spans = np.vstack([np.ones(len(variance)), contrasts.windows])
+    coefficients = np.vstack([shapes, spans * instrument])
+    loadings = coefficients if fitted is None else fitted.loadings(coefficients)
+    free = variances_of(loadings, covariance)
+
+    left, right = totals.left, totals.right
+    if fitted is not None:
+        left, right = left - fitted.unsolved, right - fitted.unsolved
+    rises, falls = np.maximum(coefficients, 0), np.minimum(coefficients, 0)
+    sums = np.clip(0, rises @ left + falls @ right, rises @ right + falls @ left)
+    own = None if spread.own is None else coefficients**2 @ spread.own
+    if fitted is not None:
+        free, own = fitted.with_leverage(free), fitted.own(loadings)
+    used = _variances(coefficients, sums, free, own, spread)
+    scores = from_student(ratio(np.abs(sums), np.sqrt(used)), spread.freedom)
+    if dependent is not None:
+        allowed = dependent.scores(loadings, len(shapes) + 1, sums, used, own, totals, variance)
+        scores = np.minimum(scores, allowed)
+
+    count = len(shapes)
+    kept = np.minimum(ratio(free, coefficients**2 @ variance)[count:], 1)
+    share = spans @ totals.rows / totals.rows.sum() * kept
+    discounts = contrasts.discount * np.sqrt(ratio(share, share + contrasts.ridge))
+    strengths = discounts * scores[count:]
+    statistic = float(max(np.linalg.norm(scores[:count]), strengths[1:].max(initial=0)))
+    standard = ratio(loadings, np.sqrt(variances_of(loadings, covariance))[:, None])
+    found = Scan(
+        statistic := statistic * (statistic > 1e-6),
+        1.0,
+        spans > 0,
+        np.sign(sums[count:]) * scores[count:],
+        strengths,
+        scores[:count],
+        instrument,
+        _blind(instrument, totals, spread),
+        (standard[:count], standard[count + 1 :] * discounts[1:, None], covariance),
+    )
+    return attrs.evolve(found, pvalue=found.chance_of(statistic, rng))
+
+
+def _free_shapes(shapes: Array, variance: Array, covariance: Array, fitted: Fitted | None) -> Array:
+    """The first two shapes that a fit leaves free, made uncorrelated."""
+    chosen: list[Array] = []
+    plain: list[Array] = []
+
+    def product(first: Array, second: Array) -> float:
+        pair = np.array([first, second])
+        pair = pair if fitted is None else fitted.loadings(pair)
+        return float(pair[0] @ covariance @ pair[1])
+
+    for shape in shapes:
+        before = shape**2 @ variance
+        for earlier in plain:
+            shape = shape - earlier * (earlier * shape @ variance)
+        if (size := shape**2 @ variance) <= 1e-12 * before:
+            continue
+        plain.append(shape := shape / np.sqrt(size))
+        for earlier in chosen:
+            shape = shape - earlier * product(earlier, shape)
+        if (free := product(shape, shape)) > _LEAST_FREE:
+            chosen.append(shape / np.sqrt(free))
+        if len(chosen) == 2:
+            break
+    return np.reshape(chosen, (len(chosen), len(variance)))
+
+
+def _variances(
+    coefficients: Array, sums: Array, variance: Array, own: Array | None, spread: Spread
+) -> Array:
+    signed = coefficients * np.sign(sums)[:, None]
+    cubes, plain = signed * signed * signed, coefficients**2 @ spread.variance
+    lacking = np.maximum(cubes, 0) @ spread.third[1] + np.minimum(cubes, 0) @ spread.third[2]
+    size = ratio(cubes @ spread.third[0], plain)
+    return variance_on_the_way(np.abs(sums), variance, size, own, ratio(lacking, plain))
+
+
+def _blind(instrument: Array, totals: Totals, spread: Spread) -> tuple[bool, bool]:
+    if spread.freedom <= 1e-9:
+        return True, True
+    if (totals.paired < totals.rows).any():
+        return bool(totals.missing.sum() == np.inf), bool(totals.missing.sum() == -np.inf)
+    sums, both = np.array([totals.lowest, totals.highest]) @ instrument, np.array([instrument] * 2)
+    used = _variances(both, sums, both**2 @ spread.variance, None, spread)
+    low, high = (sums**2 < _CRITICAL**2 * used).tolist()
+    return low, high

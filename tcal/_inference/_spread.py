@@ -1,0 +1,90 @@
+"""The spread of scores under calibration: known where V has two values, and otherwise pooled."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tcal._inference._cells import Cells, cell_count, even_edges
+from tcal._inference._evidence import Evidence
+from tcal._inference._totals import Totals
+from tcal._inference._working import Moments, Spread, WorkingModel
+from tcal._numerics import ratio, sort_with_order
+from tcal.core import Array
+
+_ROUNDS = 5
+
+
+def cell_spread(totals: Totals, moments: Callable[[], Moments]) -> Spread:
+    """For cells of z. The second look is taken only if it is needed."""
+    if totals.variance_is_known:
+        return Spread(totals.variance, np.tile(totals.third, (3, 1)), None, np.inf)
+    found = moments()
+    return WorkingModel.fit(found, totals.rows, totals).of_cells(found)
+
+
+def moments_of(evidence: Evidence, cells: Cells, totals: Totals) -> Moments:
+    """The `totals` are of the same cells, and may take in other rows too."""
+    return Moments.of(evidence, *_centred(evidence, cells, totals), cells, totals.weight_power)
+
+
+def row_spread(
+    evidence: Evidence, z: Array, cells: Cells, totals: Totals, *, trust_z: bool = True
+) -> Spread:
+    """For each row, modelled along z. The rows are in the order of any `cells`.
+
+    Without `trust_z`, a known variance that depends on z gets the sandwich beside it.
+    """
+    if evidence.pair is not None and totals.variance_is_known:
+        low, high = evidence.pair
+        variance = np.broadcast_to(-low * high, len(z))
+        third = np.broadcast_to(variance * (low + high), (3, len(z)))
+        own = None if trust_z or evidence.step else _centred(evidence, cells, totals)[1] ** 2
+        return Spread(variance, third, own, np.inf)
+    scores, residuals = _centred(evidence, cells, totals)
+    ordered, order = sort_with_order(z)
+    along, power = Cells(order, even_edges(ordered, cell_count(len(z)))), totals.weight_power
+    moments = Moments.of(evidence.in_order(order), scores[order], residuals[order], along, power)
+    model = WorkingModel.fit(moments, along.sizes.astype(float), totals)
+    codes = along.unsorted(along.codes())
+    variance, sizes = model.variance.take(codes), model.sizes.take(codes, axis=1)
+    if (weights := evidence.weights) is not None:
+        size = weights ** (power - 1)
+        variance *= weights * size
+        sizes *= size
+    sizes *= variance
+    return Spread(variance, sizes, residuals**2, model.freedom)
+
+
+def group_levels(sums: Spread, totals: Totals) -> tuple[Array, Array]:
+    """A factor on each group's working variance, and the degrees of freedom of the product.
+
+    A factor is the group's own as far as that is credible, and otherwise the others' (Bühlmann and
+    Straub 1970). So a group without events has the pooled variance, and a large one has its own.
+    """
+    factors, freedom = np.ones(len(totals.rows)), sums.freedom
+    if (own := sums.own) is None or freedom == np.inf:
+        return factors, factors * freedom
+    counts = totals.w**2 / np.maximum(totals.ww, 1e-300)
+    counts *= max(freedom, 1e-9) / 2 / counts.sum()
+    seen = ratio(own, sums.variance)
+    seen = ratio(seen, counts @ seen / counts.sum())
+    between = max(counts @ (seen - 1) ** 2 - (len(factors) - 1), 0) / counts.sum()
+    credible = counts * between / (1 + counts * between)
+    corrected = own - ratio(sums.third[0], sums.variance) * totals.nearest
+    ratios = ratio(np.maximum(corrected, own / 2), sums.variance)
+    # Under an inverse gamma prior the factors' centre is their harmonic mean, found by EM.
+    for _ in range(_ROUNDS):
+        factors = credible * ratios + (1 - credible) / np.mean(1 / factors)
+    return factors, np.minimum(2 * counts / np.maximum(credible, 1e-30), freedom)
+
+
+def _centred(evidence: Evidence, cells: Cells, totals: Totals) -> tuple[Array, Array]:
+    """The scores, and the scores less their gross bias."""
+    scores = evidence.balanced(cells, totals.shares)
+    if not (bias := totals.gross_bias).any():
+        return scores, scores
+    residuals = np.repeat(-bias, cells.sizes)
+    if evidence.weights is not None:
+        residuals *= evidence.weights
+    residuals += scores
+    return scores, residuals
