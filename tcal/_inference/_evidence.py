@@ -81,6 +81,16 @@ class Evidence:
         """Each row's variance under calibration, which the `pair` fixes."""
         return self.pair and np.broadcast_to(-self.pair[0] * self.pair[1], len(self.left))
 
+    @property
+    def unseen(self) -> float:
+        """Where all scores have one sign, the size and sign of their mirror images. Else zero."""
+        if self.pair is not None or (self.left.min() < 0 < self.right.max()):
+            return 0.0
+        mirror = -self.left
+        if self.asymmetry is not None:
+            mirror += self.asymmetry if self.weights is None else self.asymmetry * self.weights
+        return float(mirror @ mirror / (mirror.sum() or 1))
+
     def in_order(self, order: Indices) -> "Evidence":
         left = self.left.take(order)
         return attrs.evolve(
