@@ -25,11 +25,11 @@ LAYERS = [
     "plotting",
     "losses",
     "calibration",
+    "distributional",
     "comparison",
     "fitting",
     "pareto",
     "semiparametric",
-    "distributional",
     "reporting",
     "cli",
 ]

@@ -10,9 +10,10 @@ from tcal._data._codes import Coded
 from tcal._data._columns import TypedColumn, as_column, group_codes
 from tcal._data._containers import is_partitioned, library_of
 from tcal._data._dependence import Clustered, Dependence, Links, Serial, id_columns
+from tcal._data._fields import MEMBER_NAMES, Grid, cells_of, coordinate, is_data_array, repeated
 from tcal._data._labels import paired, require_one_order, require_same_labels
 from tcal._data._levels import round_levels
-from tcal._data._numbers import as_floats, as_matrix, as_vector, precision_of
+from tcal._data._numbers import as_floats, as_matrix, as_vector, precision_of, read_with_gaps
 from tcal._data._outcomes import GLANCE, Outcomes, OutcomesLike, as_outcomes
 from tcal._data._parameters import columns_by_name, entries_by_name
 from tcal._data._partitions import Partitions, resolution_for
@@ -29,9 +30,11 @@ from tcal._data._tables import (
 
 __all__ = [
     "GLANCE",
+    "MEMBER_NAMES",
     "Clustered",
     "Coded",
     "Dependence",
+    "Grid",
     "Links",
     "Outcomes",
     "OutcomesLike",
@@ -45,19 +48,24 @@ __all__ = [
     "as_matrix",
     "as_outcomes",
     "as_vector",
+    "cells_of",
     "check_rows",
     "column_names",
     "columns_by_name",
     "columns_of",
+    "coordinate",
     "entries_by_name",
     "group_codes",
     "id_columns",
+    "is_data_array",
     "is_partitioned",
     "is_table",
     "library_of",
     "named_columns",
     "paired",
     "precision_of",
+    "read_with_gaps",
+    "repeated",
     "require_distinct",
     "require_one_order",
     "require_same_labels",

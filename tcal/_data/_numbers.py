@@ -33,6 +33,23 @@ def as_floats(name: str, values: ArrayLike) -> Array:
     return read(name, values)[0]
 
 
+def read_with_gaps(name: str, values: Any) -> Array:
+    """Numbers of any shape, with NaN for those that are missing. Infinite ones pass."""
+    require_in_memory(name, values)
+    if is_table(values) and not _is_one_block(values):
+        titled = {f"{name}[{label!r}]": column for label, column in columns_of(name, values)}
+        columns = [one_column(title, read_with_gaps(title, each)) for title, each in titled.items()]
+        return _side_by_side(name, columns, values)
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, read_with_gaps(name, values.data))
+    array = _as_array(name, values)
+    if array.dtype.kind == "O":
+        array = np.where(np.vectorize(_is_gap, otypes=[bool])(array), np.nan, array)
+    if array.dtype.kind not in "fiub":
+        _require_numbers(name, array)
+    return array.astype(np.float64, copy=False)
+
+
 def precision_of(*columns: Any) -> float:
     """As `Rows.precision`, for columns or tables of numbers."""
     return max(
@@ -124,15 +141,23 @@ def _read_table(name: str, table: Any) -> tuple[Array, float]:
         array, own = read(title, column)
         columns.append(one_column(title, array))
         precision = max(precision, own)
+    return _side_by_side(name, columns, table), precision
+
+
+def _side_by_side(name: str, columns: list[Array], table: Any) -> Array:
     if len(lengths := {len(column) for column in columns}) > 1:
         raise InputError(f"The columns of {name} differ in length: {sorted(lengths)}.")
     empty = np.empty((0, getattr(table, "shape", (0,))[0]))
-    return read_only((np.array(columns) if columns else empty).T), precision
+    return read_only((np.array(columns) if columns else empty).T)
+
+
+def _is_gap(value: object) -> bool:
+    return value is None or type(value).__name__ == "NAType"
 
 
 def _require_numbers(name: str, array: NDArray[Any]) -> None:
     for place, value in np.ndenumerate(np.atleast_1d(array)):
-        if value is None or type(value).__name__ == "NAType":
+        if _is_gap(value):
             raise InputError(f"{name} has a missing value in row {place[0]}. {_MISSING}")
         if isinstance(value, str | bytes | complex | np.timedelta64 | np.datetime64) or (
             not hasattr(value, "__float__") or array.dtype.kind == "c"

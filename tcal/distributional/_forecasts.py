@@ -10,24 +10,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import (
+    MEMBER_NAMES,
     Dependence,
     Rows,
     are_positions,
     as_floats,
     check_rows,
     column_names,
+    is_data_array,
     library_of,
     require_same_labels,
 )
 from tcal._numerics import as_generator
 from tcal.core import Array, InputError, Seed
-from tcal.distributional._scipy import Distributions, from_scipy, is_scipy
+from tcal.distributional._scipy import Distributions, from_scipy, is_scipy, on_cells
 
 _QUANTILES = (
     "a set of quantiles, which does not determine a distribution. Use quantile_set(y, quantiles, "
     "levels), or Ensemble(...) if the columns are random draws."
 )
-_MEMBER_NAMES = ("member", "realization", "number", "ensemble", "draw")
 _CHANCE = 1e-6
 """Draws may happen to keep one order in a few rows. Below this chance, that is no accident."""
 
@@ -70,7 +71,8 @@ def check_forecast(
         matrices = {"distribution": members_of(distribution, y)}
         rows = check_rows(y, matrices=matrices, weights=weights, dependence=dependence)
         return rows, require_members(rows["distribution"], distribution, y)
-    forecast, count, raw = from_scipy(distribution)
+    on_grid = is_data_array(y) and np.ndim(y) > 1
+    forecast, count, raw = from_scipy(on_cells(distribution, y) if on_grid else distribution)
     aligned = {f"distribution's parameter {k}": v for k, v in raw.items() if np.size(v) > 1}
     # The distribution has taken its parameters by position, so their rows cannot be moved.
     require_same_labels({"y": y, **aligned})
@@ -100,7 +102,7 @@ def members_of(distribution: Any, y: object = None) -> Any:
 def _members_last(members: Any) -> Any:
     """Without labelled outcomes, only its name tells a DataArray's dimension of members."""
     if library_of(members) == "xarray" and not isinstance(members, Mapping):
-        return members.transpose(..., *(name for name in members.dims if name in _MEMBER_NAMES))
+        return members.transpose(..., *(name for name in members.dims if name in MEMBER_NAMES))
     return members
 
 
@@ -112,12 +114,16 @@ def require_members(members: Array, distribution: object, y: object = None) -> A
             f"at least two members, but has shape {members.shape}. For point forecasts, use "
             "tcal.calibration_test."
         )
+    refuse_sorted_columns(members, distribution, y)
+    return members
+
+
+def refuse_sorted_columns(members: Array, distribution: object, y: object) -> None:
     names = column_names(_members_last(distribution), y)
     if names and not are_positions(names) and _keep_one_order(members):
         raise InputError(
             f"distribution has named columns that are sorted in every row, like {_QUANTILES}"
         )
-    return members
 
 
 def _keep_one_order(members: Array) -> bool:

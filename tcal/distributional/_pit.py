@@ -14,6 +14,7 @@ from tcal._inference import dependence_of
 from tcal._numerics import chunks, sort_with_order
 from tcal._results import p_is
 from tcal.core import EPSILON, Array, Seed, as_count, as_number
+from tcal.distributional._crps_rows import member_counts
 from tcal.distributional._forecasts import (
     DistributionLike,
     Forecast,
@@ -110,10 +111,17 @@ def quantile_calibration(
     rng: Seed = None,
 ) -> QuantileCalibration:
     """The CDF of the PIT values, with a simultaneous (Kolmogorov) band around the diagonal."""
-    from scipy.special import kolmogi, kolmogorov
-
     confidence = as_number("confidence", confidence, 0, 1)
     rows, forecast = check_forecast(y, distribution, weights=weights, dependence=dependence)
+    return quantile_calibration_of(rows, forecast, confidence, rng)
+
+
+def quantile_calibration_of(
+    rows: Rows, forecast: Forecast, confidence: float, rng: Seed
+) -> QuantileCalibration:
+    """For checked forecasts. An ensemble's missing members come last in their row."""
+    from scipy.special import kolmogi, kolmogorov
+
     values = _transform(rows.y, forecast, rng)
     levels, coverage, effective_rows = _empirical_cdf(values, rows.weights)
     distances = coverage - levels
@@ -160,7 +168,8 @@ def _rank_limits(y: Array, members: Array) -> tuple[Array, Array]:
         # A matrix product counts along short rows several times faster than a sum does.
         below[rows] = (members[rows] < y[rows, None]) @ np.ones(size, np.float32)
         at_most[rows] = (members[rows] <= y[rows, None]) @ np.ones(size, np.float32)
-    return below / (size + 1), (at_most + 1) / (size + 1)
+    places = member_counts(members) + 1
+    return below / places, (at_most + 1) / places
 
 
 def _empirical_cdf(values: Array, weights: Array | None) -> tuple[Array, Array, float]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tcal._data import as_floats
 from tcal._engine import bind, identify, require_increasing
-from tcal._numerics import Blocks, chunks, converge, integrate, ranges
+from tcal._numerics import Blocks, chunks, converge, integrate
 from tcal.core import (
     EPSILON,
     Array,
@@ -18,6 +18,7 @@ from tcal.core import (
     domain_of,
     name_of,
 )
+from tcal.distributional._atoms import ATOMS_AT_ONCE, REACH, atoms_of
 from tcal.distributional._forecasts import (
     DistributionLike,
     members_of,
@@ -26,14 +27,10 @@ from tcal.distributional._forecasts import (
 )
 from tcal.distributional._scipy import Distributions, from_scipy, is_scipy
 
-_REACH = 7.9
-"""Integrals cover the quantiles within this many normal scores: all but 3e-15 of the mass."""
-_GRID = np.linspace(-_REACH, _REACH, 41)
+_GRID = np.linspace(-REACH, REACH, 41)
 _BODY = 6.0
 _BREAKS = np.array([-5.5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5.5])
 _TOLERANCE = 1e-11
-_ATOMS_AT_ONCE = 2**17
-_MOST_ATOMS = 2**23
 _TIE = 64 * EPSILON
 """A probability this close to a level has reached it: in floats, 1 − 0.07 is below 0.93."""
 _SIZES = np.concatenate([np.geomspace(1e-100, 1e100, 41), np.geomspace(1e-4, 1e9, 400)])
@@ -77,7 +74,7 @@ def point_forecast(distribution: DistributionLike, functional: FunctionalLike) -
 
 def _by_chunk(n: int, atoms_a_row: int, solve: Callable[[slice], Array]) -> Array:
     values = np.empty(n)
-    for rows in chunks(n, _ATOMS_AT_ONCE // atoms_a_row):
+    for rows in chunks(n, ATOMS_AT_ONCE // atoms_a_row):
         values[rows] = solve(rows)
     return values
 
@@ -105,31 +102,12 @@ def _of_sample(functional: IdentificationFunction, members: Array) -> Array:
 
 
 def _of_discrete(functional: IdentificationFunction, forecast: Distributions, n: int) -> Array:
-    ends = require_numbers(forecast.at_score(np.array([[-_REACH], [_REACH]])))
-    first, last = np.broadcast_to(ends, (2, n))
-    listed = forecast.listed_atoms
-    counts = last - first + 1 if listed is None else np.full(n, len(listed))
-    if counts.max(initial=0) > _MOST_ATOMS:
-        raise InputError(
-            f"distribution spreads over more than {_MOST_ATOMS:,} values in row "
-            f"{np.argmax(counts)}. Pass draws from it as an ensemble."
-        )
-
-    def solve(rows: slice) -> Array:
-        sizes = np.rint(counts[rows]).astype(np.intp)
-        owner = np.repeat(np.arange(rows.start, rows.stop), sizes)
-        steps = ranges(np.zeros_like(sizes), sizes)
-        part = forecast.take(owner)
-        if listed is None:
-            atoms = first[owner] + steps
-        else:
-            atoms = part.call("support")[0] - listed[0] + listed[steps]
-        masses = part.call("pmf", atoms)
+    values = np.empty(n)
+    for rows, atoms, masses, sizes in atoms_of(forecast, n):
         if bind(functional, atoms[: sizes[0]]).jumps:
-            masses[steps == 0] += _TIE
-        return _of_atoms(functional, atoms, masses, sizes)
-
-    return _by_chunk(n, int(counts.max(initial=1)), solve)
+            masses[np.cumsum(sizes) - sizes] += _TIE
+        values[rows] = _of_atoms(functional, atoms, masses, sizes)
+    return values
 
 
 def _of_atoms(
@@ -214,9 +192,9 @@ def _mean_v(
     from scipy.special import ndtri
 
     n = len(z)
-    split = np.clip(ndtri(forecast.call("cdf", z)), -_REACH, _REACH)
-    lower = np.tile(np.append(np.full(n, -_REACH), split), 2)
-    upper = np.tile(np.append(split, np.full(n, _REACH)), 2)
+    split = np.clip(ndtri(forecast.call("cdf", z)), -REACH, REACH)
+    lower = np.tile(np.append(np.full(n, -REACH), split), 2)
+    upper = np.tile(np.append(split, np.full(n, REACH)), 2)
     signs = np.repeat([1.0, -1.0], 2 * n)
     # For a location functional, V ≥ 0 below z and V ≤ 0 above, so two of the parts vanish.
     # Another V may change sign between z and the nearest atom, so z's neighbours are probed too.

@@ -7,7 +7,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from tcal._data import as_floats, require_same_labels
+from tcal._data import as_floats, paired, require_same_labels
 from tcal.core import EPSILON, Array, Indices, InputError, PerRow
 
 _FAR_TAIL = 5.5
@@ -32,10 +32,14 @@ class Distributions(ABC):
 
     @abstractmethod
     def call(self, method: str, *arguments: PerRow) -> Array:
-        """cdf, pmf, logpdf, ppf, isf, mean or support, under the names of frozen distributions."""
+        """cdf, sf, pmf, logpdf, ppf, isf, mean or support, as frozen distributions name them."""
 
     @abstractmethod
     def take(self, rows: Indices | slice) -> Self: ...
+
+    def named(self) -> tuple[str | None, Mapping[str, Array]]:
+        """The name and the parameters, for one of SciPy's own families."""
+        return None, {}
 
     def expectation(self) -> Array:
         """The mean, or NaN where a tail of the density falls no faster than 1/y².
@@ -89,6 +93,9 @@ class Normals(Distributions):
             return np.asarray(ndtr((arguments[0] - self.mean) / self.sd))
         return np.asarray(getattr(norm, method)(*arguments, loc=self.mean, scale=self.sd))
 
+    def named(self) -> tuple[str | None, Mapping[str, Array]]:
+        return "norm", {"loc": self.mean, "scale": self.sd}
+
     def expectation(self) -> Array:
         return self.mean + np.zeros_like(self.sd)
 
@@ -120,6 +127,12 @@ class _Frozen(Distributions):
         with np.errstate(all="ignore"):
             values = getattr(self.family, method)(*arguments, **parameters)
         return np.asarray(np.broadcast_arrays(*values) if method == "support" else values, float)
+
+    def named(self) -> tuple[str | None, Mapping[str, Array]]:
+        from scipy import stats
+
+        own = type(self.family) is type(getattr(stats, self.family.name, None))
+        return (self.family.name if own else None), self.parameters
 
     def take(self, rows: Indices | slice) -> "_Frozen":
         taken = {k: _of_rows(v, rows) for k, v in self.parameters.items()}
@@ -162,7 +175,8 @@ class _RandomVariable(Distributions):
         return any(base.__name__ == "DiscreteDistribution" for base in type(self.variable).__mro__)
 
     def call(self, method: str, *arguments: PerRow) -> Array:
-        function = getattr(self.variable, {"ppf": "icdf", "isf": "iccdf"}.get(method, method))
+        renamed = {"ppf": "icdf", "isf": "iccdf", "sf": "ccdf"}
+        function = getattr(self.variable, renamed.get(method, method))
         with np.errstate(all="ignore"):
             try:
                 return np.asarray(function(*arguments), dtype=float)
@@ -173,7 +187,7 @@ class _RandomVariable(Distributions):
                 return np.asarray(function(*arguments, method="complement"), dtype=float)
 
     def take(self, rows: Indices | slice) -> "_RandomVariable":
-        parameters = _parameters_of(self.variable)
+        parameters = parameters_of(self.variable)
         if not any(map(np.ndim, parameters.values())):
             return self
         # SciPy has no public way to index these, and `copy` turns a Normal into a StandardNormal.
@@ -192,7 +206,7 @@ def from_scipy(forecast: Any) -> tuple[Distributions, int | None, dict[str, Any]
     from scipy import stats
 
     family = getattr(forecast, "dist", forecast)
-    raw = _parameters_of(forecast)
+    raw = parameters_of(forecast)
     require_same_labels({f"distribution's parameter {name}": v for name, v in raw.items()})
     for name, values in raw.items():
         if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
@@ -222,6 +236,22 @@ def from_scipy(forecast: Any) -> tuple[Distributions, int | None, dict[str, Any]
     return checked, (shape[0] if shape and shape != (1,) else None), raw
 
 
+def on_cells(forecast: Any, y: Any) -> Any:
+    """The distribution with one set of parameters for each cell of a field, in its order."""
+    from scipy import stats
+
+    if hasattr(forecast, "kwds"):
+        family = forecast.dist
+    elif isinstance(forecast, stats.Normal):
+        family = stats.Normal
+    else:
+        return forecast
+    raw = parameters_of(forecast)
+    titled = {f"distribution's parameter {name}": values for name, values in raw.items()}
+    _, *arranged = paired({"y": y, **titled}).values()
+    return family(**dict(zip(raw, arranged, strict=True)))
+
+
 def _checked_shape(distributions: Distributions) -> tuple[int, ...]:
     try:
         if isinstance(distributions, Normals):
@@ -238,7 +268,7 @@ def _checked_shape(distributions: Distributions) -> tuple[int, ...]:
     return tuple(invalid.shape)
 
 
-def _parameters_of(forecast: Any) -> dict[str, Any]:
+def parameters_of(forecast: Any) -> dict[str, Any]:
     if hasattr(forecast, "kwds"):
         names = [*(forecast.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
         return dict(zip(names, forecast.args, strict=False)) | {**forecast.kwds}
