@@ -62,7 +62,7 @@ def crps(
     scored = loss.scored(y, "forecast", forecast)
     rows = check_rows(scored.y if weights is None else y, weights=weights)
     kept = scored if rows.kept is None else scored.take(rows.kept)
-    return CRPS(kept, attrs.evolve(rows, y=kept.y), scored.per_row, Grid.of(y, rows.given))
+    return CRPS(kept, attrs.evolve(rows, y=kept.y), scored.per_row.copy(), Grid.of(y, rows.given))
 
 
 def crps_of(scored: Scored, rows: Rows) -> "CRPS":

@@ -31,13 +31,22 @@ _MEMBERS_AT_ONCE = 2**15
 _NEGLIGIBLE = 1e-6
 
 
-def sorted_members(members: Array) -> Array:
-    """A copy with each row in order, and its missing members last."""
-    ordered = np.empty(members.shape)
+def sorted_members(members: Array) -> tuple[Array, Indices, Array]:
+    """A copy with each row in order and its missing members last, their counts, and the extremes.
+
+    The extremes are two rows, of the lowest and the highest members.
+    """
+    ordered, counts = np.empty(members.shape), np.full(len(members), members.shape[1])
+    extremes = np.empty((2, len(members)))
     for rows in chunks(len(members), _MEMBERS_AT_ONCE // members.shape[1]):
-        ordered[rows] = members[rows]
-        ordered[rows].sort(axis=1)
-    return ordered
+        part = ordered[rows]
+        part[:] = members[rows]
+        part.sort(axis=1)
+        extremes[0, rows], extremes[1, rows] = part[:, 0], part[:, -1]
+    short = np.flatnonzero(np.isnan(extremes[1]))
+    counts[short] = member_counts(ordered[short])
+    extremes[1, short] = ordered[short, counts[short] - 1]
+    return ordered, counts, extremes
 
 
 def member_counts(members: Array) -> Indices:
@@ -48,9 +57,12 @@ def member_counts(members: Array) -> Indices:
     return counts
 
 
-def of_ensemble(y: Array, members: Array, measure: Measure, *, fair: bool) -> Array:
+@np.errstate(invalid="ignore")
+def of_ensemble(
+    y: Array, members: Array, counts: Indices, measure: Measure, *, fair: bool
+) -> Array:
     """For `sorted_members`. A row with too few of them scores NaN."""
-    scores, counts = np.full(len(y), np.nan), member_counts(members)
+    scores = np.full(len(y), np.nan)
     for size in np.flatnonzero(np.bincount(counts)).tolist():
         if size <= fair:
             continue
@@ -59,7 +71,11 @@ def of_ensemble(y: Array, members: Array, measure: Measure, *, fair: bool) -> Ar
         for part in chunks(len(alike), _MEMBERS_AT_ONCE // size):
             rows = part if len(alike) == len(y) else alike[part]
             gaps = _gaps(y[rows, None], members[rows, :size], measure)
-            scores[rows] = _pinball_sums(gaps, levels) * (2 / size)
+            if np.isfinite(lean := gaps @ (1 - 2 * levels)).all():
+                sums = np.maximum(np.abs(gaps, out=gaps) @ np.ones(size) + lean, 0)
+            else:
+                sums = 2 * _pinball(gaps, levels).sum(axis=1)
+            scores[rows] = sums / size
     return scores
 
 
@@ -97,12 +113,6 @@ def _gaps(y: Array, z: Array, measure: Measure) -> Array:
 
 def _pinball(gaps: Array, levels: PerRow) -> Array:
     return times(gaps, (gaps > 0) - levels)
-
-
-def _pinball_sums(gaps: Array, levels: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        sums: Array = np.maximum(gaps, 0) @ (1 - levels) - np.minimum(gaps, 0) @ levels
-    return _pinball(gaps, levels).sum(axis=1) if np.isnan(sums).any() else sums
 
 
 def _of_discrete(y: Array, forecast: Distributions, measure: Measure) -> Array:

@@ -48,12 +48,12 @@ class CRPSLoss:
     """
 
     measure: Measure = attrs.field(default=None, converter=_measure)
-    fair: bool = False
+    fair: bool = attrs.field(default=False, converter=bool)
     member: Hashable | None = None
 
     def __str__(self) -> str:
         weighted = "" if isinstance(self.measure, Lebesgue) else "threshold-weighted "
-        return f"{'fair ' * bool(self.fair)}{weighted}CRPS"
+        return f"{'fair ' * self.fair}{weighted}CRPS"
 
     def outcomes_for(self, y: Any, forecasts: Iterable[Any]) -> Any:
         """y, repeated along the dimensions that the forecasts add to its own."""
@@ -82,25 +82,24 @@ class CRPSLoss:
 
     def scored(self, y: Any, name: str, forecast: Any, *, gaps: bool = False) -> "Scored":
         """With `gaps`, a row with too few members scores NaN, and is not refused."""
-        checked: Forecast
         if is_scipy(forecast):
             rows, checked = check_forecast(y, forecast)
-            outcomes = rows.y
-        else:
-            outcomes, checked = self._ensemble(y, name, forecast)
-        self._require_inside("y", outcomes)
-        if isinstance(checked, np.ndarray):
-            scores = of_ensemble(outcomes, checked, self.measure, fair=bool(self.fair))
-            if not gaps and (few := np.isnan(scores)).any():
-                need = "the fair CRPS needs two" if self.fair else "the CRPS needs one"
-                raise InputError(
-                    f"{name} has too few members in row {np.argmax(few)}: {need} that "
-                    f"{'are' if self.fair else 'is'} not missing. Drop such rows first."
-                )
-        else:
-            scores = of_distributions(outcomes, checked, self.measure)
-            checked = checked.take(np.arange(len(outcomes)))  # a copy
-        return Scored(self, outcomes.copy(), checked, scores)
+            assert not isinstance(checked, np.ndarray)
+            self._require_inside("y", rows.y)
+            scores = of_distributions(rows.y, checked, self.measure)
+            return Scored(self, rows.y.copy(), checked.take(np.arange(len(rows))), scores)
+        outcomes, values = self._ensemble(y, name, forecast)
+        members, counts, extremes = sorted_members(values)
+        for title, ends in (("y", outcomes), (name, extremes[0]), (name, extremes[1])):
+            self._require_inside(title, ends)
+        if not gaps and (few := counts <= self.fair).any():
+            need = "fair CRPS needs two that are" if self.fair else "CRPS needs one that is"
+            raise InputError(
+                f"{name} has too few members in row {np.argmax(few)}: the {need} not missing. "
+                "Drop such rows first."
+            )
+        scores = of_ensemble(outcomes, members, counts, self.measure, fair=self.fair)
+        return Scored(self, outcomes.copy(), members, scores)
 
     def _ensemble(self, y: Any, name: str, forecast: Any) -> tuple[Array, Array]:
         given = members_of(forecast, y)
@@ -120,15 +119,11 @@ class CRPSLoss:
         values = values.reshape(len(values), -1)
         if self.member is None:
             refuse_sorted_columns(values, forecast, y)
-        members = sorted_members(values)
-        highest = members[np.arange(len(members)), member_counts(members) - 1]
-        for ends in (members[:, 0], highest):
-            if (infinite := np.isinf(ends)).any():
-                raise InputError(f"{name} has an infinite value in row {np.argmax(infinite)}.")
-            self._require_inside(name, ends)
-        return outcomes, members
+        return outcomes, values
 
     def _require_inside(self, name: str, values: Array) -> None:
+        if (infinite := np.isinf(values)).any():
+            raise InputError(f"{name} has an infinite value in row {np.argmax(infinite)}.")
         if (domain := domain_of(self.measure)) is REAL_LINE:
             return
         if (outside := (values < domain.lower) | (values > domain.upper)).any():
