@@ -1,6 +1,7 @@
 """A loss with its outcomes filled in, and the checks of data against it."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import attrs
 import numpy as np
@@ -88,10 +89,14 @@ class BoundLoss:
 
     def excess(self, z: Array, other: Array) -> Array:
         """L(z, y) − L(other, y), with all its digits even where a far outcome makes both huge."""
-        own = self.per_row(z)
+        excess, lost = np.empty(len(z)), np.empty(len(z), bool)
         with np.errstate(invalid="ignore"):
-            excess: Array = own - self.per_row(other)
-            drowned = np.flatnonzero((np.abs(excess) < DROWNED * own) & (z != other))
+            for rows in chunks(len(z)):
+                own, theirs = (self._in_chunk(each[rows], rows) for each in (z, other))
+                np.subtract(own, theirs, out=excess[rows])
+                np.less(np.abs(excess[rows]), DROWNED * own, out=lost[rows])
+        drowned = np.flatnonzero(lost)
+        drowned = drowned[z[drowned] != other[drowned]]
         if len(drowned):
             excess[drowned] = self.take(drowned)._between(z[drowned], other[drowned])
         return excess
@@ -110,6 +115,10 @@ class BoundLoss:
         for rows in chunks(len(z)):
             for scale, term in terms_of(self.loss.measure):
                 yield rows, scale, self._under(term, z[rows], rows)
+
+    def _in_chunk(self, z: Array, rows: slice) -> Array:
+        parts = (scale * self._under(term, z, rows) for scale, term in terms_of(self.loss.measure))
+        return reduce(np.add, parts)
 
     def _under(self, measure: Measure, z: Array, rows: slice) -> Array:
         if has(functional := self.loss.functional, HasClosedFormLoss):

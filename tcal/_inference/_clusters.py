@@ -72,7 +72,7 @@ class TwoWayRows(RowDependence):
     """Each way's covariance, less that of the rows that share both (Cameron, Gelbach and Miller).
 
     The difference can be indefinite or near zero by chance. So negative eigenvalues become zero,
-    and no variance stays below that of either way alone (MacKinnon, Nielsen and Webb 2024).
+    and no variance stays below that of either way alone.
     Units, blocks and degrees of freedom are those of the way with `fewer` clusters.
     """
 

@@ -6,7 +6,7 @@ model (HC2, and Bell and McCaffrey's CR2). Their degrees of freedom for a coeffi
 |c|⁴ / Σ_gh (u_gᵀ(I − H)_gh u_h)², with u_g = (I − H_gg)^(−1/2) c_g. That sum costs a pass over the
 design for each coefficient. As 2ab ≤ a² + b² and H² = H, it is at most
 Σ_g |c_g|⁴ + |u_g|²·c_gᵀH_gg c_g, which one product gives for all. The bound is exact for means and
-dummies of equal clusters, and elsewhere gives a few degrees of freedom less.
+dummies of equal clusters, and elsewhere gives somewhat fewer degrees of freedom.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,6 @@ import attrs
 import numpy as np
 
 from tcal._data import Rows
-from tcal._inference._covariance import sums_by
 from tcal._inference._dependence import dependence_of
 from tcal._inference._intervals import Estimates, by_side
 from tcal._inference._residuals import PooledSkew, case_weight_factor, leverage_factor
@@ -92,8 +91,7 @@ def coefficients_of(rows: Rows, values: Array, model: Linearised) -> tuple[Estim
     covariance, units = dependence.covariance(influence), influence
     errors = np.sqrt(covariance.diagonal())
     if not dependence.independent:
-        blocks = dependence.blocks()
-        units, shares = (sums_by(blocks, each, blocks.max() + 1) for each in (units, squares))
+        units, shares = map(dependence.block_sums, (units, squares))
         freedom = np.minimum(freedom, ratio(np.ones(1), (shares**2).sum(axis=0)))
         freedom = np.minimum(freedom, dependence.degrees_of_freedom)
     bent = errors * (errors * _bending(rows, model))

@@ -48,6 +48,12 @@ class RowDependence(ABC):
     def blocks(self) -> Indices:
         """Each row's number among nearly independent sets of rows, which resampling keeps whole."""
 
+    def block_sums(self, scores: Array) -> Array:
+        """The sums of the `blocks`, along the first axis."""
+        blocks = self.blocks()
+        sums = sums_by(blocks, scores.reshape(len(scores), -1), int(blocks.max()) + 1)
+        return sums.reshape(len(sums), *scores.shape[1:])
+
     @abstractmethod
     def gather(self, scores: Array) -> Array:
         """B·scores, along the first axis. For their squares' sum, call `covariance`."""

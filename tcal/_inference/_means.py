@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from tcal._data import Rows
-from tcal._inference._covariance import sum_by
+from tcal._inference._covariance import RowDependence, sum_by
 from tcal._inference._dependence import dependence_of
 from tcal._inference._intervals import Estimates, by_side
 from tcal._inference._residuals import (
@@ -51,22 +51,14 @@ def means_of(
     scores, freedom = _corrected(rows, by, residuals, shares)
 
     dependence = dependence_of(rows, scores, corrected=True)
-    units, owners = scores, by
-    if not dependence.independent:
-        blocks, owners = by.within(dependence.blocks())
-        units = blocks.sums(scores)
-        freedom = np.minimum(freedom, 1 / owners.sums(blocks.sums(shares) ** 2))
-        freedom = np.minimum(freedom, dependence.degrees_of_freedom)
-    variances, thirds = owners.squares_and_cubes(units)
-    own = ratio(thirds, variances)
-    if groups is not None and not dependence.independent:
-        variances = dependence.cell_variances(scores, groups, by.count)[0]
-    elif not dependence.independent:
-        variances = dependence.covariance(scores).reshape(1)
+    if dependence.independent:
+        variances, thirds = by.squares_and_cubes(scores)
+        own = ratio(thirds, variances)
+    else:
+        variances, own, most = _dependent(dependence, by, scores, shares)
+        freedom = np.minimum(freedom, np.minimum(most, dependence.degrees_of_freedom))
     errors = np.where(freedom > 0, unit * np.sqrt(np.maximum(variances, 0)), np.inf)
-    growth = by_side(
-        [unit * own, unit * pooled, np.where(known_skew, known_skew, unit * own)], skew.sure
-    )
+    growth = by_side([unit * own, np.where(known_skew, known_skew, unit * pooled)], skew.sure)
     return Estimates(means, errors, np.maximum(freedom, 1), growth, dependence.description)
 
 
@@ -108,6 +100,22 @@ class _Groups:
         return _Groups(codes, len(pairs), self.length), _Groups(
             pairs // count, self.count, len(pairs)
         )
+
+
+def _dependent(
+    dependence: RowDependence, by: _Groups, scores: Array, shares: Array
+) -> tuple[Array, Array, PerRow]:
+    """Each group's variance, the skew of its blocks' sums, and its effective number of blocks."""
+    if by.codes is None:
+        variances, sums = dependence.covariance(scores).reshape(1), dependence.block_sums(scores)
+        owners, alike = _Groups(None, 1, len(sums)), len(shares) == 1
+        blocks = np.inf if alike else 1 / owners.sums(dependence.block_sums(shares) ** 2)
+    else:
+        variances = dependence.cell_variances(scores, by.codes, by.count)[0]
+        units, owners = by.within(dependence.blocks())
+        sums, blocks = units.sums(scores), 1 / owners.sums(units.sums(shares) ** 2)
+    squares, cubes = owners.squares_and_cubes(sums)
+    return variances, ratio(cubes, squares), blocks
 
 
 def _corrected(rows: Rows, by: _Groups, residuals: Array, shares: Array) -> tuple[Array, Array]:

@@ -40,8 +40,9 @@ class SerialRows(RowDependence):
         """The window and the correction that suit an autoregression with the scores' persistence.
 
         A window of M rows loses the share ω·(1 − ρ^M)/M, with ω = 2ρ/(1 − ρ²). For a test, the
-        best M grows as √(ωn) (Sun, Phillips and Jin 2008), and is 1.3√n at ρ = 0.7 (Lazarus,
-        Lewis, Stock and Watson 2018). A floor of 2n^(1/3) lags serves where lag 1 hides the rest.
+        best M grows as √(ωn), which balances that against Student's t. It is scaled to Lazarus,
+        Lewis, Stock and Watson's 1.3√n at ρ = 0.7.
+        A floor of 2n^(1/3) lags serves where lag 1 hides the rest.
         """
         rho = 0.0 if scores is None else _persistence(scores)
         omega = 2 * rho / (1 - rho**2)
@@ -76,7 +77,14 @@ class SerialRows(RowDependence):
         return self.lags + 1
 
     def blocks(self) -> Indices:
-        return np.arange(self.rows) // min(self.lags + 1, max(self.rows // 2, 1))
+        return np.arange(self.rows) // self._block
+
+    def block_sums(self, scores: Array) -> Array:
+        return np.add.reduceat(scores, np.arange(0, self.rows, self._block), axis=0)
+
+    @property
+    def _block(self) -> int:
+        return min(self.window, max(self.rows // 2, 1))
 
     def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
         covariance, window = np.zeros((width, width)), np.zeros(width)
@@ -133,5 +141,5 @@ def _persistence(scores: Array) -> float:
     products = np.einsum("stc,stc->sc", stretches[:, 1:], stretches[:, :-1])
     squares = np.einsum("stc,stc->sc", stretches, stretches)
     rho = float(np.nan_to_num(np.median(ratio(products, squares), axis=0)).max(initial=0))
-    # This estimate falls short by (1 + 4ρ)/length (Marriott and Pope 1954).
+    # This estimate falls short by (1 + 4ρ)/length, to first order.
     return min(rho + (1 + 4 * rho) / length, 1 - 1 / length) if rho > 0 else 0.0

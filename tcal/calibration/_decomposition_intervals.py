@@ -182,11 +182,16 @@ def _halves(loss: Loss, rows: SortedRows, blocks: Indices, seeds: Indices) -> Ar
 
 
 def _minimum(mean: Estimates, halves: Array, confidence: float) -> tuple[float, float]:
-    """For a mean loss that a fitted constant lowers by bias·χ²₁. The score has no such bias."""
+    """For a mean loss that a fitted constant lowers by bias·χ²₁. The score has no such bias.
+
+    The fitted constant also stands in for the true one in the variance, which can vanish by chance,
+    as for events of frequency one half. So that term joins the margins on both sides.
+    """
     value, (low, high) = mean.values.item(), mean.interval(confidence)
     bias = max(value - float(halves.mean()), 0.0)
     fitted = bias * float(critical_value(confidence, mean.freedom[0])) ** 2
-    return low, value + float(np.hypot(high - value, 1.5 * fitted))
+    below, above = np.hypot([value - low, high - value], fitted).tolist()
+    return value - below, value + above + bias
 
 
 def _gain(growth: float, mean: Estimates, halves: Array, confidence: float) -> tuple[float, float]:
