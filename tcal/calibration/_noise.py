@@ -104,20 +104,21 @@ def local_noise(
     if evidence.pair is None or evidence.null_variance is None:
         squares = scores * scores
         second, third = near.pooled(squares, 2), near.pooled(squares * scores, 3)
-        # As with Student's t, a variance that rests on few rows calls for more.
+        # Student's allowance: a variance that rests on k = (Σu²)²/Σu⁴ rows is often too small.
+        # E[1/variance] is then about 1 + 1/k, and the factor 3 comes from simulation.
         doubt = 1 + 3 * ratio(near.sums(squares * squares), near.sums(squares) ** 2)
         return IndependentNoise(np.sqrt(second * doubt), ratio(third, second**1.5))
     (low, high), variances = evidence.pair, evidence.null_variance
     second, third = near.cells.sums(variances), near.cells.sums(variances * (low + high))
     if evidence.step is not None:
-        # The density behind the step rests on the rows on its rarer side. And a quantile does not
-        # share the skew of the count of rows beyond it.
+        # The density behind the step rests on the k rows on its rarer side, whose spacing has the
+        # relative variance 1/k. And a quantile does not share the skew of the count beyond it.
         below, above = evidence.step
         rare = near.rows * min(-below, above) / (above - below)
-        doubt = 1.05 + 0.75 / np.maximum(rare, 0.5)
+        doubt = 1 + 1 / np.maximum(rare, 0.5)
         return IndependentNoise(np.sqrt(second * doubt), np.zeros(len(second)))
     if not known:
-        # Half an event more to a neighbourhood keeps one without any from looking certain.
+        # Jeffreys' half event keeps a neighbourhood without any from looking certain.
         sizes = np.broadcast_to(high - low, len(scores))
         second = second + near.cells.sums(sizes**2) / (2 * near.rows)
         third = third + near.cells.sums(sizes**2 * (low + high)) / (2 * near.rows)

@@ -58,6 +58,33 @@ def test_reliability_coverage(setting, band, rng):
     assert 0.87 <= reliability_coverage(setting, 80, rng, band) <= 0.95
 
 
+@pytest.mark.parametrize(
+    ("setting", "band", "least", "most"),
+    [
+        pytest.param(
+            Setting("gamma(0.5)", "expectile:0.8", 200, "weights"),
+            "confidence",
+            0.87,
+            0.96,
+            id="Student's allowance",
+        ),
+        pytest.param(
+            Setting("normal", "quantile:0.99"), "consistency", 0.87, 0.95, id="few spacings"
+        ),
+        pytest.param(Setting("rare binary"), "confidence", 0.88, 0.995, id="half an event"),
+        pytest.param(Setting("binary", n=100), "confidence", 0.895, 0.95, id="growing variance"),
+    ],
+)
+def test_each_allowance_of_the_bands_is_needed(setting, band, least, most, rng):
+    assert least <= reliability_coverage(setting, 60, rng, band) <= most
+
+
+def test_the_uncertainty_keeps_an_interval_where_its_variance_vanishes():
+    # Events of chance 0.47 often come out even, and then every row has the loss 1/4.
+    parts = tcal.decomposition_intervals([0, 1] * 100, np.linspace(0, 1, 200), "squared")
+    assert 0.24 < parts.uncertainty.interval[0] < 0.47 * 0.53
+
+
 @pytest.mark.parametrize("row", [0, 250, -3, -1])
 def test_an_outlier_does_not_set_the_axes(row, data):
     y, z = data

@@ -91,7 +91,7 @@ def main():
     tables = {table.__name__: table for table in (small, rare, bands, others, parts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=tables, help=f"any of: {', '.join(tables)}")
-    parser.add_argument("--seed", type=int, default=71)
+    parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of runs")
     arguments = parser.parse_args()
 

@@ -142,7 +142,7 @@ def rare_skill(loss):
 
 def fits(**options):
     return {
-        **{f"dummy of {rows} rows": dummy(rows, **options) for rows in (1, 2, 5)},
+        **{f"dummy of {rows} row{'s' * (rows > 1)}": dummy(rows, **options) for rows in (1, 2, 5)},
         "dummy of 5 rows, median": dummy(5, "median", **options),
         "dummy of 5 rows, Huber": dummy(5, "huber:1", **options),
         **{f"{k} of 20 clusters treated": treated_clusters(k, **options) for k in (1, 3, 10)},
