@@ -29,7 +29,6 @@ from tcal._inference._pooled import Pooled, pool
 from tcal._inference._projection import Projection
 from tcal._inference._residuals import PooledSkew
 from tcal._inference._scan import Scan, scan
-from tcal._inference._skew import Powers, unit_skew_size
 from tcal._inference._slopes import slopes_of_mean, tie_slack, whitened
 from tcal._inference._spread import cell_spread, group_levels, moments_of, row_spread
 from tcal._inference._totals import Totals
@@ -49,7 +48,6 @@ __all__ = [
     "Moments",
     "Pooled",
     "PooledSkew",
-    "Powers",
     "Projection",
     "RowDependence",
     "Scan",
@@ -79,7 +77,6 @@ __all__ = [
     "scan",
     "slopes_of_mean",
     "tie_slack",
-    "unit_skew_size",
     "variances_of",
     "whitened",
 ]

@@ -6,7 +6,6 @@ import numpy as np
 from tcal._data import GLANCE, Outcomes
 from tcal._engine import bind, mirrored, two_values, value_range
 from tcal._inference._cells import Cells
-from tcal._inference._skew import skew_size
 from tcal._numerics import ratio
 from tcal.core import Array, IdentificationFunction, Indices, InputError, PerRow, name_of, take
 
@@ -122,13 +121,6 @@ class Evidence:
         if shares is None:
             shares = jump_shares(cells.sums(self.left), cells.sums(self.right))
         return self.left + (self.right - self.left) * np.repeat(shares, cells.sizes)
-
-    def skew_size(self, scores: Array) -> float:
-        """The variance that rare values would bring with each unit they add to Σ scores."""
-        if self.pair is None or (variance := self.null_variance) is None:
-            return skew_size(scores, self.weights)
-        third = variance * (self.pair[0] + self.pair[1])
-        return 2 / 3 * float(third.sum() / (variance.sum() or 1))
 
 
 def jump_shares(left: Array, right: Array) -> Array:

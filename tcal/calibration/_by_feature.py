@@ -211,7 +211,10 @@ def _group_means(
     known_skew = np.zeros(len(cells))
     if evidence.pair is not None and evidence.null_variance is not None:
         third = cells.sums(evidence.null_variance * (evidence.pair[0] + evidence.pair[1]))
-        known_skew = ratio(third, cells.sums(evidence.null_variance)) / totals
+        # Only a group that lacks one of the two values cannot show its own skew.
+        rises = cells.sums(1.0 * (scores > 0))
+        lacking = (rises == 0) | (rises == cells.sizes)
+        known_skew = lacking * ratio(third, cells.sums(evidence.null_variance)) / totals
     values = scores if weights is None else scores / weights
     means = means_of(rows, cells.unsorted(values), cells.unsorted(cells.codes()), known_skew)
     below, above = means.margins(confidence)

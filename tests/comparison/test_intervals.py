@@ -38,6 +38,19 @@ def test_one_mean_gets_one_interval(weighted, dependence, rng):
     )
 
 
+@pytest.mark.parametrize("z", [0.01, 0.2, 0.9])
+def test_a_frequency_gets_one_interval_whatever_was_predicted(z, rng):
+    y, weights = rng.random(60) < 0.2, rng.lognormal(size=60)
+    expected = tcal.fit("constant", y, y, "mean", weights=weights).confidence_intervals()[0]
+    group = tcal.calibration_by(y, np.full(60, z), "mean", np.zeros(60), weights=weights)
+    np.testing.assert_allclose([z - group.upper[0], z - group.lower[0]], expected)
+
+
+def test_a_group_without_events_gets_the_known_skew():
+    group = tcal.calibration_by(np.zeros(500), np.full(500, 0.004), "mean", np.zeros(500))
+    assert 0.004 - group.lower[0] == pytest.approx(1.96**2 / 500, rel=0.01)
+
+
 def test_one_step_ahead_is_independence(rng):
     arguments = (*rng.normal(size=(3, 60)), "squared")
     ahead = tcal.score_test(*arguments, dependence=tcal.Serial(horizon=1))
@@ -67,7 +80,7 @@ def test_limits_for_rates_are_about_as_narrow_as_exact_ones(expected):
 def test_a_case_weight_scales_the_event_that_a_group_lacks():
     # No event has met the heavy rows, whose group would move by 1/200 with each.
     y, weights = 1.0 * (np.arange(400) < 20), np.repeat([1, 50], 200)
-    weights[:200:2] = 3
+    weights[:200:2], y[0] = 3, 1.001  # outcomes that are not binary, so no skew is known
     found = tcal.calibration_by(y, np.zeros(400), "mean", weights == 50, weights=weights)
     assert -found.lower[1] == pytest.approx(1.96**2 * (1 - 2 * 0.1) / 200, rel=1e-3)
 
