@@ -125,6 +125,7 @@ if TYPE_CHECKING:
         universal_optimum_test,
     )
     from tcal.reporting import Report, report
+    from tcal.saving import load, save
 else:
     _PACKAGES = (
         "core",
@@ -136,6 +137,7 @@ else:
         "comparison",
         "fitting",
         "pareto",
+        "saving",
         "reporting",
     )
 
@@ -254,6 +256,7 @@ __all__ = [
     "evaluate",
     "fit",
     "hookimpl",
+    "load",
     "loss_path",
     "misspecification",
     "murphy",
@@ -267,6 +270,7 @@ __all__ = [
     "reliability",
     "report",
     "round_level",
+    "save",
     "score",
     "score_test",
     "select",

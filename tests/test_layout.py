@@ -21,6 +21,7 @@ LAYERS = [
     "_data",
     "_results",
     "_engine",
+    "_storage",
     "_inference",
     "plotting",
     "losses",
@@ -30,6 +31,7 @@ LAYERS = [
     "fitting",
     "pareto",
     "semiparametric",
+    "saving",
     "reporting",
     "cli",
 ]

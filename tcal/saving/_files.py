@@ -1,0 +1,39 @@
+"""`save` and `load`, and the kinds that they know."""
+
+from typing import Any
+
+from tcal._engine import LossLike
+from tcal._results import printable
+from tcal._storage import FilePath, Storable, read_document, write_document
+from tcal.core import InputError
+
+KINDS: list[type[Storable]] = []
+
+
+def save(thing: Storable, path: FilePath) -> None:
+    """Write a `Repair` or a `Monitor` to `path` as JSON, which every later release can `load`.
+
+    The file holds no training rows and no code. It is replaced whole or, on an `OSError`, left
+    as it was.
+    """
+    if not isinstance(thing, tuple(KINDS)):
+        raise InputError(
+            f"save(thing, path) takes a Repair or a Monitor, but this is a {type(thing).__name__}."
+        )
+    write_document(path, thing._kind, thing._content())
+
+
+def load(path: FilePath, functional: LossLike | None = None) -> Any:
+    """The `Repair` or `Monitor` that `save` wrote to `path`. No code from the file is run.
+
+    `functional` is the V or the loss that it was made with, and is needed only if that has no
+    spec. Another one, a damaged file or a file from a newer release raises `InputError`.
+    """
+    kind, content = read_document(path)
+    for known in KINDS:
+        if known._kind == kind:
+            return known._restored(content, functional)
+    raise InputError(
+        f"{content.source} holds a '{printable(kind)}', which load does not read. It is the state "
+        "of a command, or from a newer tcal."
+    )
