@@ -75,20 +75,6 @@ def fitted(run):
         )
 
 
-def bands(run):
-    yield (
-        "Setting",
-        "Consistency",
-        "Confidence",
-        "Difference, pointwise",
-        "Difference, simultaneous",
-    )
-    for setting in [*COMMON, Setting("gamma(0.5)", QUANTILE), Setting("normal", "quantile:0.99")]:
-        kinds = ("consistency", "confidence")
-        curves = (run(studies.reliability_coverage, setting, 100, kind) for kind in kinds)
-        yield label(setting), *curves, *run(studies.difference_coverage, setting, 600)
-
-
 def others(run):
     yield "Setting", "`score_test`", "`dominance_test`", "`calibration_by`", "Its limits"
     for setting in COMMON:
@@ -99,27 +85,13 @@ def others(run):
         )
 
 
-def parts(run):
-    yield "Setting", "Forecast", "Score", "MCB", "DSC", "UNC", "R*"
-    forecasts = {"calibrated": 1, "too flat": 0.4, "reversed": -0.2}
-    for setting in [
-        Setting("heteroscedastic"),
-        Setting("binary", n=200),
-        Setting("normal", design="clusters"),
-        Setting("normal", QUANTILE),
-    ]:
-        for name, factor in forecasts.items():
-            runs = 300 if setting.name == "mean" else 100
-            yield label(setting), name, *run(studies.decomposition_coverage, setting, runs, factor)
-
-
 def label(setting):
     size = "" if setting.n == 1000 else f"n = {setting.n}"
     return ", ".join(filter(None, [setting.name, setting.law, size, setting.design]))
 
 
 def main():
-    tables = {table.__name__: table for table in (size, hard, power, fitted, bands, others, parts)}
+    tables = {table.__name__: table for table in (size, hard, power, fitted, others)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=tables, help=f"any of: {', '.join(tables)}")
     parser.add_argument("--seed", type=int, default=0)
