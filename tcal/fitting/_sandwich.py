@@ -4,11 +4,13 @@ The estimate's error is about −A⁻¹·Σ w·h(m)·V·∇m, where the bread A 
 expected gradient. Where V or h jumps, its slope is taken across a window that shrinks with n.
 """
 
+import attrs
 import numpy as np
 
+from tcal._engine import BoundV
 from tcal._inference import Linearised, slopes_of_mean, tie_slack, whitened
 from tcal._numerics import gram, ratio
-from tcal.core import Array, Mask
+from tcal.core import Array, Interval, Mask
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
 
@@ -97,7 +99,7 @@ def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, .
         )
     bound = terms.loss.bound
     values = sizes = bound.at(predicted)
-    rises = slopes_of_mean(bound, predicted, shares)
+    rises = slopes_of_mean(_uncensored(bound, predicted, moved), predicted, shares)
     if terms.jumps:
         # At its jump V could be anything between its limits. It takes the mean (zero) for the
         # bread, and for the meat the standard deviation of a calibrated choice between the two.
@@ -115,6 +117,18 @@ def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, .
         curvatures = curvatures + values * terms.rate_slope(t, _rate_step(risk, t))
     parts = curvatures, rate * values, rate * sizes, working
     return tuple(np.where(np.isfinite(rate) & moved, part, 0) for part in parts)
+
+
+def _uncensored(bound: BoundV, predicted: Array, moved: Mask) -> BoundV:
+    """V short of a floor or ceiling on which predictions rest. Outcomes pile up there too, and a
+    window that reached them would take that atom for density.
+    """
+    if moved.all() or not bound.jumps:
+        return bound
+    resting, slack = predicted[~moved], float(tie_slack(bound, predicted).max())
+    lower = resting.min() + slack if resting.min() == predicted.min() else bound.domain.lower
+    upper = resting.max() - slack if resting.max() == predicted.max() else bound.domain.upper
+    return attrs.evolve(bound, domain=Interval(lower, upper)) if lower < upper else bound
 
 
 def _require_density(sides: Array, tied: Mask, shares: Array, rank: int) -> None:

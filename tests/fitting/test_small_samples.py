@@ -7,7 +7,7 @@ from scipy import stats
 
 import interval_studies as studies
 import tcal
-from tcal.builtin import Linear
+from tcal.builtin import Linear, Parametric
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(90, 3))
@@ -114,6 +114,15 @@ def test_a_quantiles_errors_on_tied_data_ignore_order_and_units(seed):
             "linear", x[order], unit * y[order], "quantile:0.7", weights=weights[order]
         )
         np.testing.assert_allclose(found.standard_errors / unit, expected, rtol=1e-6)
+
+
+def test_the_pile_at_a_floor_is_not_taken_for_density():
+    # Half of these rows lie just above the floor, within a window of the outcomes piled on it.
+    level = np.repeat([-1, 0.06, 2], [500, 3000, 3000])
+    y = np.maximum(0, level + np.random.default_rng(1).normal(size=6500))
+    model = Parametric(lambda b, x: np.maximum(0, b[0] + x), [0.0])
+    fit = tcal.fit(model, level, y, "median", "newton")
+    assert fit.standard_errors[0] == pytest.approx((np.pi / 2 / 6000) ** 0.5, rel=0.2)
 
 
 def test_a_log_link_takes_up_the_skew_of_counts():
