@@ -9,7 +9,7 @@ from tcal._inference._cells import CELLS, cell_count, normal_scores
 from tcal.core import Array
 
 _WINDOW_DISCOUNT = (7 / 11.5) ** 0.5
-"""It leaves about two thirds of a 5% level to a shift and a slope, the commonest errors."""
+"""It leaves about 85% of a 5% level to a shift and a slope, the commonest errors."""
 _WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 
 

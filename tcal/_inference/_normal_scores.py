@@ -13,21 +13,28 @@ from tcal.core import Array, PerRow
 
 
 def variance_on_the_way(
-    sums: Array, variance: Array, size: Array, own: Array | None, lacking: Array
+    sums: Array,
+    variance: Array,
+    size: Array,
+    own: Array | None,
+    lacking: Array,
+    own_noise: PerRow = 0.0,
 ) -> Array:
     """The variance by which to standardise `sums` ≥ 0. `size` is κ, with the sums' sign.
 
-    The working `variance` and the sandwich `own` each give one, and the larger counts: the first
-    serves a set of rows without events, and the second a set that the model does not fit.
-    `lacking` is κ if the sample lacks a value on the other side.
+    The working `variance` serves a set of rows without events. The sandwich `own` raises it for
+    a set that the model does not fit, as far as the excess stands out of the sandwich's variance
+    `own_noise`. `lacking` is κ if the sample lacks a value on the other side.
     """
     gain = np.maximum(ratio(size * sums, variance), -1)
     # Far up, the line is only a bound. This is the Poisson deviance, which starts out the same.
     far = np.maximum(gain, 1e-3)
     factor = np.where(gain > 1e-3, far**2 / 2 / ((1 + far) * np.log1p(far) - far), 1 + gain / 3)
+    working: Array = variance * factor
     if own is None:
-        return np.asarray(variance * factor)
-    return np.maximum(variance * factor, own - 2 / 3 * np.minimum(size, lacking) * sums)
+        return working
+    excess = np.maximum(own - 2 / 3 * np.minimum(size, lacking) * sums - working, 0)
+    return working + excess * ratio(excess, np.hypot(excess, np.sqrt(own_noise))) ** 2
 
 
 def from_student(values: Array, freedom: PerRow) -> Array:

@@ -135,7 +135,8 @@ def _variances(
     cubes, plain = signed * signed * signed, coefficients**2 @ spread.variance
     lacking = np.maximum(cubes, 0) @ spread.third[1] + np.minimum(cubes, 0) @ spread.third[2]
     size = ratio(cubes @ spread.third[0], plain)
-    return variance_on_the_way(np.abs(sums), variance, size, own, ratio(lacking, plain))
+    noise = 0.0 if spread.own_noise is None else (cubes * signed) @ spread.own_noise
+    return variance_on_the_way(np.abs(sums), variance, size, own, ratio(lacking, plain), noise)
 
 
 def _blind(instrument: Array, totals: Totals, spread: Spread) -> tuple[bool, bool]:

@@ -102,14 +102,15 @@ class Totals(NamedTuple):
 
     @property
     def gross_bias(self) -> Array:
-        """The part of each cell's mean V that is no noise: its share is the adjusted R².
+        """The part of each cell's mean V that is beyond doubt: the cube of the adjusted R².
 
         A gross bias left in the squares would pass for variance. Full centring would take a heavy
-        row's own error out of its cell, and so understate the variance where all is well.
+        row's own error out of its cell, and so understate the variance where all is well. The cube
+        leaves an R² that chance can give without effect, and one near 1 whole.
         """
         mean, squares = ratio(self.left, self.w), self.uu.sum()
         within = (self.uu - 2 * mean * self.wu + mean**2 * self.ww).sum()
         free = 1 - self.ww @ ratio(self.ww, self.w**2) / self.ww.sum()
         if within <= 1e-14 * squares or free <= 1e-9:  # no noise is seen, so none is known
             return np.zeros(len(mean))
-        return max(1 - within / squares / free, 0) * ratio(self.nearest, self.w)
+        return max(1 - within / squares / free, 0) ** 3 * ratio(self.nearest, self.w)

@@ -43,7 +43,8 @@ class Moments(NamedTuple):
     """Σwᵖ, which turns σ² into the variance of Σu."""
     w_third: Array
     own: Array
-    """The plain sandwich, Σu²."""
+    own_noise: Array
+    """The plain sandwich Σu², and its own variance Σu⁴."""
 
     @classmethod
     def of(
@@ -62,8 +63,10 @@ class Moments(NamedTuple):
         sides = [np.zeros(len(cells))] * 2
         if asymmetry is not None:
             sides = [cells.dots(side(asymmetry, 0), asymmetry) for side in (np.minimum, np.maximum)]
-        own = powers[0] if w is None else cells.dots(residuals, residuals)
-        return cls._make([t, cells.sums(raw), *powers, *sides, *shapes, own])
+        own = powers[0], powers[3]
+        if w is not None:
+            own = cells.sums(squares := residuals * residuals), cells.dots(squares, squares)
+        return cls._make([t, cells.sums(raw), *powers, *sides, *shapes, *own])
 
 
 @attrs.frozen(eq=False)
@@ -77,13 +80,19 @@ class Spread:
     """The sandwich, which keeps the level where the model is wrong. None where it cannot be."""
     freedom: float
     """The degrees of freedom of the variance."""
+    own_noise: Array | None = None
+    """For cells, the variance of `own`."""
 
     def summed(self, cells: Cells) -> "Spread":
-        own = None if self.own is None else cells.sums(self.own)
-        return Spread(cells.sums(self.variance), cells.sums(self.third.T).T, own, self.freedom)
+        sums = Spread(cells.sums(self.variance), cells.sums(self.third.T).T, None, self.freedom)
+        if self.own is None:
+            return sums
+        return attrs.evolve(
+            sums, own=cells.sums(self.own), own_noise=cells.dots(self.own, self.own)
+        )
 
     def scaled(self, factors: Array) -> "Spread":
-        return Spread(self.variance * factors, self.third * factors**1.5, self.own, self.freedom)
+        return attrs.evolve(self, variance=self.variance * factors, third=self.third * factors**1.5)
 
     def take(self, rows: Indices) -> "Spread":
         own = None if self.own is None else self.own.take(rows)
@@ -123,7 +132,8 @@ class WorkingModel:
 
     def of_cells(self, moments: Moments) -> Spread:
         third = self.variance * self.sizes * moments.w_third
-        return Spread(self.variance * moments.w_variance, third, moments.own, self.freedom)
+        variance = self.variance * moments.w_variance
+        return Spread(variance, third, moments.own, self.freedom, moments.own_noise)
 
 
 def _smoothed(m: Moments, squares: Array, rows: Array, variance: Array) -> Array:
