@@ -101,8 +101,11 @@ class Dependent:
         arguments = self.values, self.codes, count, self.extra
         clumped = variances_of(loadings, dependence.cell_covariance(*arguments))
         apart = variances_of(loadings, IndependentRows(len(self.rows)).cell_covariance(*arguments))
-        own = apart if own is None else own
-        unseen = np.maximum(used - own, 0) * np.maximum(ratio(clumped, apart), 1)
+        seen = apart if own is None else own
+        unseen = np.maximum(used - seen, 0) * np.maximum(ratio(clumped, apart), 1)
+        factors = np.minimum(ratio(used, seen), 1)
+        if own is not None:  # an estimated skew holds the bias, which centring takes out again
+            factors[:wide] = 1
         freedom = np.full(len(sums), float(dependence.degrees_of_freedom))
         for k, loading in enumerate(loadings[:wide]):
             terms = loading[:count].take(self.codes) * self.values
@@ -113,7 +116,7 @@ class Dependent:
             shares = ratio(shares, shares.sum())
             clumped[k] = dependence.covariance(terms - terms.sum() * shares)
             freedom[k] = min(freedom[k], 1 / max(float(dependence.covariance(shares)), 1e-300))
-        allowed = clumped * np.minimum(ratio(used, own), 1) + unseen
+        allowed = clumped * factors + unseen
         return from_student(np.abs(sums) / np.sqrt(np.maximum(allowed, 1e-300)), freedom)
 
 

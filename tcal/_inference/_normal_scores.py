@@ -37,14 +37,19 @@ def variance_on_the_way(
     return working + excess * ratio(excess, np.hypot(excess, np.sqrt(own_noise))) ** 2
 
 
-def from_student(values: Array, freedom: PerRow) -> Array:
-    """The normal scores with the tail areas that `values` ≥ 0 have under Student's t."""
+def from_student(values: Array, freedom: PerRow, dimensions: int = 1) -> Array:
+    """The normal scores with the tail areas that `values` ≥ 0 have under Student's t.
+
+    In two `dimensions`, both are the lengths of pairs.
+    """
     from scipy.special import ndtri, stdtr
 
     if np.all(np.isinf(freedom)):
         return values
-    freedom = np.maximum(freedom, 1e-3)
-    values = np.minimum(values, 1e150)
+    freedom, values = np.maximum(freedom, 1e-3), np.minimum(values, 1e150)
+    lengths = np.sqrt(freedom * np.log1p(values**2 / freedom))
+    if dimensions == 2:
+        return np.asarray(lengths)
+    # Where the area underflows, the exponents in one and in two dimensions hardly differ.
     tails = stdtr(freedom, -values)
-    # Where the area underflows, the densities' exponents agree to within a hundredth.
-    return np.where(tails > 1e-300, -ndtri(tails), np.sqrt(freedom * np.log1p(values**2 / freedom)))
+    return np.where(tails > 1e-300, -ndtri(tails), lengths)

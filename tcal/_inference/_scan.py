@@ -63,43 +63,55 @@ def scan(
     instrument = ratio(instrument, instrument.max())
     shapes = _free_shapes(contrasts.shapes * instrument, variance, covariance, fitted)
     spans = np.vstack([np.ones(len(variance)), contrasts.windows])
-    coefficients = np.vstack([shapes, spans * instrument])
+    count, unsolved = len(shapes), 0.0 if fitted is None else fitted.unsolved
+    limits = totals.left - unsolved, totals.right - unsolved
+    # The shapes count as the one mixture of them that the sums point to. Their own squares would
+    # count a few rare values twice.
+    mixture = _sums(shapes, *limits) @ shapes
+    coefficients = np.vstack([shapes, spans * instrument, ratio(mixture, np.abs(mixture).max())])
     loadings = coefficients if fitted is None else fitted.loadings(coefficients)
-    free = variances_of(loadings, covariance)
+    sums, free = _sums(coefficients, *limits), variances_of(loadings, covariance)
+    standard = ratio(loadings, np.sqrt(free)[:, None])
 
-    left, right = totals.left, totals.right
-    if fitted is not None:
-        left, right = left - fitted.unsolved, right - fitted.unsolved
-    rises, falls = np.maximum(coefficients, 0), np.minimum(coefficients, 0)
-    sums = np.clip(0, rises @ left + falls @ right, rises @ right + falls @ left)
     own = None if spread.own is None else coefficients**2 @ spread.own
     if fitted is not None:
         free, own = fitted.with_leverage(free), fitted.own(loadings)
     used = _variances(coefficients, sums, free, own, spread)
-    scores = from_student(ratio(np.abs(sums), np.sqrt(used)), spread.freedom)
+    scores = ratio(np.abs(sums), np.sqrt(used))
+    length = float(from_student(scores[-1], spread.freedom, max(count, 1)))
+    scores = from_student(scores, spread.freedom)
     if dependent is not None:
-        allowed = dependent.scores(loadings, len(shapes) + 1, sums, used, own, totals, variance)
-        scores = np.minimum(scores, allowed)
+        # A declared dependence can weaken the evidence, and never strengthens it.
+        allowed = dependent.scores(loadings, count + 1, sums, used, own, totals, variance)
+        scores, length = (
+            np.minimum(scores, allowed),
+            min(length, float(np.hypot.reduce(allowed[:count], initial=0))),
+        )
 
-    count = len(shapes)
-    kept = np.minimum(ratio(free, coefficients**2 @ variance)[count:], 1)
+    windows = slice(count, -1)
+    kept = np.minimum(ratio(free, coefficients**2 @ variance)[windows], 1)
     share = spans @ totals.rows / totals.rows.sum() * kept
     discounts = contrasts.discount * np.sqrt(ratio(share, share + contrasts.ridge))
-    strengths = discounts * scores[count:]
-    statistic = float(max(np.linalg.norm(scores[:count]), strengths[1:].max(initial=0)))
-    standard = ratio(loadings, np.sqrt(variances_of(loadings, covariance))[:, None])
+    strengths = discounts * scores[windows]
+    statistic = max(length, float(strengths[1:].max(initial=0)))
     found = Scan(
         statistic := statistic * (statistic > 1e-6),
         1.0,
         spans > 0,
-        np.sign(sums[count:]) * scores[count:],
+        np.sign(sums[windows]) * scores[windows],
         strengths,
         scores[:count],
         instrument,
         _blind(instrument, totals, spread),
-        (standard[:count], standard[count + 1 :] * discounts[1:, None], covariance),
+        (standard[:count], standard[count + 1 : -1] * discounts[1:, None], covariance),
     )
     return attrs.evolve(found, pvalue=found.chance_of(statistic, rng))
+
+
+def _sums(coefficients: Array, left: Array, right: Array) -> Array:
+    """Each contrast with V's jumps taken as far as brings it nearest to zero."""
+    rises, falls = np.maximum(coefficients, 0), np.minimum(coefficients, 0)
+    return np.asarray(np.clip(0, rises @ left + falls @ right, rises @ right + falls @ left))
 
 
 def _free_shapes(shapes: Array, variance: Array, covariance: Array, fitted: Fitted | None) -> Array:
@@ -142,7 +154,7 @@ def _variances(
 def _blind(instrument: Array, totals: Totals, spread: Spread) -> tuple[bool, bool]:
     if spread.freedom <= 1e-9:
         return True, True
-    if (totals.paired < totals.rows).any():
+    if not totals.has_two_values:
         return bool(totals.missing.sum() == np.inf), bool(totals.missing.sum() == -np.inf)
     sums, both = np.array([totals.lowest, totals.highest]) @ instrument, np.array([instrument] * 2)
     used = _variances(both, sums, both**2 @ spread.variance, None, spread)

@@ -47,7 +47,7 @@ def row_spread(
     model = WorkingModel.fit(moments, along.sizes.astype(float), totals)
     codes = along.unsorted(along.codes())
     variance, sizes = model.variance.take(codes), model.sizes.take(codes, axis=1)
-    if (weights := evidence.weights) is not None:
+    if (weights := evidence.weights) is not None and power is not None:
         size = weights ** (power - 1)
         variance *= weights * size
         sizes *= size

@@ -25,6 +25,7 @@ class Totals(NamedTuple):
     wu: Array
     v: Array
     vv: Array
+    uv: Array
     l: Array  # noqa: E741
     wl: Array
     uul: Array
@@ -52,11 +53,15 @@ class Totals(NamedTuple):
             known = [rows, *(total(x) if isinstance(x, np.ndarray) else x * rows for x in each)]
         missing = np.where(rows > 0, evidence.missing or np.nan, 0) * rows
         if w is None:
-            weighted = [rows, rows, left, left, uu, zero, zero, zero, zero]
+            weighted = [rows, rows, left, left, uu, uu, zero, zero, zero, zero]
         else:
             v, log = u / w, np.log(w)
             weighted = [total(w), cells.dots(w, w), cells.dots(w, u), total(v), cells.dots(v, v)]
-            weighted += [total(log), *(cells.dots(each, log) for each in (w, u * u, v * v))]
+            weighted += [
+                cells.dots(u, v),
+                total(log),
+                *(cells.dots(each, log) for each in (w, u * u, v * v)),
+            ]
         return cls._make([rows, left, right, uu, *weighted, *known, missing])
 
     def merged(self, starts: Indices) -> "Totals":
@@ -72,29 +77,43 @@ class Totals(NamedTuple):
         return jump_shares(self.left, self.right)
 
     @property
-    def effective_rows(self) -> float:
-        return float(self.w.sum() ** 2 / self.ww.sum())
+    def freedom(self) -> float:
+        """The effective number of rows, less the means that centring takes out."""
+        centred = self._gross_share * np.count_nonzero(self.rows)
+        return float(self.w.sum() ** 2 / self.ww.sum() - max(centred, 1))
+
+    @property
+    def has_two_values(self) -> bool:
+        return bool((self.paired == self.rows).all())
 
     @property
     def variance_is_known(self) -> bool:
-        """V has two values, and the weights do not depend on which one occurred.
-
-        Class weights and resampled classes do, and then Σw² is itself a sum of outcomes.
-        """
-        if (self.paired < self.rows).any():
-            return False
-        mean = self.w / self.rows
-        spread = np.maximum(self.ww - mean * self.w, 0) @ ratio(self.variance, self.ww)
-        comovement = (self.left - mean * self.v).sum()
-        return bool(abs(comovement) <= _CLEAR * np.sqrt(spread) + 1e-7 * self.w.sum())
+        return self.has_two_values and not self.weights_follow_outcomes
 
     @property
-    def weight_power(self) -> float:
+    def weights_follow_outcomes(self) -> bool:
+        """Whether w clearly moves with V, as for class weights or resampled classes.
+
+        A sum of weights is then a sum of outcomes, and no variance may rest on it.
+        """
+        mean = self.w / self.rows
+        if self.has_two_values:
+            spread = (self.ww - mean * self.w) @ ratio(self.variance, self.ww)
+        else:
+            spread = (self.uu - 2 * mean * self.uv + mean**2 * self.vv).sum()
+        comovement = (self.left - mean * self.v).sum()
+        return bool(abs(comovement) > _CLEAR * np.sqrt(abs(spread)) + 1e-7 * self.w.sum())
+
+    @property
+    def weight_power(self) -> float | None:
         """The p in Var(u) ∝ wᵖ: 1 for exposures, 2 for case weights, or between.
 
         For exposures u² follows w, and for case weights V² ignores it. Each has its mean of log w
-        within the cells, and p lies between the two in the ratio by which they miss.
+        within the cells, and p lies between the two in the ratio by which they miss. It is None
+        where the weights follow the outcomes.
         """
+        if self.weights_follow_outcomes:
+            return None
         exposures = ratio((self.uul - self.uu * ratio(self.wl, self.w)).sum(), self.uu.sum())
         cases = ratio((self.vv * self.l / self.rows - self.vvl).sum(), self.vv.sum())
         misses = max(float(exposures), 0), max(float(cases), 0)
@@ -108,9 +127,13 @@ class Totals(NamedTuple):
         row's own error out of its cell, and so understate the variance where all is well. The cube
         leaves an R² that chance can give without effect, and one near 1 whole.
         """
+        return self._gross_share * ratio(self.nearest, self.w)
+
+    @property
+    def _gross_share(self) -> float:
         mean, squares = ratio(self.left, self.w), self.uu.sum()
         within = (self.uu - 2 * mean * self.wu + mean**2 * self.ww).sum()
         free = 1 - self.ww @ ratio(self.ww, self.w**2) / self.ww.sum()
         if within <= 1e-14 * squares or free <= 1e-9:  # no noise is seen, so none is known
-            return np.zeros(len(mean))
-        return max(1 - within / squares / free, 0) ** 3 * ratio(self.nearest, self.w)
+            return 0.0
+        return float(max(1 - within / squares / free, 0) ** 3)

@@ -48,11 +48,13 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(
-        cls, evidence: Evidence, scores: Array, residuals: Array, cells: Cells, power: float
+        cls, evidence: Evidence, scores: Array, residuals: Array, cells: Cells, power: float | None
     ) -> "Moments":
         rows, asymmetry = cells.sizes.astype(float), evidence.asymmetry
         x, raw, t, shapes = residuals, scores, rows, (rows, rows)
-        if (w := evidence.weights) is not None:
+        if (w := evidence.weights) is not None and power is None:
+            asymmetry = None if asymmetry is None else asymmetry * w
+        elif w is not None and power is not None:
             size = w ** (power - 1)
             x, units = residuals / size, w / size
             raw, t = x if scores is residuals else scores / size, cells.sums(units)
@@ -128,7 +130,7 @@ class WorkingModel:
         )
         squares = _effective_squares(m, variance, rows)
         variance = variance * max(seen - moved.min(), seen / 2) / m.t.sum()
-        return cls(variance, sizes, squares, min(2 * squares, totals.effective_rows - 1))
+        return cls(variance, sizes, squares, min(2 * squares, totals.freedom))
 
     def of_cells(self, moments: Moments) -> Spread:
         third = self.variance * self.sizes * moments.w_third
