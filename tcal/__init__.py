@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tcal import builtin, distributional, semiparametric, testing
-    from tcal._data import Clustered, Dependence, Serial
+    from tcal._data import Clustered, Dependence, Serial, has_intercept
     from tcal._engine import Loss, Registry, registry
+    from tcal._numerics import factorise
     from tcal._results import Estimate, Table
     from tcal.calibration import (
         CalibrationByFeature,
@@ -45,19 +46,24 @@ if TYPE_CHECKING:
         Array,
         BaseMeasure,
         Bounds,
+        Design,
+        DivergenceWarning,
         Entry,
         HasBounds,
         HasClosedFormLoss,
         HasDefaultMeasure,
         HasDesign,
         HasDomain,
+        HasFormula,
         HasGradient,
         HasHessian,
         HasIntegrals,
+        HasIntercept,
         HasJacobian,
         HasLinearStructure,
         HasMetric,
         HasParameterNames,
+        HasPenalty,
         HasPieces,
         HasPredictor,
         HasRelaxation,
@@ -82,6 +88,8 @@ if TYPE_CHECKING:
         Mixture,
         Model,
         Optimizer,
+        Penalty,
+        PenaltyWeights,
         Pieces,
         PiecewiseLinearFunctional,
         PluginFailure,
@@ -90,12 +98,13 @@ if TYPE_CHECKING:
         Problem,
         Solution,
         Status,
+        TakesSparse,
         as_count,
         as_number,
         hookimpl,
         round_level,
     )
-    from tcal.fitting import Fit, Selection, fit, select
+    from tcal.fitting import Fit, Predictor, Selection, fit, select
     from tcal.losses import (
         Density,
         Dominance,
@@ -129,6 +138,7 @@ if TYPE_CHECKING:
 else:
     _PACKAGES = (
         "core",
+        "_numerics",
         "_data",
         "_results",
         "_engine",
@@ -167,6 +177,8 @@ __all__ = [
     "DecompositionIntervals",
     "Density",
     "Dependence",
+    "Design",
+    "DivergenceWarning",
     "Dominance",
     "DominanceTest",
     "Entry",
@@ -180,13 +192,16 @@ __all__ = [
     "HasDefaultMeasure",
     "HasDesign",
     "HasDomain",
+    "HasFormula",
     "HasGradient",
     "HasHessian",
     "HasIntegrals",
+    "HasIntercept",
     "HasJacobian",
     "HasLinearStructure",
     "HasMetric",
     "HasParameterNames",
+    "HasPenalty",
     "HasPieces",
     "HasPredictor",
     "HasRelaxation",
@@ -220,12 +235,15 @@ __all__ = [
     "ParetoFront",
     "ParetoRegion",
     "ParetoTest",
+    "Penalty",
+    "PenaltyWeights",
     "Pieces",
     "PiecewiseLinearFunctional",
     "PluginFailure",
     "PluginWarning",
     "PointMass",
     "Power",
+    "Predictor",
     "PrefersStandardUnits",
     "Problem",
     "Recalibration",
@@ -238,6 +256,7 @@ __all__ = [
     "Solution",
     "Status",
     "Table",
+    "TakesSparse",
     "Uniform",
     "UniversalOptimumTest",
     "Witness",
@@ -254,7 +273,9 @@ __all__ = [
     "dominance",
     "dominance_test",
     "evaluate",
+    "factorise",
     "fit",
+    "has_intercept",
     "hookimpl",
     "load",
     "loss_path",

@@ -7,13 +7,14 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal import Array, InputError, Interval, InverseLink
+from tcal import Array, InputError, Interval, InverseLink, has_intercept
 
 _TINY = 1e-300
 
 
 @attrs.frozen
 class _Exponential:
+    name = "log"
     range = Interval(0, np.inf)
 
     def __call__(self, predictor: Array, /) -> Array:
@@ -29,6 +30,7 @@ class _Exponential:
 
 @attrs.frozen
 class _Logistic:
+    name = "logit"
     range = Interval(0, 1)
 
     def __call__(self, predictor: Array, /) -> Array:
@@ -52,16 +54,29 @@ _LINKS: dict[str, _Exponential | _Logistic | None] = {
 
 @attrs.frozen
 class Linear:
-    """link(m) = β₀ + x·β. The intercept is the first parameter, and a 1-D X is one column."""
+    """link(m) = β₀ + x·β. The intercept is the first parameter, and a 1-D X is one column.
+
+    `link` is "identity", "log" or "logit". `formula` is a formulaic right-hand side over the
+    columns of X. Without one, text and categorical columns become dummies.
+
+    >>> import tcal
+    >>> X = {"shift": ["day", "day", "night", "night"], "hours": [1, 2, 1, 2]}
+    >>> tcal.fit(Linear(formula="shift * hours"), X, [1, 2, 3, 6], "mean").names
+    ('intercept', 'shift[T.night]', 'hours', 'shift[T.night]:hours')
+    """
 
     intercept: bool = True
     link: Literal["identity", "log", "logit"] = "identity"
+    formula: str | None = attrs.field(default=None, kw_only=True)
+    takes_sparse = True
 
     def __attrs_post_init__(self) -> None:
         if self.link not in _LINKS:
             raise InputError(f"link must be one of {', '.join(_LINKS)}, but is {self.link!r}.")
         if self.intercept not in (True, False):
             raise InputError(f"intercept must be True or False, but is {self.intercept!r}.")
+        if self.formula is not None and not has_intercept(self.formula):
+            object.__setattr__(self, "intercept", False)
 
     @property
     def inverse_link(self) -> InverseLink | None:
@@ -71,6 +86,8 @@ class Linear:
         columns = _columns(X)
         if not self.intercept:
             return columns
+        if not isinstance(columns, np.ndarray):
+            return _after_ones(columns)
         design = np.empty((len(columns), columns.shape[1] + 1), order="F")
         design[:, 0], design[:, 1:] = 1, columns
         return design
@@ -82,7 +99,7 @@ class Linear:
                 f"X has {columns.shape[1]} columns, so {self} needs "
                 f"{columns.shape[1] + self.intercept} parameters, but got {len(params)}."
             )
-        predictor = np.dot(columns, params[1:]) + params[0] if self.intercept else columns @ params
+        predictor = columns.dot(params[1:]) + params[0] if self.intercept else columns @ params
         return np.asarray(predictor) if self.inverse_link is None else self.inverse_link(predictor)
 
     def jacobian(self, params: Array, X: Array, /) -> Array:
@@ -108,17 +125,19 @@ class Linear:
 class Constant:
     """m = β, whatever X holds."""
 
+    intercept = takes_sparse = True
+
     @property
     def inverse_link(self) -> InverseLink | None:
         return None
 
     def design(self, X: Array, /) -> Array:
-        return np.ones((len(X), 1))
+        return np.ones((np.shape(X)[0], 1))
 
     def predict(self, params: Array, X: Array, /) -> Array:
         if len(params) != 1:
             raise InputError(f"Constant() has one parameter, but got {len(params)}.")
-        return np.full(len(X), float(params[0]))
+        return np.full(np.shape(X)[0], float(params[0]))
 
     def jacobian(self, params: Array, X: Array, /) -> Array:
         return self.design(X)
@@ -189,5 +208,15 @@ class Parametric:
 
 
 def _columns(X: Array) -> Array:
+    if hasattr(X, "tocsc"):
+        return X
     X = np.asarray(X, dtype=float)
     return X[:, None] if X.ndim == 1 else X
+
+
+def _after_ones(columns: Any) -> Any:
+    from scipy import sparse
+
+    rows = np.arange(columns.shape[0], dtype=np.int32)
+    ones = sparse.csc_array((np.ones(len(rows)), rows, np.array([0, len(rows)], dtype=np.int32)))
+    return sparse.hstack([ones, columns], format="csc")

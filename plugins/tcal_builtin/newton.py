@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from tcal import Array, HasGradient, HasHessian, HasMetric, HasSmoothing, Problem, Solution
-from tcal_builtin.steps import line_search, newton_step
+from tcal_builtin.steps import line_search, newton_step, one_sided
 from tcal_builtin.traits import (
     gradient_of,
     has_plateaus,
@@ -223,6 +223,7 @@ def _iterate(problem: Problem, params: Array, goal: _Goal, hessian: Array | None
         if not np.isfinite(gradient).all() or _suffices(problem, params):
             return Descent(params, converged=False)
         step, exact = newton_step(problem, params, gradient, hessian)
+        gradient = one_sided(problem, params, gradient, step)
         fall, scale = abs(float(gradient @ step)), scale_of(problem, params)
         size = _size(step, params, scale)
         cramped = convex and _is_cramped(gradient * scale, step, fall, negligible)

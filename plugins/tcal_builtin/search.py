@@ -186,19 +186,19 @@ def _sweep(problem: Problem, params: Array) -> Array:
     """Minimise a piecewise-constant loss exactly along one line after another."""
     linear = structure_of(problem)
     assert linear is not None and linear.steps is not None
-    design, (thresholds, rises) = linear.design, linear.steps
+    design, (thresholds, rises) = linear.X, linear.steps
     scale, value, idle = scale_of(problem, params), problem.objective(params), 0
-    patience = len(params) * (1 if len(params) == 1 else 8 if len(design) < 50_000 else 2)
+    patience = len(params) * (1 if len(params) == 1 else 8 if design.shape[0] < 50_000 else 2)
     while idle < patience and value > problem.tolerance:
         direction = scale * (
             np.eye(len(params))[idle]
             if idle < len(params)
             else problem.rng.normal(size=len(params))
         )
-        moves, idle = design @ direction, idle + 1
+        moves, idle = design.times(direction), idle + 1
         ends = np.array([(end - params) / direction for end in problem.bounds])[:, direction != 0]
         first, last = ends.min(axis=0).max(), ends.max(axis=0).min()
-        crossings = (thresholds[:, None] - design @ params) / moves
+        crossings = (thresholds.reshape(len(rises), -1) - design.times(params)) / moves
         inside = (crossings > first) & (crossings < last)
         order = np.argsort(crossings[inside])
         totals = np.append(0, np.cumsum((rises * np.sign(moves))[inside][order]))

@@ -3,20 +3,28 @@
 It minimises tilt·θ + Σ lowᵢ·rᵢ + jumpᵢ·max(rᵢ, 0), with rᵢ = zᵢ·θ − knotᵢ. Most rows lie clearly on
 one side of the fit, so they join the tilt. A smoothed fit finds the others; the smaller programme
 is solved in the same way, down to a size that suits HiGHS; and every row set aside is then checked.
+With many parameters, an interior-point method finds the rows for HiGHS.
 """
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from tcal import Array, Bounds, Problem, Solution
+from tcal import Array, Bounds, Design, Problem, Solution, factorise
+from tcal_builtin.interior import interior_point
 from tcal_builtin.steps import level_off
 from tcal_builtin.traits import structure_of
 
 _EPSILON = 2.0**-52
 _SHRINKAGE = 8
+_WIDE = 40
+"""From so many parameters on, the interior-point method is quicker than HiGHS alone."""
+_NEAREST = 3
+"""The rows for each parameter that it then leaves to HiGHS."""
 _SCREEN_FROM = 200_000
 _BLOCK = 8192
 """Rows to a pass. Short temporaries reuse their memory, where long ones get fresh pages."""
@@ -42,21 +50,21 @@ class Simplex:
     def minimize(self, problem: Problem, /) -> Solution:
         linear = structure_of(problem)
         assert linear is not None and linear.kinks is not None
-        columns, kinks = linear.design.T, linear.kinks
+        X, kinks = linear.X, linear.kinks
         lows = kinks.tilt
         if len(kinks.knots) > 1:
-            columns = np.tile(columns, len(kinks.knots))
+            X = X.take(np.tile(np.arange(len(lows)), len(kinks.knots)))
             lows = np.pad(lows, (0, kinks.knots.size - len(lows)))
-        leverages = np.einsum("ij,ij->j", columns, columns)
+        leverages = X.squares(1)
         size = float(np.sqrt(leverages, out=leverages).mean())
         leverages /= size
         programme = _Programme(
-            columns,
+            X,
             kinks.knots.ravel(),
             lows,
             kinks.jumps.ravel(),
             np.maximum(leverages, 1e-6, out=leverages),
-            np.zeros(len(columns)),
+            np.zeros(X.shape[1]),
             problem.bounds,
             size,
         )
@@ -91,7 +99,7 @@ class _Programme:
     Each row keeps its own low slope: in the tilt, a heavy row's would drown the light rows.
     """
 
-    columns: Array
+    X: Design
     knots: Array
     lows: Array
     jumps: Array
@@ -109,7 +117,7 @@ class _Programme:
         return 200 + 30 * len(self.tilt)
 
     def residuals(self, params: Array) -> Array:
-        residuals: Array = params @ self.columns
+        residuals = self.X.times(params)
         residuals -= self.knots
         return residuals
 
@@ -125,15 +133,15 @@ class _Programme:
     def within(self, kept: NDArray[np.bool_], duals: Array) -> "_Programme":
         """The programme on the kept rows, with the others held at their duals."""
         tilt = self.tilt.copy()
-        for part in _blocks(len(self)):
+        for part in [slice(None)] if self.X.is_sparse else _blocks(len(self)):
             pulls = self.jumps[part] * duals[part] + self.lows[part]
             pulls[kept[part]] = 0
-            tilt += self.columns[:, part] @ pulls
+            tilt += (self.X if self.X.is_sparse else self.X.take(part)).sums(pulls)
         return self.part(np.flatnonzero(kept), tilt)
 
     def part(self, rows: NDArray[np.intp], tilt: Array) -> "_Programme":
         return _Programme(
-            self.columns.take(rows, axis=1),
+            self.X.take(rows),
             self.knots[rows],
             self.lows[rows],
             self.jumps[rows],
@@ -152,14 +160,16 @@ def _merge_repeats(programme: _Programme) -> _Programme:
     """Equal rows as one, if a sample shows that there are many."""
     if len(programme) <= programme.small:
         return programme
-    mixture = 1 / np.sqrt(np.pi + np.arange(len(programme.tilt)))
+    # Rows that agree in two random mixtures of their entries are equal.
+    mixtures = np.random.default_rng(0).uniform(0.5, 1, (2, len(programme.tilt)))
     some = slice(None, None, len(programme) // 4096 + 1)
-    sample = mixture @ programme.columns[:, some] + programme.knots[some]
+    sample = programme.X.take(some).times(mixtures[0]) + programme.knots[some]
     if len(np.unique(sample)) > 0.9 * len(sample):
         return programme
-    order = np.argsort(mixture @ programme.columns + programme.knots)
+    keys = [programme.X.times(mixture) for mixture in mixtures]
+    order = np.argsort(keys[0] + programme.knots)
     first = np.zeros(len(programme), dtype=bool)
-    for values in (programme.knots, *programme.columns):
+    for values in (programme.knots, *keys):
         first |= np.diff(values[order], prepend=np.nan) != 0
     starts = np.flatnonzero(first)
     lows, jumps = (np.add.reduceat(v[order], starts) for v in (programme.lows, programme.jumps))
@@ -220,9 +230,21 @@ def _guess(programme: _Programme, start: Array) -> _Guess:
 def _solve(programme: _Programme, start: Array, guess: _Guess | None = None) -> _Vertex | None:
     if len(programme) <= programme.small:
         return _solve_directly(programme, start)
-    start, duals, distances, kept = attrs.astuple(guess or _guess(programme, start), recurse=False)
+    vertex = _from_guess(programme, guess or _guess(programme, start), _solve, widen=guess is None)
+    return vertex or (_solve if guess else _solve_directly)(programme, start)
+
+
+def _from_guess(
+    programme: _Programme,
+    guess: _Guess,
+    solve: Callable[[_Programme, Array], _Vertex | None],
+    *,
+    widen: bool,
+) -> _Vertex | None:
+    """Solve for the rows in doubt, and again with any others that prove to be on the wrong side."""
+    start, duals, distances, kept = attrs.astuple(guess, recurse=False)
     while len(rows := np.flatnonzero(kept)) < 0.8 * len(programme):
-        inner = _solve(programme.within(kept, duals), start)
+        inner = solve(programme.within(kept, duals), start)
         if inner is not None:
             residuals = programme.residuals(inner.params)
             wrong = (duals != (residuals > 0)) & ~kept
@@ -234,13 +256,11 @@ def _solve(programme: _Programme, start: Array, guess: _Guess | None = None) -> 
             if wrong.sum() < len(rows):
                 kept |= wrong
                 continue
-        if guess is not None:
-            return _solve(programme, start)
-        if len(programme) <= _SHRINKAGE * programme.small:
+        if not widen or (solve is _solve and len(programme) <= _SHRINKAGE * programme.small):
             break
         wanted = min(2 * len(rows), len(programme) - 1)
         kept[np.argpartition(distances, wanted)[:wanted]] = True
-    return _solve_directly(programme, start)
+    return None
 
 
 def _smooth(
@@ -250,41 +270,41 @@ def _smooth(
 
     Returns the parameters, each row's height on its ramp, and its distance from the kink.
     """
-    columns, jumps, (lower, upper) = programme.columns, programme.jumps, programme.bounds
+    X, jumps, (lower, upper) = programme.X, programme.jumps, programme.bounds
     residuals = programme.residuals(params)
     stride = len(programme) // 8192 + 1
     sample = np.sort(np.abs(residuals[::stride]) / programme.leverages[::stride])
     width = 2 * max(sample[int(share * len(sample))], 1e-6 * sample[-1 - len(sample) // 100])
     width = max(width, 1e3 * programme.rounding(params)) or programme.size
     steepness = np.divide(1 / width, programme.leverages)
-    heights, tilt = residuals, programme.tilt + columns @ programme.lows
+    heights, tilt = residuals, programme.tilt + X.sums(programme.lows)
     heights *= steepness
     heights += 0.5
     ridge = 1e-4 * share * jumps.sum() * programme.size**2 / width / len(params)
     # Every step and every trial length reuses these.
-    duals, pulls, lifts = (np.empty(len(programme)) for _ in range(3))
+    duals, pulls = np.empty(len(programme)), np.empty(len(programme))
 
-    def slope(base: float, fall: float, length: float) -> float:
+    def slope(lifts: Array, base: float, fall: float, length: float) -> float:
         np.add(np.multiply(lifts, length, out=duals), heights, out=duals)
         return (base + float(pulls @ duals.clip(0, 1, out=duals))) / fall
 
     for _ in range(steps):
         heights.clip(0, 1, out=duals)
-        gradient = tilt + columns @ np.multiply(jumps, duals, out=pulls)
+        gradient = tilt + X.sums(np.multiply(jumps, duals, out=pulls))
         free = ~(((params <= lower) & (gradient > 0)) | ((params >= upper) & (gradient < 0)))
-        band, hessian = np.flatnonzero(duals == heights), ridge * np.eye(len(params))
-        for rows in (band[part] for part in _blocks(len(band))):
-            near = columns.take(rows, axis=1)
-            hessian += (near * (jumps[rows] * steepness[rows])) @ near.T
+        band = np.flatnonzero(duals == heights)
+        hessian = X.take(band).gram(jumps[band] * steepness[band])
+        hessian.flat[:: len(params) + 1] += ridge
         step = np.zeros(len(params))
-        step[free] = -np.linalg.solve(hessian[free][:, free], gradient[free])
+        block = hessian if free.all() else hessian[np.ix_(free, free)]
+        step[free] = -factorise(block).solve(gradient[free])
         step = np.clip(params + step, lower, upper) - params
         fall = -float(gradient @ step)
         if not fall > 0 or np.abs(step).max() * programme.size < 0.01 * width:
             break
-        np.multiply(np.matmul(step, columns, out=lifts), jumps, out=pulls)
+        np.multiply(lifts := X.times(step), jumps, out=pulls)
         lifts *= steepness
-        length = level_off(partial(slope, float(tilt @ step), fall), 1.0)
+        length = level_off(partial(slope, lifts, float(tilt @ step), fall), 1.0)
         params = params + length * step
         heights += np.multiply(lifts, length, out=lifts)
     heights.clip(0, 1, out=duals)
@@ -293,6 +313,47 @@ def _smooth(
 
 
 def _solve_directly(programme: _Programme, start: Array) -> _Vertex | None:
+    if len(start) < _WIDE or len(programme) < 2 * _NEAREST * len(start):
+        return _pivot(programme, start)
+    if (guess := _interior_guess(programme, start)) is None:
+        # Only a part of the rows can lack a minimum, and then its caller takes more.
+        return None if programme.tilt.any() else _pivot(programme, start)
+    return _from_guess(programme, guess, _pivot, widen=True) or _pivot(programme, guess.params)
+
+
+def _interior_guess(programme: _Programme, start: Array) -> _Guess | None:
+    X, knots, jumps, count = programme.X, programme.knots, programme.jumps, len(programme)
+    tilt = programme.tilt + X.sums(programme.lows)
+    shares = np.clip(-programme.lows / jumps, 0.01, 0.99)
+    if programme.tilt.any():  # these rows lie around the fit
+        shares = np.full(count, 0.5)
+    ends = np.append(-programme.bounds[0], programme.bounds[1])
+    if len(held := np.flatnonzero(np.isfinite(ends))):
+        # A bound is a row that rises more steeply than all others together can fall.
+        steep = 2 * float(jumps @ programme.leverages + np.abs(tilt).max() / programme.size)
+        X = X.with_axes(held % len(start), np.where(held < len(start), -1, 1) * programme.size)
+        knots, jumps = (
+            np.append(knots, ends[held] * programme.size),
+            np.append(jumps, [steep] * len(held)),
+        )
+        shares = np.append(shares, [1 / count] * len(held))
+    if (
+        found := interior_point(
+            X, knots, np.maximum(jumps, 1e-12 * jumps.mean()), tilt, start, shares
+        )
+    ) is None:
+        return None
+    params, duals = found[0].clip(*programme.bounds), found[1][:count]
+    residuals = programme.residuals(params)
+    # The rows of a small level lie far apart, by the square of their leverage.
+    distances = np.abs(residuals) / programme.leverages**2
+    kept = np.zeros(count, dtype=bool)
+    kept[np.argpartition(distances, _NEAREST * len(start))[: _NEAREST * len(start)]] = True
+    kept |= np.abs(duals - (residuals > 0)) > 1e-3
+    return _Guess(params, (residuals > 0).astype(float), distances, kept)
+
+
+def _pivot(programme: _Programme, start: Array) -> _Vertex | None:
     """HiGHS has absolute tolerances, so solve for the change from `start` in the residuals' units,
     and again from the answer if a gap remains."""
     vertex = None
@@ -316,9 +377,12 @@ def _highs(programme: _Programme, start: Array) -> _Vertex | None:
     # HiGHS takes 1e20 for infinity.
     mass = max(_middle(programme.jumps, 0.0), 1e-18 * programme.jumps.max()) or 1.0
     lower, upper = ((end - start) * size / unit for end in programme.bounds)
-    limits, identity = np.append(-lower, upper), np.eye(len(start))
-    finite = np.isfinite(limits)
-    matrix = np.hstack([programme.columns / size, np.hstack([-identity, identity])[:, finite]])
+    limits = np.append(-lower, upper)
+    held = np.flatnonzero(finite := np.isfinite(limits))
+    X = programme.X
+    if len(held):
+        X = X.with_axes(held % len(start), np.where(held < len(start), -size, size))
+    matrix = X.matrix().T / size
     costs = np.append(np.clip(-residuals / unit, -1e15, 1e15), limits[finite])
     lows = np.append(programme.lows / mass, np.zeros(finite.sum()))
     caps = np.append(programme.jumps / mass, np.full(finite.sum(), np.inf))
@@ -346,14 +410,17 @@ def _highs(programme: _Programme, start: Array) -> _Vertex | None:
 
 
 def _lowest(
-    matrix: Array, costs: Array, empty: NDArray[np.bool_], full: NDArray[np.bool_], known: Array
+    matrix: Any, costs: Array, empty: NDArray[np.bool_], full: NDArray[np.bool_], known: Array
 ) -> Array:
-    """The optimal point with the lowest first coordinate, so that row order decides nothing."""
+    """The optimal point with the lowest predictions, so that row order decides nothing."""
+    from scipy import sparse
     from scipy.optimize import linprog
 
+    rows, order = sparse.csr_array(matrix.T), 0.03 ** np.sqrt(np.arange(len(known)))
     result = linprog(
-        0.03 ** np.sqrt(np.arange(len(matrix))),
-        A_ub=np.vstack([matrix.T[~full], -matrix.T[~empty]]),
+        # Each level of a factor must count, and by more than HiGHS's tolerance.
+        order if len(known) < _WIDE else rows.sum(axis=0) + order,
+        A_ub=sparse.vstack([rows[np.flatnonzero(~full)], -rows[np.flatnonzero(~empty)]]),
         b_ub=np.append(costs[~full], -costs[~empty]),
         bounds=(None, None),
         method="highs-ds",

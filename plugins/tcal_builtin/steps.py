@@ -9,15 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tcal import Array, HasMetric, Problem
-from tcal_builtin.traits import gradient_of, is_convex, scale_of
+from tcal import Array, HasMetric, Problem, factorise
+from tcal_builtin.lasso import lasso_step
+from tcal_builtin.traits import gradient_of, is_convex, lasso_of, scale_of
 
 _DAMPING = 1e-4
 """The share of the metric that is added to a Hessian which is not positive definite."""
-_CLEAR_PIVOT = 1e-6
-"""Above this share of the diagonal, Cholesky's pivots leave a plain solve ten digits."""
-_ZERO_EIGENVALUE = 4e-15
-"""Below this share of the largest, an eigenvalue is rounding."""
 _LONGEST_CONVEX, _LONGEST_OTHER = 1e3, 16.0
 """In Newton steps. Without convexity, a long step may cross into another valley."""
 _VALUE_ROUNDING = 1e-14
@@ -39,29 +36,36 @@ def newton_step(
     problem: Problem, params: Array, gradient: Array, hessian: Array | None
 ) -> tuple[Array, bool]:
     """The Newton step in the parameters that no bound holds, and whether the Hessian served."""
+    if (l1 := lasso_of(problem)) is not None:
+        return _step_under_lasso(problem, params, gradient, hessian, l1)
     lower, upper = problem.bounds
     at_lower, at_upper = params <= lower, params >= upper
     inside = not np.count_nonzero(at_lower | at_upper)
-    if inside and hessian is not None and (solved := _solve_quickly(hessian, gradient)) is not None:
+    if inside and hessian is not None and (solved := _solve(hessian, gradient)) is not None:
         return -solved, True
     free = ~((at_lower & (gradient >= 0)) | (at_upper & (gradient <= 0)))
     while free.any():
         block, pull = ... if free.all() else np.ix_(free, free), gradient[free]
-        solved = None if hessian is None else _solve(hessian[block], pull, singular=False)
+        solved = None if hessian is None or inside else _solve(hessian[block], pull)
         if not (exact := solved is not None):
-            plain, guide = np.diag(scale_of(problem, params) ** -2), problem.offers(HasMetric)
-            metric = (guide.metric(params) if guide else plain)[block]
+            metric = _metric(problem, params)[block]
             if hessian is not None:
-                solved = _solve(hessian[block] + _DAMPING * metric, pull, singular=False)
-            if solved is None:
-                solved = _solve(metric, pull, singular=True)
+                solved = _solve(hessian[block] + _DAMPING * metric, pull)
+            if solved is None and np.isfinite(metric).all() and metric.any():
+                solved = factorise(metric).solve(pull)
         step = np.zeros(len(params))
-        step[free] = -pull / plain.diagonal()[free] if solved is None else -solved
+        step[free] = -pull * scale_of(problem, params)[free] ** 2 if solved is None else -solved
         blocked = (at_lower & (step < 0)) | (at_upper & (step > 0))
         if not blocked.any():
             return step, exact
         free[np.argmax(blocked)] = False
     return np.zeros(len(params)), True
+
+
+def one_sided(problem: Problem, params: Array, gradient: Array, side: Array) -> Array:
+    """The gradient just to this side of the parameters, where a lasso has a kink."""
+    l1 = lasso_of(problem)
+    return gradient if l1 is None else gradient + l1 * np.sign(side) * (params == 0)
 
 
 def line_search(
@@ -72,7 +76,7 @@ def line_search(
     `fall` is minus the slope at the start. The objective rises by no more than `negligible`.
     """
     convex, (lower, upper) = is_convex(problem), problem.bounds
-    stops = np.where(step > 0, upper, lower)
+    stops, lasso = np.where(step > 0, upper, lower), lasso_of(problem) is not None
     rooms = np.abs((stops - params) / step)
     room, gradients = float(np.fmin.reduce(rooms, initial=np.inf)), {}
 
@@ -82,11 +86,16 @@ def line_search(
 
     def slope(length: float) -> float:
         gradients[length] = gradient_of(problem, point(length))
-        value = float(gradients[length] @ step) / fall
+        arriving = gradients[length]
+        if lasso:
+            arriving = one_sided(problem, point(length), arriving, -step)
+        value = float(arriving @ step) / fall
         return value if math.isfinite(value) else np.inf
 
     ceiling = np.inf if convex else problem.objective(params) * (1 + _VALUE_ROUNDING) + negligible
     longest = min(room, _LONGEST_CONVEX if convex else _LONGEST_OTHER)
+    if lasso and np.any((params + step == 0) & (step != 0)):
+        longest = min(longest, 1.0)
     length = level_off(slope, longest) if fall > 0 else 0.0
     if not convex:
         length = length or min(1.0, room)
@@ -129,26 +138,29 @@ def level_off(slope: Callable[[float], float], longest: float) -> float:
     return low
 
 
-def _solve_quickly(matrix: Array, vector: Array) -> Array | None:
-    """matrix⁻¹·vector if the matrix is clearly positive definite."""
-    try:
-        pivots = np.linalg.cholesky(matrix).diagonal()
-    except np.linalg.LinAlgError:
-        return None
-    if (pivots * pivots / matrix.diagonal()).min() > _CLEAR_PIVOT:
-        return np.asarray(np.linalg.solve(matrix, vector))
-    return None
+def _step_under_lasso(
+    problem: Problem, params: Array, gradient: Array, hessian: Array | None, l1: Array
+) -> tuple[Array, bool]:
+    def under(matrix: Array) -> tuple[Array, bool] | None:
+        return lasso_step(matrix, gradient, params, l1, problem.bounds)
+
+    if hessian is not None and (found := under(hessian)) and found[1]:
+        return found
+    metric = _metric(problem, params)
+    found = None if hessian is None else under(hessian + _DAMPING * metric)
+    found = found or under(metric) or under(np.diag(scale_of(problem, params) ** -2))
+    return np.zeros(len(params)) if found is None else found[0], False
 
 
-def _solve(matrix: Array, vector: Array, *, singular: bool) -> Array | None:
-    """matrix⁻¹·vector if the matrix is positive definite, or else within its range if allowed."""
+def _metric(problem: Problem, params: Array) -> Array:
+    guide = problem.offers(HasMetric)
+    return guide.metric(params) if guide else np.diag(scale_of(problem, params) ** -2)
+
+
+def _solve(matrix: Array, vector: Array) -> Array | None:
+    """matrix⁻¹·vector if the matrix is positive definite."""
     diagonal = matrix.diagonal()
-    if not np.isfinite(matrix).all() or not (singular or (diagonal > 0).all()):
+    if not (diagonal.min() > 0 and math.isfinite(diagonal.sum())):
         return None
-    sizes = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    values, vectors = np.linalg.eigh(matrix / sizes / sizes[:, None])
-    lost = int(np.searchsorted(values, _ZERO_EIGENVALUE * values[-1], side="right"))
-    if lost == len(values) or (lost and not singular):
-        return None
-    values, vectors = values[lost:], vectors[:, lost:]
-    return np.asarray(vectors @ (vector / sizes @ vectors / values) / sizes)
+    factorised = factorise(matrix)
+    return factorised.solve(vector) if factorised.definite else None

@@ -6,6 +6,7 @@ from tcal import (
     Array,
     HasGradient,
     HasLinearStructure,
+    HasPenalty,
     HasSampling,
     HasScale,
     HasShape,
@@ -33,6 +34,11 @@ def negligible_of(problem: Problem) -> float:
 
 def structure_of(problem: Problem) -> LinearStructure | None:
     return found.linear if (found := problem.offers(HasLinearStructure)) else None
+
+
+def lasso_of(problem: Problem) -> Array | None:
+    found = problem.offers(HasPenalty)
+    return found.penalty.l1 if found and found.penalty.l1.any() else None
 
 
 def sample_of(problem: Problem, rows: int) -> Problem | None:

@@ -7,10 +7,12 @@
 """
 
 from tcal._data._codes import Coded
+from tcal._data._coding import CodedRows, Coding, code_rows
 from tcal._data._columns import TypedColumn, as_column, group_codes
 from tcal._data._containers import is_partitioned, library_of
 from tcal._data._dependence import Clustered, Dependence, Links, Serial, id_columns
 from tcal._data._fields import MEMBER_NAMES, Grid, cells_of, coordinate, is_data_array, repeated
+from tcal._data._formulas import has_intercept
 from tcal._data._labels import paired, require_one_order, require_same_labels
 from tcal._data._levels import round_levels
 from tcal._data._numbers import as_floats, as_matrix, as_vector, precision_of, read_with_gaps
@@ -33,6 +35,8 @@ __all__ = [
     "MEMBER_NAMES",
     "Clustered",
     "Coded",
+    "CodedRows",
+    "Coding",
     "Dependence",
     "Grid",
     "Links",
@@ -50,12 +54,14 @@ __all__ = [
     "as_vector",
     "cells_of",
     "check_rows",
+    "code_rows",
     "column_names",
     "columns_by_name",
     "columns_of",
     "coordinate",
     "entries_by_name",
     "group_codes",
+    "has_intercept",
     "id_columns",
     "is_data_array",
     "is_partitioned",

@@ -66,7 +66,7 @@ def read(name: str, values: Any) -> tuple[Array, float]:
         values = _as_array(name, values)
     elif type(values) is not np.ndarray:
         require_in_memory(name, values)
-        if is_table(values) and not _is_one_block(values):
+        if is_table(values) and not is_one_block(values):
             return _read_table(name, values)
         values = _as_array(name, values)
     array: NDArray[Any] = values
@@ -124,7 +124,7 @@ def _is_plain_series(values: Any) -> bool:
     )
 
 
-def _is_one_block(table: Any) -> bool:
+def is_one_block(table: Any) -> bool:
     """Whether NumPy can take the table whole. A common type would turn dates into numbers."""
     if library_of(table) != "pandas":
         return False

@@ -10,12 +10,13 @@ def predictions(model: Model, params: Array, X: Array) -> Array:
     """m(X; β) as a vector. It holds NaN or ±∞ where the model does."""
     with np.errstate(all="ignore"):
         values = np.asarray(model.predict(params.copy(), X), dtype=np.float64)
-    if values.shape not in ((len(X),), (len(X), 1), (), (1,)):
+    rows = X.shape[0]
+    if values.shape not in ((rows,), (rows, 1), (), (1,)):
         raise InputError(
             f"The model must give one prediction a row, but gave shape {values.shape} for X of "
             f"shape {X.shape}."
         )
-    return values.reshape(-1) if values.size == len(X) else np.full(len(X), values.item())
+    return values.reshape(-1) if values.size == rows else np.full(rows, values.item())
 
 
 def jacobian(model: Model, params: Array, X: Array, bounds: Bounds | None = None) -> Array:

@@ -19,6 +19,15 @@ from tcal._numerics._arrays import (
 from tcal._numerics._bins import Bins, Sketch
 from tcal._numerics._bisection import bisect, converge, row_roots
 from tcal._numerics._blocks import ROUNDING, Blocks
+from tcal._numerics._designs import (
+    DenseDesign,
+    SparseDesign,
+    full_columns,
+    is_sparse,
+    scaled_rows,
+    split,
+    unseen_by,
+)
 from tcal._numerics._differences import differences, has_jump
 from tcal._numerics._linear import gram, null_space, symmetric_root
 from tcal._numerics._pooling import isotonic_mean
@@ -30,15 +39,19 @@ from tcal._numerics._quadrature import (
     weighted,
 )
 from tcal._numerics._random import as_generator
+from tcal._numerics._symmetric import Factorised, factorise
 
 __all__ = [
     "CACHE_ROWS",
     "ROUNDING",
     "Bins",
     "Blocks",
+    "DenseDesign",
+    "Factorised",
     "Integrand",
     "Scalar",
     "Sketch",
+    "SparseDesign",
     "as_generator",
     "bisect",
     "bulk_range",
@@ -46,9 +59,12 @@ __all__ = [
     "converge",
     "differences",
     "ends_of_ties",
+    "factorise",
+    "full_columns",
     "gram",
     "has_jump",
     "integrate",
+    "is_sparse",
     "isotonic_mean",
     "nearest_to_zero",
     "null_space",
@@ -56,13 +72,16 @@ __all__ = [
     "ratio",
     "require_density",
     "row_roots",
+    "scaled_rows",
     "sort_with_order",
+    "split",
     "spread_sample",
     "starts_from_ends",
     "symmetric_root",
     "times",
     "turning_points",
     "typical",
+    "unseen_by",
     "unsorted",
     "weighted",
 ]

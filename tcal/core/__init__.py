@@ -3,6 +3,7 @@
 from tcal.core._arguments import as_count, as_number, round_level
 from tcal.core._capability import has
 from tcal.core._catalogue import Catalogue, default_catalogue
+from tcal.core._design import Design, Matrix
 from tcal.core._extras import import_extra
 from tcal.core._functional import (
     FunctionalLike,
@@ -32,17 +33,22 @@ from tcal.core._measure import (
     terms_of,
 )
 from tcal.core._model import (
+    MOST_PARAMETERS,
     Bounds,
     HasBounds,
     HasDesign,
+    HasFormula,
+    HasIntercept,
     HasJacobian,
     HasParameterNames,
     HasPredictor,
     InverseLink,
     Model,
     ModelLike,
+    TakesSparse,
     declares_design,
 )
+from tcal.core._penalty import Penalty, PenaltyWeights
 from tcal.core._per_row import anywhere, is_zero, take
 from tcal.core._pieces import FAR_LEFT, FAR_RIGHT, Pieces, PiecewiseLinearFunctional
 from tcal.core._plugins import Entry, PluginFailure, suggest
@@ -51,6 +57,7 @@ from tcal.core._problem import (
     HasHessian,
     HasLinearStructure,
     HasMetric,
+    HasPenalty,
     HasRelaxation,
     HasSampling,
     HasScale,
@@ -71,6 +78,7 @@ from tcal.core._types import (
     EPSILON,
     REAL_LINE,
     Array,
+    DivergenceWarning,
     Indices,
     InputError,
     Interval,
@@ -84,11 +92,14 @@ __all__ = [
     "EPSILON",
     "FAR_LEFT",
     "FAR_RIGHT",
+    "MOST_PARAMETERS",
     "REAL_LINE",
     "Array",
     "BaseMeasure",
     "Bounds",
     "Catalogue",
+    "Design",
+    "DivergenceWarning",
     "Entry",
     "FunctionalLike",
     "HasBounds",
@@ -96,13 +107,16 @@ __all__ = [
     "HasDefaultMeasure",
     "HasDesign",
     "HasDomain",
+    "HasFormula",
     "HasGradient",
     "HasHessian",
     "HasIntegrals",
+    "HasIntercept",
     "HasJacobian",
     "HasLinearStructure",
     "HasMetric",
     "HasParameterNames",
+    "HasPenalty",
     "HasPieces",
     "HasPredictor",
     "HasRelaxation",
@@ -126,12 +140,15 @@ __all__ = [
     "LinearStructure",
     "LossParts",
     "Mask",
+    "Matrix",
     "Measure",
     "Mixture",
     "Model",
     "ModelLike",
     "Optimizer",
     "OptimizerLike",
+    "Penalty",
+    "PenaltyWeights",
     "PerRow",
     "Pieces",
     "PiecewiseLinearFunctional",
@@ -142,6 +159,7 @@ __all__ = [
     "Seed",
     "Solution",
     "Status",
+    "TakesSparse",
     "anywhere",
     "as_count",
     "as_functional",

@@ -7,6 +7,8 @@ from tcal.core._types import Array, Interval
 
 Bounds: TypeAlias = tuple[Array, Array]
 """The lowest and the highest value of each parameter."""
+MOST_PARAMETERS = 10_000
+"""A fit holds several dense matrices with a row and a column for each."""
 
 
 @runtime_checkable
@@ -84,6 +86,30 @@ class HasDesign(Protocol):
     @property
     def inverse_link(self) -> InverseLink | None:
         """None stands for the identity."""
+
+
+@runtime_checkable
+class HasFormula(Protocol):
+    """A model whose X is built by a formulaic right-hand side, less the intercept's column."""
+
+    @property
+    def formula(self) -> str | None: ...
+
+
+@runtime_checkable
+class HasIntercept(Protocol):
+    """Whether the first parameter is an intercept, which a penalty spares."""
+
+    @property
+    def intercept(self) -> bool: ...
+
+
+@runtime_checkable
+class TakesSparse(Protocol):
+    """A model with a design that takes a SciPy CSC array as X, and then gives a sparse design."""
+
+    @property
+    def takes_sparse(self) -> bool: ...
 
 
 def declares_design(model: object) -> TypeGuard[HasDesign]:

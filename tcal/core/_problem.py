@@ -7,7 +7,9 @@ import attrs
 import numpy as np
 
 from tcal.core._capability import Capability, has
+from tcal.core._design import Design
 from tcal.core._model import Bounds
+from tcal.core._penalty import PenaltyWeights
 from tcal.core._types import Array, InputError
 
 Status: TypeAlias = Literal["optimal", "local", "approximate", "diverging", "failed"]
@@ -28,15 +30,21 @@ class Kinks:
 
 @attrs.frozen(eq=False)
 class LinearStructure:
-    """The objective is a sum of terms, each a function of one entry of design @ params.
+    """The objective is a sum of terms, each a function of one entry of X @ params.
 
-    `kinks` describes it in full where it is a linear programme. `steps` does so where it is
-    piecewise constant: term i rises by steps[1][k, i] as its entry reaches steps[0][k].
+    `X` is a `Design`, and `design` the same as an array. `kinks` describes the objective in full
+    where it is a linear programme; X then has one more row for each parameter under a lasso.
+    `steps` does so where it is piecewise constant: term i rises by steps[1][k, i] as its entry
+    reaches steps[0][k], which is one number or one a row. Otherwise a penalty comes on top.
     """
 
-    design: Array
+    X: Design
     kinks: Kinks | None = None
     steps: tuple[Array, Array] | None = None
+
+    @property
+    def design(self) -> Array:
+        return self.X.dense()
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -75,7 +83,7 @@ class HasGradient(Protocol):
 
 
 class HasHessian(Protocol):
-    """A problem whose gradient does not jump."""
+    """A problem whose gradient does not jump, except where a lasso holds a parameter at zero."""
 
     def hessian(self, params: Array, /) -> Array: ...
 
@@ -110,6 +118,13 @@ class HasLinearStructure(Protocol):
 
     @property
     def linear(self) -> LinearStructure: ...
+
+
+class HasPenalty(Protocol):
+    """A problem whose objective and derivatives include a penalty. Its kinks are never smoothed."""
+
+    @property
+    def penalty(self) -> PenaltyWeights: ...
 
 
 class HasSmoothing(Protocol):

@@ -20,6 +20,10 @@ class InputError(ValueError):
     """An argument cannot be used. The message names it, the first bad row and the remedy."""
 
 
+class DivergenceWarning(UserWarning):
+    """Some levels of a factor have no finite estimate. The message names them."""
+
+
 class PluginWarning(UserWarning):
     """A plugin failed to load, contributed nothing, or lost a name to a built-in."""
 

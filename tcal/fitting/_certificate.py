@@ -3,15 +3,16 @@
 The objective is Σ ℓᵢ(tᵢ) with tᵢ = xᵢ·θ. Any uᵢ between the slopes of ℓᵢ at tᵢ − δ and tᵢ + δ is
 the slope of a tangent that touches within δ of tᵢ. That tangent lies below ℓᵢ, at tᵢ by at most
 δ·|uᵢ − ℓᵢ′(tᵢ)|. If Σ uᵢ·xᵢ = 0, the tangents add up to a level floor, so the objective is at most
-δ·Σ |uᵢ − ℓᵢ′(tᵢ)| above its infimum. A bound or an edge of the domain counts as an infinite slope.
+δ·Σ |uᵢ − ℓᵢ′(tᵢ)| above its infimum. A bound or an edge of the domain counts as an infinite slope,
+and a parameter's penalty as the loss of one more row.
 
 Without convexity the same number says how nearly the point is stationary, kinks included.
 """
 
 import numpy as np
 
-from tcal._numerics import gram
-from tcal.core import EPSILON, Array
+from tcal._numerics import factorise
+from tcal.core import EPSILON, Array, Design
 from tcal.fitting._risk import Risk
 
 _REACHES = np.logspace(-13, 2, 31)
@@ -46,28 +47,36 @@ def least_gap(risk: Risk, theta: Array) -> float | None:
 
 def gap_within(risk: Risk, theta: Array, reach: float) -> float | None:
     """δ·Σ |uᵢ − ℓᵢ′| for δ of `reach` units, or None if no such slopes u balance."""
-    t, rates, slopes = risk.predictors(theta), risk.rates(theta), risk.slopes(theta)
-    if not (total := float(np.abs(slopes).sum())):
+    t, design, slopes = risk.predictors(theta), risk.design(theta), risk.slopes(theta)
+    penalty, sizes = risk.penalty, risk.terms.unit / risk.scale(theta)
+    pulls = np.zeros(len(theta)) if penalty is None else penalty.gradient(theta)
+    if not (total := float(np.abs(slopes).sum() + np.abs(pulls / sizes).sum())):
         return 0.0
     delta = reach * risk.terms.unit + 4 * EPSILON * float(max(t.max(), -t.min()))
-    steepest, sizes = _STEEPEST * total, risk.terms.unit / risk.scale(theta)
+    steepest = _STEEPEST * total
     before, after = (_change_of_slope(risk, t, step, slopes, steepest) for step in (-delta, delta))
     down, up = np.minimum(before, after), np.maximum(before, after, out=after)
     down, up = down.clip(max=0, out=down), up.clip(min=0, out=up)
-    imbalance = rates @ slopes
+    imbalance = design.sums(slopes) + pulls
     if not np.isfinite([imbalance.sum(), down.sum(), up.sum()]).all():
         return None
     if 2 * np.count_nonzero(free := up > down) < len(free):
-        rates, down, up = rates[:, free], down[free], up[free]
+        design, down, up = design.take(np.flatnonzero(free)), down[free], up[free]
+    if penalty is not None:
+        design = design.with_axes(np.arange(len(theta)), sizes)
+        down, up = (
+            np.append(rest, (penalty.gradient(theta + step / sizes) - pulls) / sizes)
+            for rest, step in ((down, -delta), (up, delta))
+        )
 
     # A bound within reach is one more row, whose loss is zero up to it and then rises steeply.
     lower, upper = risk.predictor.bounds
     distances = np.concatenate([(theta - lower) * sizes, (upper - theta) * sizes]).clip(min=0)
     rows = len(up)
     if (held := distances <= delta).any():
-        rates = np.hstack([rates, np.hstack([-np.diag(sizes), np.diag(sizes)])[:, held]])
+        design = design.with_axes(np.flatnonzero(held) % len(theta), np.append(-sizes, sizes)[held])
         down, up = np.append(down, np.zeros(held.sum())), np.append(up, [steepest] * held.sum())
-    changes = _balance(rates, imbalance, down, up, steepest, _ROUNDING * total * sizes)
+    changes = _balance(design, imbalance, down, up, steepest, _ROUNDING * total * sizes)
     if changes is None:
         return None
     return delta * float(np.abs(changes[:rows]).sum()) + float(changes[rows:] @ distances[held])
@@ -86,9 +95,9 @@ def _change_of_slope(risk: Risk, t: Array, step: float, slopes: Array, steepest:
 
 
 def _balance(
-    rates: Array, imbalance: Array, down: Array, up: Array, steepest: float, slack: Array
+    design: Design, imbalance: Array, down: Array, up: Array, steepest: float, slack: Array
 ) -> Array | None:
-    """Changes between `down` and `up` with rates @ changes = −imbalance, to within `slack`.
+    """Changes between `down` and `up` with Xᵀ·changes = −imbalance, to within `slack`.
 
     From the middle, each step shares out what is left by least squares, in proportion to the
     room that a row still has. For a smooth loss near its minimum the first step does it.
@@ -99,13 +108,13 @@ def _balance(
     changes, widths = (down + up) / 2, up - down + np.finfo(float).tiny
     steep = np.flatnonzero(widths >= steepest)
     changes[steep] = 0
-    left = imbalance + rates @ changes
+    left = imbalance + design.sums(changes)
     for _ in range(_MOST_STEPS):
         below, above = changes - down, up - changes
         room = below / widths * above
         room[steep] = steepest
-        direction = _solve(gram(rates, room), -left)
-        step = (moves := direction @ rates) * room
+        direction = factorise(design.gram(room)).solve(-left)
+        step = (moves := design.times(direction)) * room
         if (pulls := (step[steep] > above[steep]) | (step[steep] < -below[steep])).any():
             widths[steep[pulls]], steep = np.inf, steep[~pulls]
             continue
@@ -114,7 +123,7 @@ def _balance(
         overshoot = max(np.fmax.reduce(rises, initial=0), -np.fmin.reduce(falls, initial=0))
         # Stop just short of the first limit, so that every row keeps some room.
         changes += step if overshoot < 1 else step * (0.99 / overshoot)
-        before, left = left, imbalance + rates @ changes
+        before, left = left, imbalance + design.sums(changes)
         if np.all(np.abs(left) <= slack):
             return changes
         stuck = overshoot < 1 and np.abs(left / slack).max() > np.abs(before / slack).max() / 2
@@ -122,9 +131,3 @@ def _balance(
         if stuck or direction @ imbalance + most < -np.abs(direction) @ slack:
             return None  # the loss falls along this direction, whichever slopes are chosen
     return None
-
-
-def _solve(matrix: Array, vector: Array) -> Array:
-    """By least squares, and with a unit diagonal so that no coordinate drowns the others."""
-    sizes = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
-    return np.asarray(np.linalg.lstsq(matrix / sizes / sizes[:, None], vector / sizes)[0] / sizes)

@@ -1,30 +1,58 @@
 """Whether the infimum is not attained: the loss falls without end along some ray."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
-from tcal._numerics import null_space
-from tcal.core import Array
+from tcal._data import TypedColumn
+from tcal._numerics import unseen_by
+from tcal.core import Array, Mask
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
 
 
 def runs_off(risk: Risk, theta: Array, start: Array) -> bool:
+    return _escape(risk, theta, start) is not None
+
+
+def diverging_levels(
+    risk: Risk, theta: Array, start: Array, terms: Sequence[Mapping[str, TypedColumn]]
+) -> list[str]:
+    """The levels, or cells of an interaction, all of whose rows run off to the same end."""
+    if not terms or (ray := _escape(risk, theta, start)) is None:
+        return []
+    moves = risk.design(theta).times(ray)
+    sides = np.sign(moves) * _moving(moves)
+    named, explained = [], np.zeros(len(risk), dtype=bool)
+    for term in sorted(terms, key=len):
+        sizes = [len(column.labels) for column in term.values()]
+        places = np.ravel_multi_index([column.codes for column in term.values()], sizes)
+        _, firsts, cells, counts = np.unique(places, True, True, True)
+        gone = np.abs(np.bincount(cells, sides)) == counts
+        for row in firsts[gone & (np.bincount(cells, ~explained) > 0)]:
+            levels = (f"{name} = {c.labels[c.codes[row]]!r}" for name, c in term.items())
+            named.append(" with ".join(levels))
+        explained |= gone[cells]
+    return named
+
+
+def _escape(risk: Risk, theta: Array, start: Array) -> Array | None:
     linear = isinstance(risk.predictor, LinearPredictor)
     if risk.terms.measure.atoms or (linear and risk.terms.link is None):
-        return False
+        return None
     lower, upper = risk.predictor.bounds
     travelled = theta - start
     rays = _link_escapes(risk, theta, travelled) if linear else _rays(theta, travelled)
     if not rays:
-        return False
+        return None
     ceiling = risk.objective(theta) + risk.noise(theta)
     falls = _slopes_down if linear else _is_asymptote
     for ray in rays:
         ray = np.where(np.isfinite(np.where(ray > 0, upper, lower)), 0, ray)
         ahead = (risk.objective(theta + length * ray) for length in (0.1, 1, 4, 30))
         if ray.any() and all(value <= ceiling for value in ahead) and falls(risk, theta, ray):
-            return True
-    return False
+            return ray
+    return None
 
 
 def _rays(theta: Array, travelled: Array) -> list[Array]:
@@ -33,30 +61,41 @@ def _rays(theta: Array, travelled: Array) -> list[Array]:
 
 def _link_escapes(risk: Risk, theta: Array, travelled: Array) -> list[Array]:
     """Directions that move only rows which have all but reached an end of the link's range."""
-    link, predicted, rates = risk.terms.link, risk.predictions(theta), risk.rates(theta)
+    link, predicted, design = risk.terms.link, risk.predictions(theta), risk.design(theta)
     assert link is not None
     usual = min(risk.terms.spread, link.range.upper - link.range.lower)
+    if risk.penalty is not None and (risk.penalty.l1 + risk.penalty.l2).all():
+        return []
     if min(predicted.min() - link.range.lower, link.range.upper - predicted.max()) > 1e-3 * usual:
         return []
     room = np.minimum(predicted - link.range.lower, link.range.upper - predicted)
-    some, escapes = slice(None, None, len(risk) // 4096 + 1), []
+    stride, escapes = len(risk) // 4096 + 1, []
+    size = np.sqrt(design.take(slice(None, None, stride)).squares(1).max()) or 1.0
     for share in (1e-3, 1e-6, 1e-9):
         inside = room > share * usual
         if inside.all():
             break
-        size, sample = np.abs(rates[:, some]).max() or 1.0, rates[:, some][:, inside[some]]
-        if np.linalg.eigvalsh(sample @ sample.T)[0] > 1e-8 * size**2:
-            break
-        free = null_space(np.where(np.abs(rates) > 1e-10 * size, rates, 0)[:, inside], 1e-8)
+        if not design.is_sparse:
+            sample = design.take(stride * np.flatnonzero(inside[::stride]))
+            if np.linalg.eigvalsh(sample.gram())[0] > 1e-8 * size**2:
+                break
+        rest = design.take(np.flatnonzero(inside))
+        if risk.penalty is not None:
+            held = np.flatnonzero(risk.penalty.l1 + risk.penalty.l2)
+            rest = rest.with_axes(held, np.full(len(held), size))
+        free = unseen_by(rest, 1e-8, 1e-10 * size)
         if len(free):
             escapes += [free.T @ np.linalg.lstsq(free.T, way)[0] for way in (travelled, theta)]
     return escapes
 
 
 def _slopes_down(risk: Risk, theta: Array, ray: Array) -> bool:
-    moves = ray @ risk.rates(theta)
-    moving = np.abs(moves) > 1e-6 * np.abs(moves).max()
+    moving = _moving(moves := risk.design(theta).times(ray))
     return bool(np.abs(moves).max() > 1e-3 and risk.slopes(theta)[moving] @ moves[moving] < 0)
+
+
+def _moving(moves: Array) -> Mask:
+    return np.asarray(np.abs(moves) > 1e-6 * np.abs(moves).max())
 
 
 def _is_asymptote(risk: Risk, theta: Array, ray: Array) -> bool:

@@ -1,18 +1,40 @@
 """Minimise the mean of any consistent loss over any model."""
 
+import warnings
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, check_rows, column_names
+from tcal._data import CodedRows, Coding, Dependence, Rows, code_rows
 from tcal._engine import Loss, LossLike, as_loss, as_model, as_optimizer
-from tcal._numerics import as_generator
-from tcal.core import Array, InputError, Model, ModelLike, Optimizer, OptimizerLike, Seed, Solution
+from tcal._numerics import as_generator, is_sparse
+from tcal._results import listed, printable
+from tcal.core import (
+    Array,
+    DivergenceWarning,
+    InputError,
+    Model,
+    ModelLike,
+    Optimizer,
+    OptimizerLike,
+    Penalty,
+    Seed,
+    Solution,
+)
+from tcal.fitting._blocks import as_given
+from tcal.fitting._deployed import takes_sparse
+from tcal.fitting._divergence import diverging_levels
+from tcal.fitting._penalties import (
+    check_penalty,
+    penalised_parameters,
+    weights_for,
+    with_exact_zeros,
+)
 from tcal.fitting._posed import pose
-from tcal.fitting._predictor import as_given
 from tcal.fitting._referee import refereed
 from tcal.fitting._result import Fit
 from tcal.fitting._risk import Risk
@@ -22,12 +44,14 @@ from tcal.fitting._solve import is_own, judged, minimize_automatically, minimize
 
 def fit(
     model: ModelLike,
-    X: ArrayLike,
+    X: Any,
     y: ArrayLike,
     loss: LossLike,
     optimizer: OptimizerLike = "auto",
     *,
     weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    penalty: Penalty | None = None,
     dependence: Dependence | None = None,
     start: ArrayLike | None = None,
     bounds: BoundsLike | None = None,
@@ -35,8 +59,10 @@ def fit(
     rng: Seed = None,
     small_sample: bool = True,
 ) -> Fit:
-    """The parameters β that minimise the weighted mean of L(m(x; β), y).
+    """The parameters β that minimise the weighted mean of L(m(x; β), y), plus any `penalty`.
 
+    X is an array, a SciPy sparse matrix or a table, whose text and categorical columns become
+    dummies. `offset` has one number a row, which joins the linear predictor.
     `bounds` is a tuple (lower, upper), a list with one pair (low, high) a parameter, or a mapping
     from names to pairs. With a `tolerance`, any β whose mean loss is that close to the infimum
     will do. `dependence` affects only standard errors and tests. The errors are corrected for
@@ -46,11 +72,19 @@ def fit(
     >>> line.params.round(9), line.status
     (array([1., 2.]), 'optimal')
     """
-    model, loss = as_model(model), as_loss(loss)
-    rows = check_rows(y, matrices={"X": X}, weights=weights, dependence=dependence)
+    model, spec, loss = as_model(model), loss, as_loss(loss)
+    coded = code_rows(
+        model,
+        X,
+        y,
+        weights=weights,
+        dependence=dependence,
+        offset=offset,
+        sparse=takes_sparse(model),
+    )
     return fit_rows(
         model,
-        rows,
+        coded.rows,
         loss,
         optimizer=optimizer,
         start=start,
@@ -58,7 +92,9 @@ def fit(
         tolerance=tolerance,
         rng=rng,
         small_sample=small_sample,
-        columns=column_names(X, y),
+        penalty=penalty,
+        coded=coded,
+        loss_name=spec if isinstance(spec, str) else None,
     )
 
 
@@ -74,11 +110,23 @@ def fit_rows(
     rng: Seed = None,
     columns: Sequence[str] | None = None,
     small_sample: bool = True,
+    penalty: Penalty | None = None,
+    coded: CodedRows | None = None,
+    loss_name: str | None = None,
 ) -> Fit:
-    """`fit` for checked rows, whose matrix is named "X"."""
+    """`fit` for checked rows, with the columns "X" and perhaps "offset".
+
+    `coded` tells how X came from a table. Without it, `columns` may name those of X.
+    """
+    X, penalty = rows["X"], check_penalty(penalty)
+    if coded is None:
+        named = None if columns is None else tuple(columns)
+        coded = CodedRows(rows, Coding(named, named, X.shape[1:]))
     chosen = None if isinstance(optimizer, str) and optimizer == "auto" else as_optimizer(optimizer)
     tolerance, generator = check_tolerance(tolerance), as_generator(rng)
-    risk, first, box, names = set_up(model, rows, loss, start, bounds, columns)
+    risk, first, box, names = set_up(
+        model, rows, loss, start, bounds, coded.coding.columns, penalty
+    )
     predictor = risk.predictor
 
     def to_theta(params: Array) -> Array:
@@ -91,21 +139,27 @@ def fit_rows(
         solution = Solution(problem.start, "optimal", 0.0, "No parameter moves a prediction.")
     elif chosen is None:
         chosen, solution = minimize_automatically(problem)
-    elif (
-        getattr(chosen, "standard_units", False)
-        or (design := design_of(model, rows["X"], box)) is None
-    ):
+    elif getattr(chosen, "standard_units", False) or (design := design_of(model, X, box)) is None:
         solution = minimize_with(chosen, problem)
     else:
-        plain = as_given(design, predictor.link, box)
-        plain_problem = pose(Risk(plain, risk.terms, risk.shares), first, tolerance, generator)
+        given = attrs.evolve(as_given(design, predictor.link, box), offset=predictor.offset)
+        weights = penalty and weights_for(penalty, penalised_parameters(model, names), given)
+        plain = Risk(given, risk.terms, risk.shares, weights)
+        plain_problem = pose(plain, first, tolerance, generator)
         solution = minimize_with(chosen, plain_problem)
         params, solution = solution.params, attrs.evolve(solution, params=to_theta(solution.params))
+    if penalty is not None:
+        params = None
+        solution = attrs.evolve(solution, params=with_exact_zeros(risk, solution.params))
     if chosen is not None and len(problem.start) and not is_own(chosen):
         solution = refereed(risk, solution, problem)
     solution = judged(risk, solution, origin, tolerance)
     if params is None:
         params = (predictor.to_params @ solution.params).clip(*box)
+    if solution.status == "diverging":
+        solution = _warn_of_levels(
+            diverging_levels(risk, solution.params, origin, coded.terms), solution
+        )
 
     return Fit(
         params=params,
@@ -121,10 +175,11 @@ def fit_rows(
         rows=attrs.evolve(
             rows,
             y=risk.terms.loss.y,
-            columns={"x": rows["X"].flatten()} if rows["X"].size == len(rows) else {},
+            columns={"x": X.flatten()} if X.shape[1:] in ((), (1,)) and not is_sparse(X) else {},
         ),
-        columns=None if columns is None else tuple(columns),
-        row_shape=rows["X"].shape[1:],
+        coding=coded.coding,
+        loss_name=loss_name,
+        penalty=penalty,
         small_sample=small_sample,
     )
 
@@ -133,6 +188,18 @@ def check_tolerance(tolerance: object) -> float:
     if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < np.inf:
         raise InputError(f"tolerance must be a finite number of at least 0, but is {tolerance!r}.")
     return float(tolerance)
+
+
+def _warn_of_levels(levels: list[str], solution: Solution) -> Solution:
+    if not levels:
+        return solution
+    message = (
+        f"The fit diverges for {listed(levels)}: all outcomes there lie at one end of the link's "
+        "range, as where a level has no events. Predictions are near their limit, but the "
+        "parameters mean nothing. Merge such levels with others, or pass a penalty."
+    )
+    warnings.warn(printable(message), DivergenceWarning, stacklevel=4)
+    return attrs.evolve(solution, message=message)
 
 
 def _name(optimizer: Optimizer | None) -> str:

@@ -6,7 +6,17 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from tcal.core import Array, Kinks, Lebesgue, LinearStructure, Problem, support_of, terms_of
+from tcal.core import (
+    Array,
+    Design,
+    Kinks,
+    Lebesgue,
+    LinearStructure,
+    PenaltyWeights,
+    Problem,
+    support_of,
+    terms_of,
+)
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
 
@@ -63,12 +73,18 @@ class _Posed(Problem):
         return None if self._risk.terms.rounding else _linear_structure(self._risk)
 
     @property
+    def penalty(self) -> PenaltyWeights | None:
+        return self._risk.penalty
+
+    @property
     def smoothed(self) -> Callable[[float], Problem] | None:
         return self._smoothed if self._continuous else None
 
     def sampled(self, rows: int, /) -> Problem | None:
         risk = self._risk
-        if len(risk) < 3 * rows or risk.curvature:
+        # A sample would miss the rare levels of a factor.
+        sparse = isinstance(risk.predictor, LinearPredictor) and risk.predictor.design.is_sparse
+        if len(risk) < 3 * rows or risk.curvature or sparse:
             return None
         chosen = np.sort(self.rng.choice(len(risk), rows, p=risk.shares))
         return self._of(risk.take(chosen, None))
@@ -94,18 +110,36 @@ class _Posed(Problem):
 def _linear_structure(risk: Risk) -> LinearStructure | None:
     if not isinstance(risk.predictor, LinearPredictor):
         return None
-    terms, bound, design = risk.terms, risk.terms.loss.bound, risk.predictor.columns.T
-    if all(support_of(term) is None for _, term in terms_of(terms.measure)):
+    terms, bound, penalty = risk.terms, risk.terms.loss.bound, risk.penalty
+    design, offset = risk.predictor.design, risk.predictor.offset
+    if penalty is None and all(support_of(term) is None for _, term in terms_of(terms.measure)):
         atoms = terms.measure.atoms
         rises = np.array([mass * risk.weighted(bound.at(eta)) for eta, mass in atoms])
         thresholds = np.array([terms.predictor_at(eta) for eta, _ in atoms])
+        if offset is not None:
+            thresholds = thresholds[:, None] - offset
         return LinearStructure(design, steps=(thresholds, rises))
-    straight = terms.link is None and not terms.walled
+    straight = terms.link is None and not terms.walled and not (penalty and penalty.l2.any())
     if straight and terms.constant_rate and (pieces := bound.pieces) is not None and bound.is_step:
         entries = pieces.values[0], *pieces.jumps(), *bound.knots
         buffer = np.array([np.broadcast_to(entry, len(risk)) for entry in entries], dtype=float)
         slopes, knots = np.split(buffer, [1 + len(bound.knots)])
         if len(knots) and np.isfinite(knots).all():
             slopes *= terms.constant_rate * (1 / len(risk) if risk.shares is None else risk.shares)
-            return LinearStructure(design, kinks=Kinks(slopes[0], knots, slopes[1:]))
+            kinks = Kinks(slopes[0], knots if offset is None else knots - offset, slopes[1:])
+            if penalty is not None:
+                return _with_lasso(design, kinks, penalty.l1, terms.unit)
+            return LinearStructure(design, kinks)
     return LinearStructure(design)
+
+
+def _with_lasso(design: Design, kinks: Kinks, l1: Array, unit: float) -> LinearStructure:
+    """l1·|θ| is the loss of one more row, which has its kink at zero."""
+    held = np.flatnonzero(l1)
+    slopes, count = l1[held] / unit, len(kinks.knots)
+    longer = Kinks(
+        np.append(kinks.tilt, -slopes),
+        np.hstack([kinks.knots, np.zeros((count, len(held)))]),
+        np.hstack([kinks.jumps, np.tile(2 * slopes / count, (count, 1))]),
+    )
+    return LinearStructure(design.with_axes(held, np.full(len(held), unit)), longer)

@@ -10,43 +10,58 @@ import attrs
 import numpy as np
 
 from tcal._engine import jacobian, predictions
-from tcal._numerics import chunks, gram
-from tcal.core import EPSILON, Array, Bounds, HasDesign, Indices, InverseLink, Mask, Model
+from tcal._numerics import DenseDesign, chunks, gram
+from tcal.core import (
+    EPSILON,
+    Array,
+    Bounds,
+    Design,
+    HasDesign,
+    Indices,
+    InverseLink,
+    Mask,
+    Matrix,
+    Model,
+)
 
 _BLOCK = 4096
 
 
 @attrs.frozen(eq=False)
 class LinearPredictor:
-    """t = θ @ columns, with β = to_params @ θ. `unseen` directions of β change no prediction."""
+    """t = design·θ + offset, with β = to_params @ θ. `unseen` directions of β change nothing."""
 
-    columns: Array
+    design: Design
     link: InverseLink | None
     bounds: Bounds
-    to_params: Array
-    from_params: Array
+    to_params: Matrix
+    from_params: Matrix
     unseen: Array
     scale: Array | None = None
     """The change of each coordinate that moves t by one unit, if that is known."""
+    offset: Array | None = None
 
     def at(self, theta: Array) -> Array:
-        return np.asarray(theta @ self.columns)
+        predictors = self.design.times(theta)
+        return predictors if self.offset is None else np.add(predictors, self.offset, predictors)
 
     def rates(self, theta: Array) -> Array:
         """∂t/∂θ, one row a coordinate."""
-        return self.columns
+        return self.design.dense().T
 
     def take(self, rows: Indices) -> "LinearPredictor":
-        return attrs.evolve(self, columns=self.columns.take(rows, axis=1))
+        offset = None if self.offset is None else self.offset[rows]
+        return attrs.evolve(self, design=self.design.take(rows), offset=offset)
 
 
 @attrs.frozen(eq=False)
 class GeneralPredictor:
-    """t = m(X; θ), in the model's own parameters."""
+    """t = m(X; θ) + offset, in the model's own parameters."""
 
     model: Model
     X: Array
     bounds: Bounds
+    offset: Array | None = None
     link = None
     scale = None
 
@@ -61,21 +76,18 @@ class GeneralPredictor:
         return self.to_params[:0]
 
     def at(self, theta: Array) -> Array:
-        return predictions(self.model, theta, self.X)
+        predicted = predictions(self.model, theta, self.X)
+        return predicted if self.offset is None else predicted + self.offset
 
     def rates(self, theta: Array) -> Array:
         return jacobian(self.model, theta, self.X, self.bounds).T
 
     def take(self, rows: Indices) -> "GeneralPredictor":
-        return attrs.evolve(self, X=self.X[rows])
+        offset = None if self.offset is None else self.offset[rows]
+        return attrs.evolve(self, X=self.X[rows], offset=offset)
 
 
 Predictor: TypeAlias = LinearPredictor | GeneralPredictor
-
-
-def as_given(design: Array, link: InverseLink | None, bounds: Bounds) -> LinearPredictor:
-    identity = np.eye(design.shape[1])
-    return LinearPredictor(design.T, link, bounds, identity, identity, identity[:0])
 
 
 def standardised(
@@ -88,7 +100,7 @@ def standardised(
     free = np.isinf(bounds[0]) & np.isinf(bounds[1])
     columns, centring, uncentring, noise = _centred(design, free, shares)
     mixing, unmixing, unseen, live = _orthonormalise(_triangle(columns, shares), free, noise)
-    unit = float(_power_of_two(np.float64(unit)))
+    unit = float(power_of_two(np.float64(unit)))
     mixing *= unit
     applied = np.ascontiguousarray((mixing * live).T)
     for part in chunks(len(design), _BLOCK):
@@ -101,7 +113,12 @@ def standardised(
             end[parameter] / to_params[parameter, index] for end in bounds
         )
     return LinearPredictor(
-        columns[: len(applied)], link, (lower, upper), to_params, from_params, unseen @ centring.T
+        DenseDesign(columns[: len(applied)]),
+        link,
+        (lower, upper),
+        to_params,
+        from_params,
+        unseen @ centring.T,
     )
 
 
@@ -142,7 +159,7 @@ def standardised_by_sample(
             return None
     unseen, scale = to_params[:0], np.ones(len(columns))
     return LinearPredictor(
-        columns, model.inverse_link, bounds, to_params, triangle / unit, unseen, scale
+        DenseDesign(columns), model.inverse_link, bounds, to_params, triangle / unit, unseen, scale
     )
 
 
@@ -159,7 +176,7 @@ def _centred(design: Array, free: Mask, shares: Array | None) -> tuple[Array, Ar
         centres = np.where(lowest == highest, highest, means)
         centres[first] = 0
         shifts[first] = centres / highest[first]
-    sizes = _power_of_two(np.maximum(centres - lowest, highest - centres))
+    sizes = power_of_two(np.maximum(centres - lowest, highest - centres))
     columns -= centres[:, None]
     columns *= 1 / sizes[:, None]
     identity = np.eye(len(columns))
@@ -208,7 +225,7 @@ def _orthonormalise(triangle: Array, free: Mask, noise: Array) -> tuple[Array, A
         if free[column]:
             basis[:, count] = rest / length
         else:
-            length = 1.0 if repeats else float(_power_of_two(np.float64(length)))
+            length = 1.0 if repeats else float(power_of_two(np.float64(length)))
         mixing[:, count], unmixing[count, column], live[count] = (
             recipe / length,
             length,
@@ -218,6 +235,6 @@ def _orthonormalise(triangle: Array, free: Mask, noise: Array) -> tuple[Array, A
     return mixing[:, :count], unmixing[:count], np.reshape(unseen, (-1, size)), live[:count]
 
 
-def _power_of_two(sizes: "Array | np.float64") -> Array:
+def power_of_two(sizes: "Array | np.float64") -> Array:
     """Scaling by these loses no digits."""
     return np.asarray(np.ldexp(1.0, np.frexp(sizes)[1] - 1))

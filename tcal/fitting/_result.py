@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Rows, as_matrix, take_columns
-from tcal._engine import Loss, predictions
+from tcal._data import Coding, Rows
+from tcal._engine import Loss, default_loss
 from tcal._inference import (
     Estimates,
     Linearised,
@@ -20,9 +20,9 @@ from tcal._results import Table, Tabular, listed
 from tcal.calibration import CalibrationTest, calibration_test_of
 from tcal.core import (
     Array,
-    InputError,
     Mask,
     Model,
+    Penalty,
     Seed,
     Solution,
     Status,
@@ -31,6 +31,7 @@ from tcal.core import (
     name_of,
 )
 from tcal.fitting._certificate import certified_gap
+from tcal.fitting._deployed import Predictor
 from tcal.fitting._risk import Risk
 from tcal.fitting._sandwich import NotNormalError, linearised
 from tcal.fitting._uniqueness import Ties, find_ties
@@ -39,6 +40,7 @@ from tcal.plotting import draw_fit
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_WRITTEN = 12
 _COLLINEAR = "The predictions do not determine {}: the design is collinear."
 _ALONE = "A single row or cluster decides {}, and leaves no residual to measure its noise."
 
@@ -47,7 +49,7 @@ _ALONE = "A single row or cluster decides {}, and leaves no residual to measure 
 class Fit(Tabular):
     """The estimate, what is known of its optimality and uniqueness, and its standard errors.
 
-    `objective` is the mean loss.
+    `objective` is the mean loss, plus the `penalty` if there is one.
     """
 
     params: Array
@@ -61,19 +63,19 @@ class Fit(Tabular):
     _risk: Risk
     _solution: Solution
     _rows: Rows
-    _columns: tuple[str, ...] | None
-    _row_shape: tuple[int, ...]
+    _coding: Coding
+    _loss_name: str | None = None
+    penalty: Penalty | None = None
     small_sample: bool = True
 
-    def predict(self, X: ArrayLike) -> Array:
-        """m(X; β). A data frame's columns are matched by name, if the fit's had names."""
-        matrix = as_matrix("X", take_columns("X", X, self._columns))
-        if np.prod(matrix.shape[1:]) != np.prod(self._row_shape):
-            raise InputError(
-                f"X has shape {matrix.shape}, but the fit had {int(np.prod(self._row_shape))} "
-                "columns. Pass one row a prediction."
-            )
-        return predictions(self.model, self.params, matrix.reshape(len(matrix), *self._row_shape))
+    @property
+    def predictor(self) -> Predictor:
+        """What to deploy: it predicts as the fit does, pickles, and holds no training rows."""
+        return Predictor(self.model, self.params.copy(), self.names, self._coding)
+
+    def predict(self, X: Any, *, offset: ArrayLike | None = None) -> Array:
+        """m(X; β), with an `offset` of zero by default. A table's columns are matched by name."""
+        return self.predictor.predict(X, offset=offset)
 
     @cached_property
     def gap(self) -> float | None:
@@ -92,7 +94,11 @@ class Fit(Tabular):
         """Whether no other parameters do as well. None if that is neither proved nor refuted."""
         if len(self.flat_directions) or len(self.alternatives):
             return False
-        return True if self.status == "optimal" and self._risk.convex else None
+        # Ties are not sought under a penalty, but a ridge leaves none where V has no flat part.
+        strict = self.penalty is None or (
+            self.penalty.l2 > 0 and self._risk.terms.loss.bound.is_strictly_increasing
+        )
+        return True if self.status == "optimal" and self._risk.convex and strict else None
 
     @property
     def flat_directions(self) -> Array:
@@ -163,7 +169,7 @@ class Fit(Tabular):
         """The outcomes and the fit, against X if that is one column and else against the fit."""
         x, name = self.fitted, "prediction"
         if "x" in self._rows.columns:
-            x, name = self._rows["x"], (self._columns or ("x",))[0]
+            x, name = self._rows["x"], (self._coding.columns or ("x",))[0]
         return draw_fit(ax, x, self._rows.y, self.fitted, name, name_of(self.loss.functional))
 
     def table(self, confidence: float = 0.95) -> Table:
@@ -178,12 +184,23 @@ class Fit(Tabular):
                 f"Sandwich errors{corrected} and {100 * confidence:g}% intervals; "
                 f"{self.assumptions}."
             )
+        link = self._risk.predictor.link
+        link_name = "identity" if link is None else getattr(link, "name", None) or name_of(link)
+        if link_name == "log":
+            with np.errstate(over="ignore"):
+                columns["factor"] = np.exp(self.params)
+                if "lower" in columns:
+                    columns |= {"factor_lower": np.exp(lower), "factor_upper": np.exp(upper)}
+            notes.append("A factor is exp(estimate), by which one unit multiplies the prediction.")
         if self.why_no_errors:
             notes.append(f"No standard errors. {self.why_no_errors}")
         gap = "no certified gap" if self.gap is None else f"gap {self.gap:.2g}"
+        added = "" if self.penalty is None else f" with {self.penalty}"
         title = (
-            f"Fit for {name_of(self.loss.functional)} on {len(self._rows):,} rows: "
-            f"{self.status}, mean loss {self.objective:.6g}, {gap}"
+            f"Fit for {name_of(self.loss.functional)} on {len(self._rows):,} rows, by "
+            f"{self._named_loss()} with the {link_name} link"
+            f"{' and an offset' * (self._risk.predictor.offset is not None)}: "
+            f"{self.status}, mean loss{added} {self.objective:.6g}, {gap}"
         )
         return Table(columns, title, notes)
 
@@ -225,6 +242,8 @@ class Fit(Tabular):
 
     def _linearised(self) -> Linearised:
         rows = self._rows
+        if self.penalty is not None:
+            raise NotNormalError("A penalised estimate is biased towards zero, and is not normal.")
         if self.status not in ("optimal", "local") and not self._risk.terms.measure.atoms:
             raise NotNormalError(f"The fit is {self.status}, and errors hold only at a minimum.")
         # With the correction, each parameter is judged by the clusters that bear on it.
@@ -246,14 +265,26 @@ class Fit(Tabular):
     def _unidentified(self) -> Mask:
         """The parameters that an unseen direction moves, judged by their effect on predictions."""
         predictor, theta = self._risk.predictor, self._solution.params
-        sizes = np.linalg.norm(predictor.from_params / self._risk.scale(theta)[:, None], axis=0)
+        sizes = np.sqrt((predictor.from_params**2).T @ self._risk.scale(theta) ** -2)
         effects = np.abs(self._ties.unseen) * sizes
         moved = effects > 1e-7 * effects.max(axis=1, keepdims=True)
         return np.asarray(moved.any(axis=0) | (sizes == 0))
 
+    def _named_loss(self) -> str:
+        if self._loss_name is not None:
+            return f"the loss {self._loss_name!r}"
+        if self.loss == default_loss(self.loss.functional):
+            return "its default loss"
+        return f"the loss under {self.loss.measure!r}"
+
     def _uniqueness_notes(self) -> list[str]:
+        rest = ["…"] * (len(self.params) > _MOST_WRITTEN)
+
         def written(vectors: Array) -> str:
-            shown = (", ".join(f"{value:.5g}" for value in vector) for vector in vectors[:3])
+            shown = (
+                ", ".join([*(f"{value:.5g}" for value in vector[:_MOST_WRITTEN]), *rest])
+                for vector in vectors[:3]
+            )
             return " and ".join(f"({each})" for each in shown)
 
         ties, notes = self._ties, []

@@ -1,4 +1,4 @@
-"""The mean loss as a function of the coordinates θ."""
+"""The mean loss, with any penalty, as a function of the coordinates θ."""
 
 import math
 from collections.abc import Callable
@@ -8,12 +8,14 @@ from typing import Any, TypeVar, cast
 import attrs
 import numpy as np
 
-from tcal._numerics import gram
+from tcal._numerics import DenseDesign
 from tcal.core import (
     EPSILON,
     Array,
+    Design,
     HasPredictor,
     Indices,
+    PenaltyWeights,
     PerRow,
     has,
 )
@@ -31,6 +33,7 @@ class Risk:
     predictor: Predictor
     terms: Terms
     shares: Array | None
+    penalty: PenaltyWeights | None = None
     _latest: dict[str, tuple[bytes, Any]] = attrs.field(factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -65,10 +68,15 @@ class Risk:
             "predictions", theta, lambda: self.terms.predict(self.predictors(theta))
         )
 
-    def rates(self, theta: Array) -> Array:
+    def design(self, theta: Array) -> Design:
+        """∂t/∂θ."""
         if isinstance(self.predictor, LinearPredictor):
-            return self.predictor.columns
-        return self._cached("rates", theta, lambda: self.predictor.rates(theta))
+            return self.predictor.design
+        return self._cached("design", theta, lambda: DenseDesign(self.predictor.rates(theta)))
+
+    def rates(self, theta: Array) -> Array:
+        """The same as an array with one row a coordinate, which makes dummies dense."""
+        return self.design(theta).dense().T
 
     def slopes(self, theta: Array) -> Array:
         """Each row's share of the derivative, in its predictor."""
@@ -82,6 +90,7 @@ class Risk:
             if not self.terms.admits(predicted := self.predictions(theta)):
                 return np.inf
             value = self.terms.loss.mean(predicted, self.shares) + self._rounded_off(theta)
+            value += 0 if self.penalty is None else self.penalty(theta)
             return np.inf if math.isnan(value) else value
 
         return self._cached("objective", theta, compute)
@@ -103,7 +112,8 @@ class Risk:
         def compute() -> Array:
             if not self.terms.admits(predicted := self.predictions(theta)):
                 return np.full(len(theta), np.nan)
-            return self.rates(theta) @ self._shared(self.terms.slopes(predicted), theta, 1)
+            own = self.design(theta).sums(self._shared(self.terms.slopes(predicted), theta, 1))
+            return own if self.penalty is None else own + self.penalty.gradient(theta)
 
         return self._cached("gradient", theta, compute).copy()
 
@@ -113,9 +123,9 @@ class Risk:
             return np.full((len(theta), len(theta)), np.nan)
         with np.errstate(all="ignore"):
             if self.shares is None and (curvature := self.curvature):
-                return gram(self.rates(theta), None) * (curvature / len(self))
+                return self._with_ridge(self.design(theta).gram() * (curvature / len(self)))
             curvatures = self.terms.curvatures(self.predictors(theta), self.predictions(theta))
-            own = gram(self.rates(theta), self._shared(curvatures, theta, 2))
+            own = self._with_ridge(self.design(theta).gram(self._shared(curvatures, theta, 2)))
             if isinstance(self.predictor, LinearPredictor):
                 return own
             return own + self.bending(theta, self.slopes(theta))
@@ -127,7 +137,9 @@ class Risk:
         walls, predicted, roots = self.terms.walls, self.predictions(theta), self.terms.loss.roots
         room, wanted = (np.minimum(v - walls.lower, walls.upper - v) for v in (predicted, roots))
         pressed = room <= 1e-7 * np.where(wanted > 0, wanted, self.terms.spread)
-        return bool(self.rates(theta)[:, pressed].any())
+        return bool(
+            pressed.any() and self.design(theta).take(np.flatnonzero(pressed)).squares(1).any()
+        )
 
     def bending(self, theta: Array, slopes: Array) -> PerRow:
         """The part of the Hessian that the model's own curvature adds."""
@@ -147,15 +159,17 @@ class Risk:
     def metric(self, theta: Array) -> Array:
         with np.errstate(all="ignore"):
             secants = self.terms.secants(self.predictions(theta))
-            return gram(self.rates(theta), self._shared(secants, theta, 2))
+            return self._with_ridge(self.design(theta).gram(self._shared(secants, theta, 2)))
 
     def scale(self, theta: Array) -> Array:
         if self.predictor.scale is not None:
             return self.predictor.scale
 
         def compute() -> Array:
-            rates = self.rates(theta)[:, :: 1 if len(self) < 1 << 14 else len(self) >> 13]
-            scale = self.terms.unit * np.sqrt(rates.shape[1] / np.einsum("ij,ij->i", rates, rates))
+            design = self.design(theta)
+            if len(self) >= 1 << 14 and not design.is_sparse:
+                design = design.take(slice(None, None, len(self) >> 13))
+            scale = self.terms.unit * np.sqrt(design.shape[0] / design.squares(0))
             fallback = np.maximum(np.abs(theta), 1)
             return np.where((scale > 0) & (scale < np.inf), scale, fallback)
 
@@ -163,11 +177,16 @@ class Risk:
         return self._cached("scale", theta[:0] if fixed else theta, compute)
 
     def take(self, rows: Indices, shares: Array | None) -> "Risk":
-        return Risk(self.predictor.take(rows), self.terms.take(rows), shares)
+        return Risk(self.predictor.take(rows), self.terms.take(rows), shares, self.penalty)
 
     def afresh(self, terms: Terms | None = None) -> "Risk":
         """The same risk, or that of other terms, with nothing remembered."""
-        return Risk(self.predictor, terms or self.terms, self.shares)
+        return Risk(self.predictor, terms or self.terms, self.shares, self.penalty)
+
+    def _with_ridge(self, matrix: Array) -> Array:
+        if self.penalty is not None:
+            matrix[np.diag_indices(len(matrix))] += 2 * self.penalty.l2
+        return matrix
 
     def _rounded_off(self, theta: Array) -> float:
         """The loss that predictions hide where floats cannot follow the link, as next to 1.

@@ -9,17 +9,23 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Rows, as_floats, entries_by_name
 from tcal._engine import Loss, check_loss, predictions
+from tcal._numerics import is_sparse
 from tcal.core import (
+    MOST_PARAMETERS,
     Array,
     Bounds,
     HasBounds,
     HasParameterNames,
     InputError,
+    Matrix,
     Model,
+    Penalty,
     as_count,
     declares_design,
     has,
 )
+from tcal.fitting._blocks import standardised_by_blocks
+from tcal.fitting._penalties import penalised_parameters, weights_for
 from tcal.fitting._predictor import (
     GeneralPredictor,
     Predictor,
@@ -30,8 +36,6 @@ from tcal.fitting._risk import Risk
 from tcal.fitting._terms import Terms
 
 _LEVEL_ROWS = 2048
-_MOST_PARAMETERS = 5000
-"""A fit holds several dense matrices with a row and a column for each."""
 _PROBE_SIZES = np.array([1, -1, 1e-9, -1e-9, 1e30, -1e30, 1e3, -1e3])
 _Range: TypeAlias = tuple[float | None, float | None]
 BoundsLike: TypeAlias = (
@@ -47,21 +51,24 @@ def set_up(
     start: ArrayLike | None,
     bounds: BoundsLike | None,
     columns: Sequence[str] | None,
+    penalty: Penalty | None = None,
 ) -> tuple[Risk, Array, Bounds, tuple[str, ...]]:
     """The risk, and in the model's own terms the start, the bounds and the names."""
-    X = rows["X"]
+    X, offset = rows["X"], rows.columns.get("offset")
     link = model.inverse_link if declares_design(model) else None
     own_rows = attrs.evolve(rows, y=rows.y.copy(), columns={})
     # A regression leaves its starting level at once, so a sample will do for that.
-    stride = len(rows) // _LEVEL_ROWS + 1 if declares_design(model) and X.size > len(X) else 1
+    stride = len(rows) // _LEVEL_ROWS + 1 if declares_design(model) and X.shape[1:] > (1,) else 1
     terms = Terms.of(check_loss(loss, own_rows), rows.weights, link, stride)
     shares = None if rows.weights is None else rows.weights / rows.weights.sum()
 
     first = _as_params("The model's initial parameters", model.initial(X, terms.level), None)
-    as_count("The number of parameters", len(first), most=_MOST_PARAMETERS)
+    as_count("The number of parameters", len(first), most=MOST_PARAMETERS)
     names = parameter_names(model, X, columns, len(first))
     if start is not None:
         first = _as_params("start", entries_by_name("start", start, names), len(first))
+    elif offset is not None and getattr(model, "intercept", False):
+        first[0] -= rows.mean(offset)
     box = _as_bounds(bounds, names)
     if has(model, HasBounds):
         own = _as_bounds(tuple(model.bounds(X)), names)  # type: ignore[arg-type]
@@ -76,21 +83,31 @@ def set_up(
     # Weights shape a curved loss, but would only stretch the rows of a linear programme.
     scaling = None if terms.jumps else shares
     predictor: Predictor | None = None
-    if declares_design(model):
+    penalised = None if penalty is None else penalised_parameters(model, names)
+    if declares_design(model) and penalty is None and not is_sparse(X):
         predictor = standardised_by_sample(model, X, box, scaling, terms.unit)
     if predictor is None and (design := design_of(model, X, box)) is not None:
-        predictor = standardised(design, link, box, scaling, terms.unit)
+        if isinstance(design, np.ndarray) and penalty is None:
+            predictor = standardised(design, link, box, scaling, terms.unit)
+        else:
+            predictor = standardised_by_blocks(design, link, box, scaling, terms.unit, penalised)
     if predictor is None:
         predictor = GeneralPredictor(model, np.array(X), box)
-    risk = Risk(predictor, terms, shares)
+    if offset is not None:
+        predictor = attrs.evolve(predictor, offset=offset.copy())
+    weights = None
+    if penalty is not None and penalised is not None:
+        weights = weights_for(penalty, penalised, predictor)
+    risk = Risk(predictor, terms, shares, weights)
     return risk, _inside_domain(risk, first.clip(*box)), box, names
 
 
-def design_of(model: Model, X: Array, box: Bounds) -> Array | None:
+def design_of(model: Model, X: Array, box: Bounds) -> "Matrix | None":
     """The declared design, or that of an unbounded model which proves linear when probed."""
-    shape = len(X), len(box[0])
+    shape = X.shape[0], len(box[0])
     if declares_design(model):
-        design = np.asarray(model.design(X), dtype=float)
+        design = model.design(X)
+        design = design if is_sparse(design) else np.asarray(design, dtype=float)
         if design.shape != shape:
             raise InputError(f"The model's design must have shape {shape}, not {design.shape}.")
         return design

@@ -108,7 +108,10 @@ def _is_convex(problem: Problem) -> bool:
 def _floor(risk: Risk, theta: Array) -> float | None:
     """The least loss of any predictor, where X takes few values: predict T of each cell."""
     predictor, loss = risk.predictor, risk.terms.loss
-    X = predictor.columns.T if isinstance(predictor, LinearPredictor) else predictor.X
+    linear = isinstance(predictor, LinearPredictor)
+    if predictor.offset is not None or (linear and risk.design(theta).is_sparse):
+        return None
+    X = predictor.design.dense() if isinstance(predictor, LinearPredictor) else predictor.X
     X = X.reshape(len(risk), -1)
     if not X.size or len(np.unique(X[: 4 * _MOST_CELLS, -1])) > _MOST_CELLS:
         return None

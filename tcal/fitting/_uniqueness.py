@@ -5,12 +5,13 @@ derivative along it is zero. Such directions form a cone, which a linear program
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from tcal._numerics import null_space
-from tcal.core import EPSILON, Array
+from tcal._numerics import DenseDesign, null_space, unseen_by
+from tcal.core import EPSILON, Array, Design
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
 
@@ -32,11 +33,12 @@ class Ties:
 def find_ties(risk: Risk, theta: Array, params: Array, others: Sequence[Array]) -> Ties:
     predictor = risk.predictor
     ceiling = risk.objective(theta) + risk.noise(theta)
-    hidden = _hidden_directions(risk, theta)
+    plain = risk.penalty is None
+    hidden = _hidden_directions(risk, theta) if plain else np.empty((0, len(theta)))
     level: list[Array] = []
     points: list[Array] = []
     with np.errstate(all="ignore"):
-        for direction in _cone_directions(risk, theta, hidden):
+        for direction in _cone_directions(risk, theta, hidden) if plain else ():
             length = _flat_length(risk, theta, direction, ceiling)
             if not length or _slopes_along(risk, theta + length / 2 * direction, direction):
                 continue
@@ -48,7 +50,7 @@ def find_ties(risk: Risk, theta: Array, params: Array, others: Sequence[Array]) 
     higher = [other for other in others if risk.objective(other) > ceiling + tied]
 
     def mapped(vectors: Sequence[Array] | Array) -> Array:
-        return np.reshape(vectors, (len(vectors), len(theta))) @ predictor.to_params.T
+        return np.asarray(predictor.to_params @ np.reshape(vectors, (len(vectors), len(theta))).T).T
 
     offset = params - predictor.to_params @ theta
     return Ties(
@@ -80,7 +82,9 @@ def _hidden_directions(risk: Risk, theta: Array) -> Array:
 
 def _cone_directions(risk: Risk, theta: Array, hidden: Array) -> list[Array]:
     terms, t, scale = risk.terms, risk.predictors(theta), risk.scale(theta)
-    rates = np.nan_to_num(risk.rates(theta)) * (scale / terms.unit)[:, None]
+    design = risk.design(theta)
+    if not isinstance(risk.predictor, LinearPredictor):
+        design = DenseDesign(np.nan_to_num(risk.rates(theta)))
     rounding = 64 * EPSILON * np.abs(t)
     far_left, left, right, far_right = (
         terms.slopes(terms.predict(t + side * (share * terms.unit + rounding * share / _NEAR)))
@@ -88,52 +92,75 @@ def _cone_directions(risk: Risk, theta: Array, hidden: Array) -> list[Array]:
     )
     no_fall = ~np.isclose(far_left, left, rtol=1e-12, atol=0)
     no_rise = ~np.isclose(far_right, right, rtol=1e-12, atol=0)
-    pinned = np.hstack([rates[:, no_fall & no_rise], (hidden / scale).T])
-    basis = null_space(np.where(np.abs(pinned) > 1e-11, pinned, 0), 1e-9)
-    if not len(basis):
+    if (
+        isinstance(risk.predictor, LinearPredictor)
+        and design.is_sparse
+        and (no_fall & no_rise).all()
+    ):
+        return []  # the columns that repeat others have gone
+    basis = _unpinned(design.take(np.flatnonzero(no_fall & no_rise)), hidden, scale, terms.unit)
+    if not basis.shape[0]:
         return []
-    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
-    rates = basis @ rates
+    from scipy import sparse
+
+    moves = basis * (scale / terms.unit)
+
+    def rates(rows: Any) -> Any:
+        return sparse.csr_array(design.take(np.flatnonzero(rows)).matrix() @ moves.T)
+
     lower, upper = risk.predictor.bounds
-    walls = [rates[:, no_rise & ~no_fall], -rates[:, no_fall & ~no_rise]]
-    walls += [basis[:, theta >= upper], -basis[:, theta <= lower]]
+    walls = [rates(no_rise & ~no_fall), -rates(no_fall & ~no_rise)]
+    ends = sparse.csr_array(basis.T)
+    walls += [ends[np.flatnonzero(theta >= upper)], -ends[np.flatnonzero(theta <= lower)]]
     sloping = ~(no_fall & no_rise)
     left, right = (np.where(sloping, risk.weighted(np.nan_to_num(v)), 0) for v in (left, right))
-    kinks = np.flatnonzero(right - left > 1e-5 * (np.abs(left) + np.abs(right)))
+    kinks = right - left > 1e-5 * (np.abs(left) + np.abs(right))
     sizes = np.abs(left) + np.abs(right)
     sizes[kinks] = 0
     size = sizes.mean() or np.abs(left).mean() + np.abs(right).mean() or 1.0
     # A row that outweighs all the others pins the fit. More weight would only drown their digits.
     most = 1e3 * size * len(sizes)
     left[kinks], right[kinks] = np.maximum(left[kinks], -most), np.minimum(right[kinks], most)
-    directions = _explore_cone(
-        rates @ left / size, rates[:, kinks], (right - left)[kinks] / size, np.hstack(walls)
-    )
-    return [direction @ basis * scale for direction in directions]
+    tilt = moves @ design.sums(left) / size
+    found = _explore_cone(tilt, rates(kinks), (right - left)[kinks] / size, sparse.vstack(walls))
+    return [basis.T @ direction * scale for direction in found]
 
 
-def _explore_cone(tilt: Array, kinks: Array, jumps: Array, walls: Array) -> list[Array]:
-    """Directions d with tilt·d + Σ jumps·max(kinks·d, 0) ≤ 0 and walls·d ≤ 0."""
+def _unpinned(pinned: Design, hidden: Array, scale: Array, unit: float) -> Any:
+    """Unit directions, in units of `scale`, that move none of these rows and are not hidden."""
+    if pinned.is_sparse and not pinned.shape[0]:
+        from scipy.sparse import eye_array
+
+        return eye_array(len(scale), format="csr")
+    if pinned.is_sparse:
+        basis = unseen_by(pinned, 1e-9) / scale
+    else:
+        columns = np.hstack([pinned.dense().T * (scale / unit)[:, None], (hidden / scale).T])
+        basis = unseen_by(DenseDesign(columns), 1e-9, 1e-11)
+    return basis / np.linalg.norm(basis, axis=1, keepdims=True)
+
+
+def _explore_cone(tilt: Array, kinks: Any, jumps: Array, walls: Any) -> list[Array]:
+    """Directions d with tilt·d + Σ jumps·max(kinks·d, 0) ≤ 0 and walls·d ≤ 0, by sparse rows."""
     from scipy import sparse
     from scipy.optimize import linprog
 
     size = len(tilt)
-    kinks, codes = np.unique(kinks.round(12), axis=1, return_inverse=True)
-    jumps = np.bincount(codes.ravel(), jumps, kinks.shape[1]).astype(float)
-    if len(jumps) > _MOST_KINKS:
-        # Merging neighbours can only widen the cone, and each direction is tried afterwards.
-        starts = np.arange(0, len(jumps), len(jumps) // _MOST_KINKS + 1)
-        merged = np.add.reduceat(jumps, starts)
-        kinks, jumps = np.add.reduceat(kinks * jumps, starts, axis=1) / merged, merged
-    count = len(jumps)
+    _, groups = np.unique((kinks @ _generic(size)).round(12), return_inverse=True)
+    # Merging neighbours can only widen the cone, and each direction is tried afterwards.
+    groups //= groups.max(initial=0) // (_MOST_KINKS + 2 * size) + 1
+    count = groups.max(initial=-1) + 1
+    merged = np.bincount(groups, jumps, count).astype(float)
+    places = groups, np.arange(len(groups))
+    kinks = sparse.csr_array((jumps / merged[groups], places), shape=(count, len(groups))) @ kinks
     matrix = sparse.vstack(
         [
-            sparse.csr_array(np.append(tilt, jumps)[None]),
-            sparse.hstack([sparse.csr_array(kinks.T), -sparse.eye_array(count)]),
-            sparse.hstack([sparse.csr_array(walls.T), sparse.csr_array((walls.shape[1], count))]),
+            sparse.csr_array(np.append(tilt, merged)[None]),
+            sparse.hstack([kinks, -sparse.eye_array(count)]),
+            sparse.hstack([walls, sparse.csr_array((walls.shape[0], count))]),
         ]
     )
-    limits = np.append(1e-8, np.zeros(count + walls.shape[1]))
+    limits = np.append(1e-8, np.zeros(count + walls.shape[0]))
     box = [(-1.0, 1.0)] * size + [(0.0, np.inf)] * count
     found = (
         linprog(np.append(side * _generic(size), np.zeros(count)), matrix, limits, bounds=box).x  # type: ignore[call-overload]
@@ -169,7 +196,7 @@ def _slopes_along(risk: Risk, theta: Array, direction: Array) -> bool:
     """Whether the moving rows pull one way, which heavier rows' rounding may hide in the loss."""
     if not risk.convex:
         return False
-    moves = direction @ risk.rates(theta)
+    moves = risk.design(theta).times(direction)
     pulls = (moves * risk.slopes(theta))[np.abs(moves) > 1e-6 * np.abs(moves).max()]
     return bool(abs(pulls.sum()) > 1e-5 * np.abs(pulls).sum())
 

@@ -1,16 +1,12 @@
 """Fitting at p = 10, at an objective no worse than the peer's."""
 
 import shutil
-import subprocess
-import tempfile
-from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
-from harness import Case
+from harness import Case, waiting_r
 from sklearn.linear_model import LinearRegression, PoissonRegressor
 
 import tcal
@@ -29,23 +25,6 @@ while (length(readLines(requests, 1))) {{
   flush(stdout())
 }}
 """
-
-
-@contextmanager
-def quantreg_pfn(X, y):
-    """A call that fits in a waiting R, so that starting R and reading the data are not timed."""
-    with tempfile.TemporaryDirectory() as folder:
-        path, script = Path(folder, "data"), Path(folder, "pfn.R")
-        np.column_stack([y, X]).tofile(path)
-        script.write_text(PFN.format(path=path.as_posix(), n=len(y), width=P + 1))
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(["Rscript", script], **pipes) as r:
-
-            def call():
-                print(file=r.stdin, flush=True)
-                return np.array(r.stdout.readline().split(), dtype=float)
-
-            yield call if r.stdout.readline() else None
 
 
 def coefficients(estimator):
@@ -78,7 +57,7 @@ def cases(n):
     statsmodels = {"statsmodels": lambda: sm.QuantReg(y, design).fit(0.9).params}
     yield versus("fit, 0.9-quantile", "quantile:0.9", statsmodels, 30 if large else None)
     if large and shutil.which("Rscript"):
-        with quantreg_pfn(X, y) as pfn:
+        with waiting_r(PFN, np.column_stack([y, X])) as pfn:
             if pfn:
                 yield versus(
                     "fit, 0.9-quantile, beside R", "quantile:0.9", {"quantreg pfn": pfn}, 3

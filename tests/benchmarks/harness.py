@@ -1,8 +1,12 @@
 """Timing side by side. Each bench_*.py file has a `cases(n)` that yields `Case`s of n rows."""
 
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -36,3 +40,20 @@ def timed(call, budget=0.4):
 def argsort_time(n):
     values = np.random.default_rng(0).normal(size=n)
     return timed(lambda: np.argsort(values), budget=0.1)[0]
+
+
+@contextmanager
+def waiting_r(program, data):
+    """A call that fits in a waiting R, so that starting R and reading the data are not timed."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, script = Path(folder, "data"), Path(folder, "fit.R")
+        data.tofile(path)
+        script.write_text(program.format(path=path.as_posix(), n=len(data), width=data.shape[1]))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(["Rscript", script], **pipes) as r:
+
+            def call():
+                print(file=r.stdin, flush=True)
+                return np.array(r.stdout.readline().split(), dtype=float)
+
+            yield call if r.stdout.readline() else None

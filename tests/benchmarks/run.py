@@ -42,8 +42,9 @@ def main():
     arguments = parser.parse_args()
     print("| Case | n | tcal | Fastest peer | Ratio | Goal |\n|---|--:|--:|---|--:|---|")
     for topic in arguments.topics:
-        for n in arguments.n or SIZES:
-            for case in importlib.import_module(f"bench_{topic}").cases(n):
+        module = importlib.import_module(f"bench_{topic}")
+        for n in arguments.n or getattr(module, "SIZES", SIZES):
+            for case in module.cases(n):
                 if arguments.k in case.name:
                     cells, met = measure(case, n)
                     row = " | ".join([case.name, f"{n:,}", *cells])

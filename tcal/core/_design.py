@@ -1,0 +1,46 @@
+"""The design of a linear model, as solvers see it, whether it is stored dense or sparse."""
+
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from tcal.core._types import Array, Indices
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array
+
+Matrix: TypeAlias = "Array | csr_array | csc_array"
+
+
+class Design(Protocol):
+    """A matrix X with one row an observation and one column a parameter.
+
+    Logic that uses only these members never makes dummies dense.
+    """
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def is_sparse(self) -> bool: ...
+
+    def times(self, params: Array, /) -> Array:
+        """X·params, for a vector or a matrix."""
+
+    def sums(self, values: Array, /) -> Array:
+        """Xᵀ·values, for a vector or a matrix."""
+
+    def gram(self, weights: Array | None = None, /) -> Array:
+        """Xᵀ·diag(weights)·X."""
+
+    def squares(self, axis: int, /) -> Array:
+        """The sums of squares of each column (axis 0) or of each row (axis 1)."""
+
+    def take(self, rows: Indices | slice, /) -> "Design": ...
+
+    def with_axes(self, columns: Indices, values: Array, /) -> "Design":
+        """With one more row for each of `columns`, which holds its value there and zeros else."""
+
+    def matrix(self) -> Matrix:
+        """X for SciPy, which is sparse if the design is."""
+
+    def dense(self) -> Array:
+        """X as an array, however large."""

@@ -1,0 +1,56 @@
+"""What is left of a fit once its rows are gone."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tcal._data import Coding, as_vector, require_same_labels
+from tcal._engine import predictions
+from tcal.core import Array, InputError, Model, declares_design
+
+
+@attrs.frozen(eq=False)
+class Predictor:
+    """A fitted model to deploy: its parameters, and how a table becomes its columns.
+
+    It pickles if the model does, and holds no training rows. It does hold the levels of each
+    factor, and a formula's constants, such as a spline's knots.
+
+    >>> import pickle, tcal
+    >>> fitted = tcal.fit("linear", {"shift": ["day", "day", "night"]}, [1, 3, 7], "mean")
+    >>> pickle.loads(pickle.dumps(fitted.predictor)).predict({"shift": ["night"]}).round(9)
+    array([7.])
+    """
+
+    model: Model
+    params: Array
+    names: tuple[str, ...]
+    _coding: Coding = attrs.field(repr=False)
+
+    def predict(self, X: Any, *, offset: ArrayLike | None = None) -> Array:
+        """m(X; β), one prediction a row. A table's columns are matched by name.
+
+        `offset` joins the linear predictor. Without it the offset is zero, so a model of counts
+        with log exposures as offsets gives the rate for one unit of exposure.
+        """
+        model = self.model
+        matrix = self._coding.matrix(X, sparse=takes_sparse(model))
+        if offset is None:
+            return predictions(model, self.params, matrix)
+        require_same_labels({"X": X, "offset": offset})
+        if len(shifts := as_vector("offset", offset)) != matrix.shape[0]:
+            raise InputError(
+                f"X has {matrix.shape[0]} rows but offset has {len(shifts)}. They must match."
+            )
+        if not declares_design(model) or model.inverse_link is None:
+            return predictions(model, self.params, matrix) + shifts
+        with np.errstate(all="ignore"):
+            return model.inverse_link(model.design(matrix) @ self.params + shifts)
+
+    __call__ = predict
+
+
+def takes_sparse(model: Model) -> bool:
+    return declares_design(model) and bool(getattr(model, "takes_sparse", False))
