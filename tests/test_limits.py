@@ -48,7 +48,7 @@ def test_a_fold_for_each_of_many_rows_is_refused():
 
 
 def test_a_fit_has_a_limit_on_its_parameters():
-    with pytest.raises(tcal.InputError, match="parameters is 20,001, above the limit of 5,000"):
+    with pytest.raises(tcal.InputError, match="parameters is 20,001, above the limit of 10,000"):
         tcal.fit("linear", np.zeros((50, 20_000)), Y, "mean")
 
 

@@ -67,7 +67,7 @@ class Linear:
 
     intercept: bool = True
     link: Literal["identity", "log", "logit"] = "identity"
-    formula: str | None = attrs.field(default=None, kw_only=True)
+    formula: str | None = None
     takes_sparse = True
 
     def __attrs_post_init__(self) -> None:

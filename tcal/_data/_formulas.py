@@ -42,6 +42,9 @@ def learn(
     """The specification to keep, its sparse matrix, and the factors of each term that has some."""
     terms = _parsed(formula if intercept else f"{formula} - 1", list(columns))
     matrix, factors = _built(terms, columns, rows, None)
+    for name, column in factors.items():  # `levels=` may have left some out
+        if name in (states := matrix.model_spec.encoder_state):
+            places_in(states[name][1]["categories"], name, column)
     crossed = ({f.expr: factors[f.expr] for f in t.factors if f.expr in factors} for t in terms)
     return matrix.model_spec, matrix.__wrapped__, [each for each in crossed if each]
 
@@ -93,8 +96,10 @@ def _checking_builder() -> Any:
     base: Any = import_extra("formulaic.materializers", "formulas").PandasMaterializer
 
     class Checking(base):  # type: ignore[misc]
-        def _evaluate_factor(self, factor: Any, spec: Any, *others: Any) -> Any:
-            found, name = super()._evaluate_factor(factor, spec, *others), factor.expr
+        INTERFACE_EXPLICIT_OVERRIDES = False
+
+        def _evaluate_factor(self, factor: Any, spec: Any, drop_rows: Any) -> Any:
+            found, name = super()._evaluate_factor(factor, spec, drop_rows), factor.expr
             if found.metadata.kind.value == "categorical" and name not in self.factors:
                 column = self.factors[name] = as_column(name, found.values.__wrapped__)
                 if name in spec.encoder_state:
@@ -103,14 +108,6 @@ def _checking_builder() -> Any:
                     complete(name, column)
                     _require_few_cells(self.terms, self.factors)
             return found
-
-        def _encode_evaled_factor(self, factor: Any, spec: Any, *others: Any, **named: Any) -> Any:
-            encoded = super()._encode_evaled_factor(factor, spec, *others, **named)
-            # `levels=` may leave some out, which would then count as the base level.
-            state = spec.encoder_state.get(factor.expr, (None, {}))[1]
-            if factor.expr in self.factors and "categories" in state:
-                places_in(state["categories"], factor.expr, self.factors[factor.expr])
-            return encoded
 
     return Checking
 

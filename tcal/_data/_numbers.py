@@ -36,7 +36,7 @@ def as_floats(name: str, values: ArrayLike) -> Array:
 def read_with_gaps(name: str, values: Any) -> Array:
     """Numbers of any shape, with NaN for those that are missing. Infinite ones pass."""
     require_in_memory(name, values)
-    if is_table(values) and not _is_one_block(values):
+    if is_table(values) and not is_one_block(values):
         titled = {f"{name}[{label!r}]": column for label, column in columns_of(name, values)}
         columns = [one_column(title, read_with_gaps(title, each)) for title, each in titled.items()]
         return _side_by_side(name, columns, values)

@@ -35,21 +35,25 @@ class Predictor:
         `offset` joins the linear predictor. Without it the offset is zero, so a model of counts
         with log exposures as offsets gives the rate for one unit of exposure.
         """
-        model = self.model
-        matrix = self._coding.matrix(X, sparse=takes_sparse(model))
-        if offset is None:
-            return predictions(model, self.params, matrix)
-        require_same_labels({"X": X, "offset": offset})
-        if len(shifts := as_vector("offset", offset)) != matrix.shape[0]:
-            raise InputError(
-                f"X has {matrix.shape[0]} rows but offset has {len(shifts)}. They must match."
-            )
-        if not declares_design(model) or model.inverse_link is None:
-            return predictions(model, self.params, matrix) + shifts
-        with np.errstate(all="ignore"):
-            return model.inverse_link(model.design(matrix) @ self.params + shifts)
+        matrix, shifts = self._coding.matrix(X, sparse=takes_sparse(self.model)), None
+        if offset is not None:
+            require_same_labels({"X": X, "offset": offset})
+            if len(shifts := as_vector("offset", offset)) != matrix.shape[0]:
+                raise InputError(
+                    f"X has {matrix.shape[0]} rows but offset has {len(shifts)}. They must match."
+                )
+        return predicted(self.model, self.params, matrix, shifts)
 
     __call__ = predict
+
+
+def predicted(model: Model, params: Array, X: Array, offset: Array | None) -> Array:
+    if offset is None:
+        return predictions(model, params, X)
+    if not declares_design(model) or model.inverse_link is None:
+        return predictions(model, params, X) + offset
+    with np.errstate(all="ignore"):
+        return model.inverse_link(model.design(X) @ params + offset)
 
 
 def takes_sparse(model: Model) -> bool:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Coding, Rows
+from tcal._data import Coding, Rows, code_rows
 from tcal._engine import Loss, default_loss
 from tcal._inference import (
     Estimates,
@@ -20,6 +20,7 @@ from tcal._results import Table, Tabular, listed
 from tcal.calibration import CalibrationTest, calibration_test_of
 from tcal.core import (
     Array,
+    InputError,
     Mask,
     Model,
     Penalty,
@@ -31,7 +32,7 @@ from tcal.core import (
     name_of,
 )
 from tcal.fitting._certificate import certified_gap
-from tcal.fitting._deployed import Predictor
+from tcal.fitting._deployed import Predictor, predicted, takes_sparse
 from tcal.fitting._risk import Risk
 from tcal.fitting._sandwich import NotNormalError, linearised
 from tcal.fitting._uniqueness import Ties, find_ties
@@ -67,6 +68,11 @@ class Fit(Tabular):
     _loss_name: str | None = None
     penalty: Penalty | None = None
     small_sample: bool = True
+
+    @property
+    def offset(self) -> Array | None:
+        """That of the fitted rows, less those of weight zero."""
+        return None if (offset := self._risk.predictor.offset) is None else offset.copy()
 
     @property
     def predictor(self) -> Predictor:
@@ -156,13 +162,13 @@ class Fit(Tabular):
     def calibration_test(self, *, rng: Seed = None) -> CalibrationTest:
         """Test calibration on the fitted rows, allowing for the fit's having seen them."""
         risk, theta = self._risk.afresh(), self._solution.params
-        terms, predicted = risk.terms, risk.predictions(theta)
+        terms, z = risk.terms, risk.predictions(theta)
         density = None
         if constant_density(terms.measure) is None and not terms.measure.atoms:
-            density = np.nan_to_num(terms.measure.density(predicted), posinf=0)
-        jacobian = np.nan_to_num(risk.rates(theta) * terms.link_slope(predicted)).T
+            density = np.nan_to_num(terms.measure.density(z), posinf=0)
+        jacobian = np.nan_to_num(risk.rates(theta) * terms.link_slope(z)).T
         return calibration_test_of(
-            self.loss.functional, self._rows, predicted, jacobian=jacobian, density=density, rng=rng
+            self.loss.functional, self._rows, z, jacobian=jacobian, density=density, rng=rng
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -269,6 +275,18 @@ class Fit(Tabular):
         effects = np.abs(self._ties.unseen) * sizes
         moved = effects > 1e-7 * effects.max(axis=1, keepdims=True)
         return np.asarray(moved.any(axis=0) | (sizes == 0))
+
+    def _was_fitted_to(self, X: Any, y: ArrayLike, weights: Array) -> bool:
+        coded = code_rows(self.model, X, y, weights=weights, sparse=takes_sparse(self.model))
+        own, other = self._coding.columns, coded.coding.columns
+        if coded.coding.row_shape != self._coding.row_shape or (own and other and own != other):
+            raise InputError(
+                f"X has the columns {other or coded.coding.row_shape}, but the fit had "
+                f"{own or self._coding.row_shape}. Pass X as it was fitted."
+            )
+        z, fitted = predicted(self.model, self.params, coded.rows["X"], self.offset), self.fitted
+        slack = 1e-4 * float(np.ptp(fitted) + np.ptp(self._rows.y))
+        return np.allclose(z, fitted, rtol=1e-6, atol=slack)
 
     def _named_loss(self) -> str:
         if self._loss_name is not None:

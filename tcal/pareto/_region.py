@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, as_floats, as_matrix, entries_by_name, take_columns
+from tcal._data import Coding, Dependence, as_floats, entries_by_name
 from tcal._engine import predictions
 from tcal._numerics import as_generator
 from tcal._results import Table, Tabular
@@ -53,7 +53,7 @@ class ParetoRegion(Tabular):
     estimate: Array | None
     _model: Model
     _sample: Array
-    _columns: tuple[str, ...] | None
+    _coding: Coding
     assumptions: str
 
     @property
@@ -66,11 +66,7 @@ class ParetoRegion(Tabular):
 
     def envelope(self, X: ArrayLike) -> tuple[Array, Array]:
         """The lowest and highest prediction of the retained candidates, for each row of X."""
-        rows = as_matrix("X", take_columns("X", X, self._columns))
-        width = self._sample.size // len(self._sample)
-        if (rows.shape[1] if rows.ndim == 2 else 1) != width:
-            raise InputError(f"X must have the data's {width} columns, but has shape {rows.shape}.")
-        rows = rows.reshape(len(rows), *self._sample.shape[1:])
+        rows = self._coding.matrix(X)
         return envelope_of(self._model, self.candidates[self.retained], rows)
 
     def table(self) -> Table:
@@ -100,7 +96,7 @@ class ParetoRegion(Tabular):
         """Draw `envelope` on some rows of the data, against X if that is one column."""
         lower, upper = self.envelope(self._sample)
         if self._sample.size == len(self._sample):
-            label = (self._columns or ("x",))[0]
+            label = (self._coding.columns or ("x",))[0]
             return draw_envelope(ax, self._sample.ravel(), lower, upper, label, joined=True)
         label = "middle of the envelope"
         return draw_envelope(ax, (lower + upper) / 2, lower, upper, label, joined=False)
@@ -155,7 +151,7 @@ def pareto_region(
         estimate,
         study.model,
         study.X[:: len(study.X) // _DRAWN_ROWS + 1].copy(),
-        study.columns,
+        study.coding,
         study.rows.dependence.description,
     )
 

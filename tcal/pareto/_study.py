@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import (
+    Coding,
     Dependence,
     Rows,
     as_floats,
-    check_rows,
-    column_names,
+    code_rows,
     columns_by_name,
     entries_by_name,
 )
@@ -46,14 +46,18 @@ _MOST_TASKS = 32
 
 @attrs.frozen(eq=False)
 class Study:
-    """`level` is the functional of all outcomes, and `columns` are the names in a frame X."""
+    """`level` is the functional of all outcomes, and `coding` turns a table into `X`."""
 
     model: Model
     rows: Rows
     functional: IdentificationFunction
     level: float
     bounds: Bounds
-    columns: tuple[str, ...] | None
+    coding: Coding
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        return self.coding.columns
 
     @property
     def X(self) -> Array:
@@ -152,14 +156,15 @@ def check_study(
     dependence: Dependence | None = None,
 ) -> Study:
     model, functional = as_model(model), as_functional(functional)
-    rows = check_rows(y, matrices={"X": X}, weights=weights, dependence=dependence)
+    coded = code_rows(model, X, y, weights=weights, dependence=dependence)
+    rows = coded.rows
     check_functional(functional, rows)
     level = functional_value(bind(functional, rows.y), rows.weights)
     level = level if np.isfinite(level) else float(np.median(rows.y))
     size = np.size(model.initial(rows["X"], level))
     ends = model.bounds(rows["X"]) if isinstance(model, HasBounds) else (-np.inf, np.inf)
     lower, upper = (np.full(size, end, dtype=float) for end in ends)
-    return Study(model, rows, functional, level, (lower, upper), column_names(X, y))
+    return Study(model, rows, functional, level, (lower, upper), coded.coding)
 
 
 def batches(count: int, least: int = 8) -> Iterator[slice]:

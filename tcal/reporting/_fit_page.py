@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import check_rows
-from tcal._engine import predictions
 from tcal._results import NOTABLE, p_is, rounded
 from tcal.comparison import (
     SERIAL_LEVEL,
@@ -59,6 +58,9 @@ def draft_for(
         "The Pareto region": partial(_region, problem, spread),
         "The Pareto test": partial(_dominated, problem, fit, shared),
     }
+    if fit.penalty is not None or fit.offset is not None:
+        steps = dict(list(steps.items())[:1])
+        draft += Draft(["Pareto analysis takes no offset and no penalty, and is left out."], [], [])
     for name, step in steps.items():
         try:
             draft += step()
@@ -69,20 +71,18 @@ def draft_for(
 
 def _as_fitted(fit: Fit, X: ArrayLike, y: ArrayLike) -> dict[str, Any]:
     """The fit's weights and dependence, for the rows as given."""
-    rows, given = fit._rows, check_rows(y, matrices={"X": X})
+    rows, given = fit._rows, check_rows(y)
     kept = np.arange(rows.given) if rows.kept is None else rows.kept
+    weights = np.zeros(rows.given)
+    weights[kept] = 1 if rows.weights is None else rows.weights
     same = len(given) == rows.given and np.array_equal(given.y[kept], rows.y)
     if same and fit.status not in ("failed", "diverging"):
-        fit.predict(X)  # refuses other columns
-        z, fitted = predictions(fit.model, fit.params, given["X"][kept]), fit.fitted
-        same = np.allclose(z, fitted, rtol=1e-6, atol=1e-4 * float(np.ptp(fitted) + np.ptp(rows.y)))
+        same = fit._was_fitted_to(X, y, weights)
     if not same:
         raise InputError(
             "X and y are not those that the model was fitted to. To judge it on other rows, use "
             "report(y, fit.predict(X), fit.loss)."
         )
-    weights = np.zeros(rows.given)
-    weights[kept] = 1 if rows.weights is None else rows.weights
     return {"weights": weights, "dependence": rows.dependence.as_declared(kept, rows.given)}
 
 
