@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tcal._numerics import factorise
     from tcal._results import Estimate, Table
     from tcal.calibration import (
+        Audit,
         CalibrationByFeature,
         CalibrationTest,
         Decomposition,
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
         MurphyDecomposition,
         Recalibration,
         Reliability,
+        Segment,
         Witness,
+        audit,
         calibration_by,
         calibration_test,
         decompose,
@@ -167,6 +170,7 @@ else:
 
 __all__ = [
     "Array",
+    "Audit",
     "BaseMeasure",
     "Bounds",
     "CalibrationByFeature",
@@ -251,6 +255,7 @@ __all__ = [
     "Reliability",
     "Report",
     "ScoreTest",
+    "Segment",
     "Selection",
     "Serial",
     "Solution",
@@ -262,6 +267,7 @@ __all__ = [
     "Witness",
     "as_count",
     "as_number",
+    "audit",
     "builtin",
     "calibration_by",
     "calibration_test",

@@ -31,6 +31,7 @@ from tcal._inference._residuals import PooledSkew
 from tcal._inference._scan import Scan, scan
 from tcal._inference._slopes import slopes_of_mean, tie_slack, whitened
 from tcal._inference._spread import cell_spread, group_levels, moments_of, row_spread
+from tcal._inference._subsets import Subsets
 from tcal._inference._totals import Totals
 from tcal._inference._working import Moments, Spread
 
@@ -52,6 +53,7 @@ __all__ = [
     "RowDependence",
     "Scan",
     "Spread",
+    "Subsets",
     "Totals",
     "assumptions_of",
     "by_side",

@@ -1,5 +1,6 @@
 """Is one forecast calibrated: tests, reliability, recalibration and the decomposition."""
 
+from tcal.calibration._audit import Audit, audit, audit_of
 from tcal.calibration._by_feature import CalibrationByFeature, calibration_by
 from tcal.calibration._calibration_test import calibration_test, calibration_test_of
 from tcal.calibration._decompose import Decomposition, decompose, decompose_of
@@ -11,10 +12,12 @@ from tcal.calibration._failures import Direction, Failure
 from tcal.calibration._murphy_decomposition import MurphyDecomposition, murphy_decomposition
 from tcal.calibration._recalibrate import Recalibration, recalibrate
 from tcal.calibration._reliability import Band, Reliability, reliability, reliability_of
+from tcal.calibration._segment import Segment
 from tcal.calibration._verdict import CalibrationTest, without_evidence
 from tcal.calibration._witness import Witness
 
 __all__ = [
+    "Audit",
     "Band",
     "CalibrationByFeature",
     "CalibrationTest",
@@ -25,7 +28,10 @@ __all__ = [
     "MurphyDecomposition",
     "Recalibration",
     "Reliability",
+    "Segment",
     "Witness",
+    "audit",
+    "audit_of",
     "calibration_by",
     "calibration_test",
     "calibration_test_of",

@@ -1,6 +1,11 @@
 """Drawing from plain arrays. Results' `.plot()` methods call it; matplotlib loads on use."""
 
-from tcal.plotting._calibration import draw_by_feature, draw_cumulative, draw_reliability
+from tcal.plotting._calibration import (
+    draw_by_feature,
+    draw_cumulative,
+    draw_reliability,
+    draw_segments,
+)
 from tcal.plotting._canvas import as_svg, limits
 from tcal.plotting._comparison import draw_difference
 from tcal.plotting._distributions import (
@@ -53,6 +58,7 @@ __all__ = [
     "draw_regression",
     "draw_reliability",
     "draw_risks",
+    "draw_segments",
     "draw_window_gains",
     "limits",
     "short",

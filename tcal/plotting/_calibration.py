@@ -1,6 +1,7 @@
 """Pictures of calibration."""
 
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -98,6 +99,29 @@ def draw_reliability(
 def _room(heights: list[float], times: float) -> tuple[float, float]:
     low, high = np.nanmin(heights), np.nanmax(heights)
     return low - times * (high - low), high + times * (high - low)
+
+
+def draw_segments(
+    ax: "Axes | None", names: Sequence[str], estimates: Array, relative: bool, title: str
+) -> "Axes":
+    """One line a segment. The `estimates` are three rows: the values and their limits."""
+    ax = axes(ax)
+    places, centre = -np.arange(len(names)), float(relative)
+    ax.axvline(centre, color=GREY, linewidth=0.8)
+    values, lower, upper = estimates
+    colours = [COLOURS[1 if value < centre else 2] for value in values]
+    bounded = np.isfinite(upper - lower)
+    ax.hlines(places, np.where(bounded, lower, values), np.where(bounded, upper, values), colours)
+    ax.scatter(values, places, color=colours)
+    for place, name in zip(places, names, strict=True):
+        ax.text(0.01, place + 0.15, plain(shorten(name, 85)), transform=ax.get_yaxis_transform())
+    if not names:
+        ax.text(0.5, 0.5, "no segment stands out", ha="center", transform=ax.transAxes)
+    label = "actual over expected (above 1" if relative else "observed less predicted (above 0"
+    ax.set(yticks=[], ylim=(0.5 - max(len(names), 1), 0.6), title=title)
+    ax.set_xlabel(f"{label}: predictions too low)")
+    ax.spines["left"].set_visible(False)
+    return ax
 
 
 def draw_by_feature(

@@ -1,0 +1,192 @@
+"""Normal scores for the sums of w·V over any sets of rows, good far into the tails.
+
+A search judges its best set at about five standard deviations, so each score is the least that
+several views of the variance allow: the working model, the set's own sandwich and, for dependent
+rows, both of these again with the dependence.
+"""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from tcal._data import Rows
+from tcal._engine import bind
+from tcal._inference._cells import Cells, cell_count, even_edges
+from tcal._inference._covariance import RowDependence
+from tcal._inference._dependence import dependence_of
+from tcal._inference._evidence import Evidence, jump_shares
+from tcal._inference._intervals import OUT_OF_SAMPLE
+from tcal._inference._normal_scores import from_student, variance_on_the_way
+from tcal._inference._projection import Projection
+from tcal._inference._slopes import tie_slack
+from tcal._inference._spread import row_spread
+from tcal._inference._totals import Totals
+from tcal._inference._working import Spread
+from tcal._numerics import ratio, sort_with_order
+from tcal.core import Array, IdentificationFunction, Mask, PerRow
+
+_LEAST_FREE = 0.05
+"""Where a fit absorbs more of a sum's variance, the rest is mostly the error of the projection."""
+
+
+@attrs.frozen(eq=False)
+class Subsets:
+    """Each row's score a·w·V and its spread, in the rows' own order. The variances add up to one.
+
+    The instrument a is one over the size of the scores' rare values at z. That is constant for
+    counts and events, and one over the deviation for a scale family: in both, the best choice
+    against an error that is constant on the link scale.
+    """
+
+    left: Array
+    right: Array
+    """The same object as `left` where V has no jumps."""
+    spread: Spread
+    assumptions: str
+    _fit: "_Fit | None"
+    _clumps: "_Clumps | None"
+
+    @classmethod
+    def of(
+        cls,
+        functional: IdentificationFunction,
+        rows: Rows,
+        z: Array,
+        jacobian: Array | None = None,
+        density: Array | None = None,
+    ) -> "Subsets":
+        """`jacobian` and `density` are as for `Projection`, if z was fitted to these rows."""
+        slack: PerRow = rows.tie_slack(z)
+        projection, origin = None, OUT_OF_SAMPLE
+        if jacobian is not None:
+            bound = bind(functional, rows.y)
+            projection = Projection.of(bound, z, rows.weights, jacobian, density)
+            slack = slack + tie_slack(bound, z)
+            origin = f"{projection.parameters} parameters were estimated on these rows"
+        evidence = Evidence.of(
+            functional, rows.y, z, rows.weights, slack=slack, outcomes=rows.outcomes
+        )
+        if projection is not None:
+            evidence = projection.settled(evidence)
+        spread, instrument = _spread_and_instrument(evidence, z)
+        left = evidence.left * instrument
+        right = left if evidence.right is evidence.left else evidence.right * instrument
+        own = None if spread.own is None else spread.own * instrument**2
+        third = spread.third * (instrument * instrument * instrument)
+        spread = Spread(spread.variance * instrument**2, third, own, spread.freedom)
+        fit = projection and _Fit(projection, instrument, projection.unsolved(evidence))
+        clumps = None if rows.dependence.independent else _Clumps.of(rows, left, right, spread)
+        first = (clumps.estimator if clumps else rows.dependence).description
+        stated = filter(None, [first, evidence.assumption, f"and {origin}"])
+        return cls(left, right, spread, ", ".join(stated), fit, clumps)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a set's variance is the sum of its rows' variances."""
+        return self._fit is None and self._clumps is None
+
+    def without(self, sets: Sequence[Mask]) -> "Subsets":
+        """The scores that remain after a least-squares fit of one error for each of the `sets`."""
+        variance = self.spread.variance
+        products = [[variance @ (first & second) for first in sets] for second in sets]
+        sums = [np.clip(0, self.left @ each, self.right @ each) for each in sets]
+        errors = np.linalg.lstsq(np.array(products), np.array(sums))[0]
+        explained = variance * sum(error * each for error, each in zip(errors, sets, strict=True))
+        left = self.left - explained
+        right = left if self.right is self.left else self.right - explained
+        return attrs.evolve(self, left=left, right=right)
+
+    def score(self, inside: Mask) -> float:
+        """The normal score of these rows' sum: positive where z looks too high."""
+        spread, counted = self.spread, inside.astype(float)
+        sums = np.array([counted @ self.left, counted @ self.right])
+        plain = variance = float(counted @ spread.variance)
+        loadings, squares = counted, counted
+        if self._fit is not None:
+            loadings, unsolved = self._fit.loadings(counted)
+            sums, squares = sums - unsolved, loadings**2 * self._fit.leverage
+            variance = max(float(squares @ spread.variance), _LEAST_FREE * plain)
+        total = float(np.clip(0, *sums))
+        if not total or not plain:
+            return 0.0
+        sizes = np.sign(total) * (spread.third @ counted) / plain
+        size, lacking = sizes[0], sizes[1 if total > 0 else 2]
+        own = None if spread.own is None else np.asarray(squares @ spread.own)
+        sum_ = np.asarray(abs(total))
+        used = variance_on_the_way(sum_, np.asarray(variance), size, own, lacking)
+        bound = np.inf
+        if self._clumps is not None:
+            effect, bound = self._clumps.effect_and_score(loadings, abs(total))
+            # Clumps of counts are negative binomial, whose κ is 2·effect − 1 times Poisson's.
+            clumped = np.asarray(variance * effect), size * (2 * effect - 1 if size > 0 else 1)
+            used = np.maximum(used, variance_on_the_way(sum_, *clumped, None, lacking))
+        score = from_student(sum_ / np.sqrt(used), spread.freedom)
+        return float(np.sign(total) * min(float(score), bound))
+
+
+def _spread_and_instrument(evidence: Evidence, z: Array) -> tuple[Spread, Array]:
+    ordered, order = sort_with_order(z)
+    cells = Cells(order, even_edges(ordered, cell_count(len(z))))
+    evidence = evidence.in_order(order)
+    spread = row_spread(evidence, ordered, cells, Totals.of(evidence, cells))
+    variances, instrument = cells.sums(spread.variance), np.ones(len(cells))
+    if spread.own is not None and (sizes := np.abs(cells.sums(spread.third.T)).sum(axis=1)).all():
+        instrument = variances / sizes
+        instrument = ratio(instrument, instrument.max())
+    instrument /= np.sqrt(instrument**2 @ variances) or 1
+    places = cells.unsorted(np.arange(len(z)))
+    return spread.take(places), np.repeat(instrument, cells.sizes).take(places)
+
+
+@attrs.frozen(eq=False)
+class _Fit:
+    projection: Projection
+    instrument: Array
+    unsolved: Array
+
+    @property
+    def leverage(self) -> float:
+        """Residuals are smaller than errors, by the rows' mean leverage."""
+        rows = len(self.instrument)
+        return rows / max(rows - self.projection.parameters, 1e-9)
+
+    def loadings(self, counted: Array) -> tuple[Array, float]:
+        """How each score counts in a sum once the fit is taken out, and what it left unsolved."""
+        absorbed = (counted * self.instrument) @ self.projection.absorbed
+        taken = ratio(self.projection.instruments @ absorbed, self.instrument)
+        return counted - taken, float(absorbed @ self.unsolved)
+
+
+@attrs.frozen(eq=False)
+class _Clumps:
+    """Dependent rows, with one working correlation for all pairs of rows that are linked."""
+
+    estimator: RowDependence
+    scores: Array
+    deviations: Array
+    correlation: float
+
+    @classmethod
+    def of(cls, rows: Rows, left: Array, right: Array, spread: Spread) -> "_Clumps":
+        scores = left + (right - left) * jump_shares(left.sum(keepdims=True), right.sum())
+        estimator = dependence_of(rows, scores, corrected=True)
+        deviations, centred = np.sqrt(spread.variance), scores - scores.sum() * spread.variance
+        seen = ratio(estimator.covariance(centred), centred @ centred) - 1
+        most = float(estimator.covariance(deviations)) - 1
+        correlation = float(np.clip(seen / most, 0, 1)) if most > 1e-9 else 0.0
+        return cls(estimator, scores, deviations, correlation)
+
+    def effect_and_score(self, loadings: Array, total: float) -> tuple[float, float]:
+        """The working factor on a sum's variance, and its normal score by its own units alone."""
+        covariance, deviations = self.estimator.covariance, loadings * self.deviations
+        if not (variance := float(deviations @ deviations)):
+            return 1.0, 0.0
+        effect = 1 + self.correlation * max(float(covariance(deviations)) / variance - 1, 0)
+        shares, terms = deviations**2 / variance, loadings * self.scores
+        leverage = float(covariance(shares))
+        if leverage >= 1 - 1e-9:
+            return effect, 0.0
+        own = float(covariance(terms - terms.sum() * shares)) / (1 - leverage)
+        freedom = min(1 / leverage - 1, self.estimator.degrees_of_freedom)
+        return effect, float(from_student(np.asarray(total / max(own, 1e-300) ** 0.5), freedom))

@@ -1,0 +1,96 @@
+"""Conditions on one feature each, which read as words and pick rows of new data."""
+
+import datetime
+from bisect import bisect_left
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from tcal._data import TypedColumn
+from tcal._results import printable
+from tcal.core import InputError, Mask
+
+_MOST_NAMED = 8
+
+
+@attrs.frozen
+class Between:
+    """`low` ≤ value < `high`, for numbers or times. None stands for no bound."""
+
+    feature: str
+    low: Any
+    high: Any
+
+    def __str__(self) -> str:
+        name, low, high = printable(self.feature), worded(self.low), worded(self.high)
+        if self.low is None:
+            return f"{name} is not missing" if self.high is None else f"{name} < {high}"
+        return f"{name} ≥ {low}" if self.high is None else f"{low} ≤ {name} < {high}"
+
+    def holds(self, column: TypedColumn) -> Mask:
+        if self.low is None and self.high is None:
+            return ~column.missing
+        low = -np.inf if self.low is None else self._place(column, self.low)
+        inside = column.numbers >= low
+        if self.high is not None:
+            inside &= column.numbers < self._place(column, self.high)
+        return inside
+
+    def _place(self, column: TypedColumn, bound: Any) -> float:
+        """On the scale of the column's `numbers`."""
+        numeric = isinstance(bound, float)
+        if numeric and column.kind in ("number", "boolean"):
+            return float(bound)
+        try:
+            if not numeric or not column.labels:
+                return bisect_left(column.labels, _comparable(bound), key=_comparable)
+        except TypeError:
+            pass
+        raise InputError(
+            f"{self.feature} must hold {'numbers' if numeric else 'times'} like {worded(bound)}, "
+            f"as it did in the audit, but holds {column.labels[0]!r}."
+        )
+
+
+@attrs.frozen
+class Among:
+    """The value is one of `labels`, or with `outside` it is not. None stands for a missing one."""
+
+    feature: str
+    labels: tuple[Any, ...]
+    outside: bool = False
+
+    def __str__(self) -> str:
+        words = ["missing" if label is None else worded(label) for label in self.labels]
+        if len(words) > _MOST_NAMED:
+            words[_MOST_NAMED - 1 :] = [f"one of {len(words) - _MOST_NAMED + 1} more"]
+        choices = " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+        return f"{printable(self.feature)} is {'not ' * self.outside}{choices}"
+
+    def holds(self, column: TypedColumn) -> Mask:
+        wanted = set(map(_comparable, self.labels))
+        chosen = np.array([_comparable(label) in wanted for label in [*column.labels, None]])
+        return np.asarray(chosen[column.codes] != self.outside)
+
+
+Condition: TypeAlias = Between | Among
+
+
+def worded(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto"))
+    return printable(str(value))
+
+
+def _comparable(label: Any) -> Any:
+    """Libraries hold one date in different types, which do not all compare."""
+    if isinstance(label, datetime.date) and not getattr(label, "tzinfo", None):
+        label = np.datetime64(label)
+    if isinstance(label, datetime.timedelta):
+        label = np.timedelta64(label)
+    if isinstance(label, np.datetime64 | np.timedelta64):
+        return label.astype(f"{label.dtype.kind}8[us]")
+    return label

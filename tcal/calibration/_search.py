@@ -1,0 +1,218 @@
+"""The search for boxes of rows, set by one feature or two, whose scores do not add up to zero.
+
+The level is shared out among all boxes before the outcomes are seen. A box's p-value is its tail
+area over its share, so it is valid however the box was picked. Tables of sums by bin, which give
+every box at once, therefore need only propose a few boxes, and `Subsets` judges those.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple, TypeAlias
+
+import attrs
+import numpy as np
+
+from tcal._inference import Subsets
+from tcal.calibration._binned import Binned, Choices, subset_costs
+from tcal.core import Array, Indices, Mask
+
+Box: TypeAlias = dict[int, Mask]
+"""The chosen bins of some features, by the features' positions."""
+
+_SHARE_BY_FEATURES = (0.1, 0.3, 0.6)
+"""Of the level: for all rows together, for boxes of one feature, and for boxes of two."""
+_BINS_IN_PAIRS = 16
+_TYPICAL_SCORE = (0.0, 3.5, 5.0)
+"""About what a box of so many features needs. Below that, the costs stay at their value there."""
+_PROPOSED, _PROPOSED_ROUGHLY = 8, 32
+"""The tables know nothing of dependence or of a fit, which makes their order rougher."""
+
+
+class Finding(NamedTuple):
+    box: Box
+    score: float
+    """A normal score, positive where the predictions are too high."""
+    surprise: float
+    """Minus the logarithm of the expected number of boxes that chance would make as strong."""
+
+    @property
+    def pvalue(self) -> float:
+        return -math.expm1(-math.exp(min(-self.surprise, 700)))
+
+
+def rows_in(box: Box, features: Sequence[Binned], count: int) -> Mask:
+    inside = np.ones(count, bool)
+    for which, chosen in box.items():
+        inside &= chosen.take(features[which].codes)
+    return inside
+
+
+@attrs.frozen(eq=False)
+class Tally:
+    """What a table sums for a rough normal score: the scores' two limits, then their variances.
+
+    Tables of two sets of rows add up. Columns that are one object are summed once.
+    """
+
+    columns: tuple[Array, Array, Array, Array]
+    """Left and right limits, the working variance and the sandwich."""
+    sizes: tuple[float, float]
+    """The pooled size κ of the rare negative and of the rare positive scores."""
+
+    @classmethod
+    def of(cls, scores: Subsets) -> "Tally":
+        variance, third, own = scores.spread.variance, scores.spread.third[0], scores.spread.own
+        sizes = -float(np.minimum(third, 0).sum()), float(np.maximum(third, 0).sum())
+        return cls((scores.left, scores.right, variance, variance if own is None else own), sizes)
+
+    def tables(self, codes: np.typing.NDArray[np.integer], count: int) -> list[Array]:
+        return each_once(lambda column: np.bincount(codes, column, count), self.columns)
+
+    def rough(self, left: Array, right: Array, variance: Array, own: Array) -> Array:
+        """The signed square of the normal score, from sums of the columns."""
+        sums = left if left is right else np.minimum(np.maximum(left, 0), right)
+        growth = np.maximum(sums * (self.sizes[1] / 3), sums * (-self.sizes[0] / 3))
+        used = variance + growth
+        if own is not variance:
+            np.maximum(used, own - 2 * growth, out=used)
+        used += 1e-30
+        return np.asarray(sums * np.abs(sums) / used)
+
+
+def each_once(function: Callable[[Array], Array], arrays: Sequence[Array]) -> list[Array]:
+    results = {key: function(array) for key, array in {id(a): a for a in arrays}.items()}
+    return [results[id(array)] for array in arrays]
+
+
+@attrs.frozen(eq=False)
+class _Axis:
+    """A feature's choices, with each row's coarse bin. Without them, any set of levels may be."""
+
+    feature: int
+    codes: np.typing.NDArray[np.integer]
+    choices: Choices | None
+    costs: Array
+
+
+class _Proposal(NamedTuple):
+    rough: float
+    axes: tuple[_Axis, ...]
+    places: tuple[int, ...]
+    box: Box
+
+
+@attrs.frozen(eq=False)
+class Search:
+    scores: Subsets
+    features: Sequence[Binned]
+    tally: Tally
+    _tables: dict[tuple[_Axis, ...], list[Array]]
+    _costs: Array
+    """Of the choice of no feature, of one and of a pair."""
+
+    @classmethod
+    def of(cls, scores: Subsets, features: Sequence[Binned]) -> "Search":
+        """Each of the `features` has two bins or more."""
+        # A box of a few rows can show nothing, so a small sample gets a coarser grid.
+        bins = min(max(math.isqrt(len(scores.left)) // 3, 2), _BINS_IN_PAIRS)
+        alone = [(_axis(k, feature, 1, 2 * bins),) for k, feature in enumerate(features)]
+        pairs = list(combinations((_axis(k, f, 2, bins) for k, f in enumerate(features)), 2))
+        tally, counts = Tally.of(scores), np.array([1, len(alone), len(pairs)])
+        tables = {axes: _tabulated(tally, axes) for axes in [*alone, *pairs]}
+        shares = np.array(_SHARE_BY_FEATURES) / (_SHARE_BY_FEATURES @ np.minimum(counts, 1))
+        return cls(scores, features, tally, tables, np.log(np.maximum(counts, 1) / shares))
+
+    def strongest(self, rest: Subsets | None = None) -> Finding:
+        """With the `rest` of the scores that earlier boxes leave, a box must show in both."""
+        proposals = sorted(self._proposals(rest), key=lambda proposal: -proposal.rough)
+        most = _PROPOSED if self.scores.is_plain else _PROPOSED_ROUGHLY
+        judged = [_Proposal(0, (), (), {}), *proposals[:most]]
+        return max((self._judged(each, rest) for each in judged), key=lambda found: found.surprise)
+
+    def _proposals(self, rest: Subsets | None) -> Iterator[_Proposal]:
+        left_over = rest and attrs.evolve(self.tally, columns=(rest.left, rest.right) * 2)
+        for axes, tables in self._tables.items():
+            if left_over is not None:
+                tables = [*tables, *_tabulated(left_over, axes)[:2]]
+            order = None
+            if axes[0].choices is None:
+                order = orders_of_levels(self._rough(tables))
+                sums = each_once(partial(running_sums, order), tables)
+            else:
+                sums = each_once(partial(_of_sets, axes), tables)
+            strengths = np.abs(self._rough(sums))
+            strengths -= 2 * axes[-1].costs.astype(np.float32)
+            if len(axes) == 2:
+                strengths -= 2 * axes[0].costs.astype(np.float32)[:, None]
+            best = tuple(map(int, np.unravel_index(strengths.argmax(), strengths.shape)))
+            if order is None:
+                box = {
+                    axis.feature: axis.choices.fine(place)
+                    for axis, place in zip(axes, best, strict=True)
+                    if axis.choices is not None
+                }
+            else:
+                box = {axes[0].feature: first_levels(order[best[0]], best[1] + 1)}
+            rough = float(strengths[best]) - 2 * self._costs[len(axes)]
+            yield _Proposal(rough, axes, best[-len(axes) :], box)
+
+    def _rough(self, sums: Sequence[Array]) -> Array:
+        left, right, variance, own, *rest = sums
+        if rest:
+            left, right = np.minimum(left, rest[0]), np.maximum(right, rest[1])
+        return self.tally.rough(left, right, variance, own)
+
+    def _judged(self, proposal: _Proposal, rest: Subsets | None) -> Finding:
+        from scipy.special import log_ndtr
+
+        inside = rows_in(proposal.box, self.features, len(self.scores.left))
+        score = self.scores.score(inside)
+        if rest is not None:
+            score = float(np.median([0, score, rest.score(inside)]))
+        if not score:
+            return Finding(proposal.box, 0.0, -np.inf)
+        cost = float(self._costs[len(proposal.axes)])
+        height = max(abs(score), _TYPICAL_SCORE[len(proposal.axes)])
+        for axis, place in zip(proposal.axes, proposal.places, strict=True):
+            cost += (axis.costs if axis.choices is None else axis.choices.costs(height))[place]
+        return Finding(proposal.box, score, -float(np.log(2) + log_ndtr(-abs(score)) + cost))
+
+
+def _axis(which: int, feature: Binned, together: int, bins: int) -> _Axis:
+    if together == 1 and not feature.ordered:
+        return _Axis(which, feature.codes, None, subset_costs(len(feature)))
+    choices = feature.choices(bins, tails=together == 1)
+    codes = choices.merged.astype(np.uint8).take(feature.codes)
+    return _Axis(which, codes, choices, choices.costs(_TYPICAL_SCORE[together]))
+
+
+def _tabulated(tally: Tally, axes: Sequence[_Axis]) -> list[Array]:
+    shape = [len(axis.costs) + 1 if axis.choices is None else axis.choices.bins for axis in axes]
+    codes = axes[0].codes
+    if len(axes) == 2:
+        codes = codes * np.uint16(shape[1]) + axes[1].codes
+    tables = tally.tables(codes.astype(np.intp), math.prod(shape))
+    return each_once(lambda table: table.astype(np.float32).reshape(shape), tables)
+
+
+def _of_sets(axes: Sequence[_Axis], table: Array) -> Array:
+    first, *second = (axis.choices.members for axis in axes if axis.choices is not None)
+    return np.asarray(first @ table @ second[0].T if second else first @ table)
+
+
+def orders_of_levels(scores: Array) -> Indices:
+    """Two rows: the levels from the lowest score up, and from the highest down."""
+    return np.argsort([scores, -scores], kind="stable")
+
+
+def running_sums(order: Indices, table: Array) -> Array:
+    """The sums over the first levels in `order`, short of all."""
+    return np.cumsum(table[order], axis=-1)[..., :-1]
+
+
+def first_levels(order: Indices, count: int) -> Mask:
+    chosen = np.zeros(len(order), bool)
+    chosen[order[:count]] = True
+    return chosen
