@@ -10,7 +10,7 @@ from tcal._inference._cells import (
 )
 from tcal._inference._coefficients import Linearised, coefficients_of, plain_coefficients
 from tcal._inference._contrasts import Contrasts
-from tcal._inference._covariance import RowDependence
+from tcal._inference._covariance import RowDependence, sum_by
 from tcal._inference._dependence import dependence_of
 from tcal._inference._evidence import Evidence
 from tcal._inference._intervals import (
@@ -78,6 +78,7 @@ __all__ = [
     "row_spread",
     "scan",
     "slopes_of_mean",
+    "sum_by",
     "tie_slack",
     "variances_of",
     "whitened",

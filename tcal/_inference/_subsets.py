@@ -75,7 +75,7 @@ class Subsets:
         own = None if spread.own is None else spread.own * instrument**2
         third = spread.third * (instrument * instrument * instrument)
         spread = Spread(spread.variance * instrument**2, third, own, spread.freedom)
-        fit = projection and _Fit(projection, instrument, projection.unsolved(evidence))
+        fit = _Fit(projection, instrument, projection.unsolved(evidence)) if projection else None
         clumps = None if rows.dependence.independent else _Clumps.of(rows, left, right, spread)
         first = (clumps.estimator if clumps else rows.dependence).description
         stated = filter(None, [first, evidence.assumption, f"and {origin}"])

@@ -9,12 +9,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
 
-from tcal._inference import Subsets
+from tcal._inference import Subsets, sum_by
 from tcal.calibration._binned import Binned, Choices, subset_costs
 from tcal.core import Array, Indices, Mask
 
@@ -67,8 +67,8 @@ class Tally:
         sizes = -float(np.minimum(third, 0).sum()), float(np.maximum(third, 0).sum())
         return cls((scores.left, scores.right, variance, variance if own is None else own), sizes)
 
-    def tables(self, codes: np.typing.NDArray[np.integer], count: int) -> list[Array]:
-        return each_once(lambda column: np.bincount(codes, column, count), self.columns)
+    def tables(self, codes: Indices, count: int) -> list[Array]:
+        return each_once(lambda column: sum_by(codes, column, count), self.columns)
 
     def rough(self, left: Array, right: Array, variance: Array, own: Array) -> Array:
         """The signed square of the normal score, from sums of the columns."""
@@ -81,7 +81,7 @@ class Tally:
         return np.asarray(sums * np.abs(sums) / used)
 
 
-def each_once(function: Callable[[Array], Array], arrays: Sequence[Array]) -> list[Array]:
+def each_once(function: Callable[[Array], Any], arrays: Sequence[Array]) -> list[Array]:
     results = {key: function(array) for key, array in {id(a): a for a in arrays}.items()}
     return [results[id(array)] for array in arrays]
 
@@ -132,7 +132,7 @@ class Search:
         return max((self._judged(each, rest) for each in judged), key=lambda found: found.surprise)
 
     def _proposals(self, rest: Subsets | None) -> Iterator[_Proposal]:
-        left_over = rest and attrs.evolve(self.tally, columns=(rest.left, rest.right) * 2)
+        left_over = Tally((rest.left, rest.right) * 2, self.tally.sizes) if rest else None
         for axes, tables in self._tables.items():
             if left_over is not None:
                 tables = [*tables, *_tabulated(left_over, axes)[:2]]
