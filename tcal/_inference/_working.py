@@ -32,6 +32,7 @@ class Moments(NamedTuple):
     t: Array
     raw: Array
     """Σx before the bias is taken out."""
+    first: Array
     second: Array
     third: Array
     absolute_third: Array
@@ -68,7 +69,7 @@ class Moments(NamedTuple):
         own = powers[0], powers[3]
         if w is not None:
             own = cells.sums(squares := residuals * residuals), cells.dots(squares, squares)
-        return cls._make([t, cells.sums(raw), *powers, *sides, *shapes, *own])
+        return cls._make([t, cells.sums(raw), cells.sums(x), *powers, *sides, *shapes, *own])
 
 
 @attrs.frozen(eq=False)
@@ -168,7 +169,15 @@ def _rare_sizes(m: Moments, variance: Array, rows: Array, missing: float) -> Arr
     """κ for each cell: as estimated, and allowing for one more low or high value."""
     deviation = np.sqrt(variance)
     scale = deviation ** _growth(m, deviation)
-    second, third = (m.second / scale**2).sum(), (m.third / scale**3).sum()
+    first, second, third = (
+        (sums / scale**k).sum() for k, sums in enumerate((m.first, m.second, m.third), 1)
+    )
+    # About the mean: a sample that lacks its large values would otherwise hide its skew.
+    mean = first / rows.sum()
+    third, second = (
+        third - 3 * mean * second + 2 * mean**2 * first,
+        max(second - mean * first, second / 2),
+    )
     # One exponential event of size s has κ = 2s and shows s, and its mean is likely more than s.
     # The factor is 3 for one event, and fades as the events grow in number.
     enlarged = third * (1 + 2 * (m.fourth / scale**4).sum() / second**2)
