@@ -212,7 +212,7 @@ def _group_means(
     if evidence.pair is not None and evidence.null_variance is not None:
         third = cells.sums(evidence.null_variance * (evidence.pair[0] + evidence.pair[1]))
         # Only a group that lacks one of the two values cannot show its own skew.
-        rises = cells.sums(1.0 * (scores > 0))
+        rises = cells.sums((scores > 0).astype(float))
         lacking = (rises == 0) | (rises == cells.sizes)
         known_skew = lacking * ratio(third, cells.sums(evidence.null_variance)) / totals
     values = scores if weights is None else scores / weights

@@ -90,7 +90,7 @@ def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, .
     rate = np.broadcast_to(terms.rate(predicted), t.shape)
     bearing = np.where(np.isfinite(rate), rate, 0) if terms.plateaus else rate > 0
     # A row whose prediction no parameter moves, as below the kink of max(0, Xβ), is as if absent.
-    moved = risk.rates(theta).any(axis=0)
+    moved = np.asarray(risk.rates(theta).any(axis=0))
     shares = risk.weighted((bearing * moved).astype(float))
     if np.count_nonzero(shares) <= rank:
         raise NotNormalError(

@@ -136,3 +136,8 @@ def test_a_log_link_takes_up_the_skew_of_counts():
 def test_signs_are_not_scaled_up_for_leverage():
     fits = (tcal.fit("linear", X, Y, "median", small_sample=each) for each in (True, False))
     np.testing.assert_allclose(*(fit.standard_errors for fit in fits))
+
+
+def test_rows_on_the_fit_do_not_overstate_the_density():
+    case = studies.regression(200, 5, "quantile:0.9")
+    assert 0.91 <= studies.coverage(case, 200, np.random.default_rng(7))[0] <= 0.985
