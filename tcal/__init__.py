@@ -107,7 +107,7 @@ if TYPE_CHECKING:
         hookimpl,
         round_level,
     )
-    from tcal.fitting import Fit, Predictor, Selection, fit, select
+    from tcal.fitting import Fit, Objective, Predictor, Selection, fit, objective, select
     from tcal.losses import (
         Density,
         Dominance,
@@ -235,6 +235,7 @@ __all__ = [
     "MurphyCurve",
     "MurphyDecomposition",
     "MurphyDifference",
+    "Objective",
     "Optimizer",
     "ParetoFront",
     "ParetoRegion",
@@ -289,6 +290,7 @@ __all__ = [
     "murphy",
     "murphy_decomposition",
     "murphy_difference",
+    "objective",
     "pareto_front",
     "pareto_region",
     "pareto_test",

@@ -23,6 +23,7 @@ LAYERS = [
     "_engine",
     "_storage",
     "_inference",
+    "_maps",
     "plotting",
     "losses",
     "calibration",

@@ -36,6 +36,12 @@ class Outcomes:
             return cls(Interval(0.0, 1.0), two_valued=True)
         return cls(Interval(low, high), True) if low < high and min(lows, highs) > 1 else cls()
 
+    @classmethod
+    def signed(cls, y: Array) -> "Outcomes":
+        """As `inferred`, and non-negative if y is. Repairs keep to that; tests do not."""
+        found = cls.inferred(y)
+        return cls(Interval(0.0)) if not found.two_valued and y.min() >= 0 else found
+
     def excludes(self, y: Array) -> Mask:
         if self.two_valued:
             return np.asarray((y != self.range.lower) & (y != self.range.upper))

@@ -2,8 +2,19 @@
 
 from tcal.fitting._deployed import Predictor
 from tcal.fitting._fit import fit, fit_rows
+from tcal.fitting._objective import Objective, objective
 from tcal.fitting._result import Fit
 from tcal.fitting._select import Selection, select
 from tcal.fitting._setup import parameter_names
 
-__all__ = ["Fit", "Predictor", "Selection", "fit", "fit_rows", "parameter_names", "select"]
+__all__ = [
+    "Fit",
+    "Objective",
+    "Predictor",
+    "Selection",
+    "fit",
+    "fit_rows",
+    "objective",
+    "parameter_names",
+    "select",
+]
