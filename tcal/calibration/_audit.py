@@ -201,7 +201,7 @@ def _in_turn(search: Search, found: Finding, level: float) -> Iterator[tuple[Fin
     """Sharpened findings with their rows, each in what those before it leave unexplained."""
     rest, masks = search.scores, list[Mask]()
     while found.pvalue <= level:
-        box = sharpened(search, Tally.of(rest), found.box, 1 if found.score > 0 else -1)
+        box = sharpened(search.features, Tally.of(rest), found.box, 1 if found.score > 0 else -1)
         inside = rows_in(box, search.features, len(rest.left))
         if not _shows(inside, found, [search.scores, rest]):
             box, inside = found.box, rows_in(found.box, search.features, len(rest.left))

@@ -6,7 +6,7 @@ alone, and add up to one but for the overlap of neighbouring ranges.
 
 import math
 from decimal import ROUND_FLOOR, Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcal._data import TypedColumn
-from tcal._inference import edges_of_ties, merged_edges
-from tcal._numerics import Bins, ends_of_ties
+from tcal._inference import edges_of_ties, merged_edges, sum_by
+from tcal._numerics import Bins, ends_of_ties, ratio
 from tcal.calibration._rules import Among, Between, Condition
 from tcal.core import Array, Indices, Mask
 
@@ -27,7 +27,7 @@ _SHARE_BY_EDGES = np.array([0.1, 0.55, 0.35])
 """For being missing or not, for a range with one edge, and for one with two."""
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Binned:
     """Each row's bin. Missing values, if there are any, are the last bin."""
 
@@ -67,6 +67,11 @@ class Binned:
             outer = starts[[1, 2, -3, -2] * tails]
             starts = np.union1d(np.searchsorted(edges, merged_edges(edges, bins)), outer)
         return _ranges(np.searchsorted(starts, np.arange(len(self)), "right") - 1, self)
+
+    @cached_property
+    def ranges(self) -> tuple["Choices", Array]:
+        """All ranges of the bins in order, and their costs."""
+        return (choices := self.choices(self.ordered)), choices.costs()
 
     def condition(self, chosen: Mask) -> Condition:
         held = np.flatnonzero(chosen)
@@ -126,7 +131,8 @@ class Choices:
     members: NDArray[np.float32]
     _kinds: Indices
     _shares: Array
-    """Of the level, for each kind of set. The sets of one kind divide theirs equally."""
+    """Of the level, for each kind of set. The sets of one kind divide theirs by `_weights`."""
+    _weights: Array
     _steps: Array | None = None
     """For ranges: the bins inside and outside each of the two edges, over the range, in rows."""
 
@@ -142,11 +148,11 @@ class Choices:
 
     def costs(self, score: float = np.inf) -> Array:
         """Ranges that differ by one bin pass a `score` together, so only their best one counts."""
-        counts = None
+        counts = self._weights
         if self._steps is not None and score < np.inf:
-            counts = np.sqrt(_chance_of_peak(score * np.sqrt(self._steps)).prod(axis=0))
-        totals = np.bincount(self._kinds, counts)
-        return np.asarray(np.log(totals[self._kinds] / self._shares[self._kinds]))
+            counts = counts * np.sqrt(_chance_of_peak(score * np.sqrt(self._steps)).prod(axis=0))
+        shares = ratio(self._shares, sum_by(self._kinds, counts, len(self._shares)))
+        return np.asarray(-np.log(shares[self._kinds] * self._weights))
 
 
 def _chance_of_peak(step: Array) -> Array:
@@ -171,9 +177,12 @@ def _ranges(merged: Indices, feature: Binned) -> Choices:
     passed = np.append(0, np.cumsum(rows))
     beside = rows.take([starts - 1, starts, stops - 1, stops], mode="clip")
     free = np.repeat([(edge > 0) & (edge < count) for edge in (starts, stops)], 2, axis=0)
-    steps = np.where(free, beside / (passed[stops] - passed[starts]), np.inf)
+    held = passed[stops] - passed[starts]
+    steps, widths = np.where(free, beside / held, np.inf), held / passed[-1]
+    # Narrow ranges are many, and wide ones say little more than no condition at all.
+    weights = (np.sqrt(widths) * (1 - widths)) ** kinds
     shares = _SHARE_BY_EDGES * (np.bincount(kinds, minlength=3) > 0)
-    return Choices(merged, members, kinds, shares / shares.sum(), steps)
+    return Choices(merged, members, kinds, shares / shares.sum(), weights, steps)
 
 
 @lru_cache(maxsize=8)
@@ -205,7 +214,8 @@ def _subsets(rows: Indices) -> Choices:
         row[list(each)] = 1
     shares = np.zeros(count)
     shares[sizes] = _size_shares(count)[np.array(sizes) - 1]
-    return Choices(merged, members, members.sum(axis=1).astype(np.intp), shares / shares.sum())
+    kinds = members.sum(axis=1).astype(np.intp)
+    return Choices(merged, members, kinds, shares / shares.sum(), np.ones(len(sets)))
 
 
 def subset_costs(levels: int) -> Array:

@@ -56,7 +56,7 @@ class Tally:
     Tables of two sets of rows add up. Columns that are one object are summed once.
     """
 
-    columns: tuple[Array, Array, Array, Array]
+    columns: Sequence[Array]
     """Left and right limits, the working variance and the sandwich."""
     sizes: tuple[float, float]
     """The pooled size κ of the rare negative and of the rare positive scores."""
@@ -66,6 +66,9 @@ class Tally:
         variance, third, own = scores.spread.variance, scores.spread.third[0], scores.spread.own
         sizes = -float(np.minimum(third, 0).sum()), float(np.maximum(third, 0).sum())
         return cls((scores.left, scores.right, variance, variance if own is None else own), sizes)
+
+    def take(self, rows: Indices) -> "Tally":
+        return Tally(each_once(lambda column: column.take(rows), self.columns), self.sizes)
 
     def tables(self, codes: Indices, count: int) -> list[Array]:
         return each_once(lambda column: sum_by(codes, column, count), self.columns)

@@ -6,14 +6,14 @@ which misplaces fewer rows than the edges of the highest score do.
 """
 
 import math
+from collections.abc import Sequence
+from functools import cache
 
-import attrs
 import numpy as np
 
-from tcal.calibration._binned import FINEST, Binned, subset_costs
+from tcal.calibration._binned import Binned, subset_costs
 from tcal.calibration._search import (
     Box,
-    Search,
     Tally,
     each_once,
     first_levels,
@@ -23,36 +23,36 @@ from tcal.calibration._search import (
 )
 from tcal.core import Array, Indices, Mask
 
-_MOST_CONDITIONS = 3
+_ODDS = (2.0, 0.5, 0.1)
+"""For a first condition against none, for a second against one, and for a third against two."""
 _MOST_ROUNDS = 4
-_ODDS_AGAINST = 3.0
-"""That the box has one more condition, on whichever feature."""
 
 
-def sharpened(search: Search, tally: Tally, box: Box, side: int) -> Box:
+def sharpened(features: Sequence[Binned], tally: Tally, box: Box, side: int) -> Box:
     """`side` is 1 where predictions are too high, and otherwise −1."""
-    features, box = search.features, dict(box)
-    price = math.log(_ODDS_AGAINST * max(len(features), 1))
 
-    def best_of(which: list[int]) -> tuple[float, int, Mask]:
-        others = {k: chosen for k, chosen in box.items() if k not in which}
-        held = np.flatnonzero(rows_in(others, features, len(tally.columns[0])))
-        left, right, variance, own = each_once(lambda column: column.take(held), tally.columns)
-        within = attrs.evolve(tally, columns=(left, right, variance, own))
-        options = ((k, *_best_bins(features[k], within, held, side)) for k in which)
-        return max(((gain, k, chosen) for k, gain, chosen in options), key=lambda each: each[0])
+    @cache
+    def completed(conditions: frozenset[tuple[int, bytes]]) -> Box:
+        """With the best condition on one more feature, if that is more likely than none."""
+        fixed = {k: np.frombuffer(chosen, bool) for k, chosen in sorted(conditions)}
+        if len(fixed) in (len(_ODDS), len(features)):
+            return fixed
+        held = np.flatnonzero(rows_in(fixed, features, len(tally.columns[0])))
+        within = tally.take(held)
+        free = [k for k in range(len(features)) if k not in fixed]
+        gains, bins = zip(*(_best_bins(features[k], within, held, side) for k in free), strict=True)
+        best = int(np.argmax(gains))
+        odds = _ODDS[len(fixed)] * (len(fixed) + 1) / len(free)
+        return fixed | {free[best]: bins[best]} if gains[best] + math.log(odds) > 0 else fixed
+
+    def key(box: Box, without: int = -1) -> frozenset[tuple[int, bytes]]:
+        return frozenset((k, chosen.tobytes()) for k, chosen in box.items() if k != without)
 
     for _ in range(_MOST_ROUNDS):
-        before = dict(box)
+        before = key(box)
         for which in list(box):
-            gain, _, box[which] = best_of([which])
-            if gain < price:
-                del box[which]
-        if len(box) < _MOST_CONDITIONS and (rest := sorted({*range(len(features))} - {*box})):
-            gain, which, chosen = best_of(rest)
-            if gain > price:
-                box[which] = chosen
-        if box.keys() == before.keys() and all((box[k] == before[k]).all() for k in box):
+            box = completed(key(box, which))
+        if key(box := completed(key(box))) == before:
             break
     return box
 
@@ -66,9 +66,9 @@ def _best_bins(feature: Binned, tally: Tally, held: Indices, side: int) -> tuple
 
     without = float(evidence(each_once(lambda table: table.sum(keepdims=True), tables))[0])
     if feature.ordered:
-        choices = feature.choices(2 * FINEST + 1)
+        choices, costs = feature.ranges
         sums = each_once(lambda table: choices.members @ table.astype(np.float32), tables)
-        posterior = evidence(sums) - choices.costs()
+        posterior = evidence(sums) - costs
         weights = np.exp(posterior - posterior.max())
         inside = weights.astype(np.float32) @ choices.members / weights.sum()
         # The set that agrees best with those chances, which is theirs if they form a range.
