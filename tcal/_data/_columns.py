@@ -67,6 +67,11 @@ class TypedColumn:
             return attrs.evolve(self, values=self._values[rows])
         return attrs.evolve(self, values=_tidy(Coded(self.codes[rows], self.labels, listed=True)))
 
+    def detached(self) -> "TypedColumn":
+        """A column that later changes to the user's array cannot reach."""
+        values = self._values
+        return self if isinstance(values, Coded) else attrs.evolve(self, values=values.copy())
+
     def by_label(self) -> "TypedColumn":
         """The column with unordered categories sorted, as text is."""
         if self.ordered or self.kind != "category":

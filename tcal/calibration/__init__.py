@@ -10,6 +10,7 @@ from tcal.calibration._decomposition_intervals import (
 )
 from tcal.calibration._failures import Direction, Failure
 from tcal.calibration._murphy_decomposition import MurphyDecomposition, murphy_decomposition
+from tcal.calibration._observed import ABOUT_THE_RATIO, Observed, observed_in
 from tcal.calibration._recalibrate import Recalibration, recalibrate
 from tcal.calibration._reliability import Band, Reliability, reliability, reliability_of
 from tcal.calibration._segment import Segment
@@ -17,6 +18,7 @@ from tcal.calibration._verdict import CalibrationTest, without_evidence
 from tcal.calibration._witness import Witness
 
 __all__ = [
+    "ABOUT_THE_RATIO",
     "Audit",
     "Band",
     "CalibrationByFeature",
@@ -26,6 +28,7 @@ __all__ = [
     "Direction",
     "Failure",
     "MurphyDecomposition",
+    "Observed",
     "Recalibration",
     "Reliability",
     "Segment",
@@ -39,6 +42,7 @@ __all__ = [
     "decompose_of",
     "decomposition_intervals",
     "murphy_decomposition",
+    "observed_in",
     "recalibrate",
     "reliability",
     "reliability_of",

@@ -7,16 +7,26 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, OutcomesLike, Rows, as_column, check_rows
+from tcal._data import (
+    Dependence,
+    OutcomesLike,
+    Rows,
+    TypedColumn,
+    as_column,
+    check_rows,
+    column_names,
+)
 from tcal._engine import LossLike, check_functional, functional_of
 from tcal._inference import Cells, Subsets
 from tcal._results import Table, Tabular, counted, p_is, percent
 from tcal.calibration._binned import Binned
-from tcal.calibration._observed import observed_in
+from tcal.calibration._by_feature import CalibrationByFeature, calibration_by_of
+from tcal.calibration._features import BinsLike, features_in, kept_columns
+from tcal.calibration._observed import ABOUT_THE_RATIO, Observed, observed_in
 from tcal.calibration._search import Finding, Search, Tally, rows_in
-from tcal.calibration._segment import Segment, features_in
+from tcal.calibration._segment import Segment
 from tcal.calibration._sharpen import sharpened
-from tcal.core import Array, IdentificationFunction, InputError, Mask, as_number, name_of
+from tcal.core import Array, IdentificationFunction, InputError, Mask, as_number, name_of, suggest
 from tcal.plotting import draw_segments
 
 if TYPE_CHECKING:
@@ -35,43 +45,64 @@ class Audit(Tabular):
     """
 
     functional: IdentificationFunction
-    features: tuple[str, ...]
-    rows: int
     statistic: float
     pvalue: float
     segments: tuple[Segment, ...]
     confidence: float
     assumptions: str
+    outcome: str
+    """The name of y."""
+    _rows: Rows
+    _columns: Mapping[str, TypedColumn]
+    """The features, and then the prediction."""
+
+    @property
+    def rows(self) -> int:
+        return len(self._rows)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(self._columns)[:-1]
+
+    def by(self, *features: str, bins: BinsLike = 10) -> CalibrationByFeature:
+        """`calibration_by` for these features, or without any for the prediction."""
+        if unknown := [name for name in features if name not in self._columns]:
+            raise InputError(
+                f"There is no feature {unknown[0]!r}.{suggest(unknown[0], [*self._columns])}"
+            )
+        columns = {name: self._columns[name] for name in features or [*self._columns][-1:]}
+        rows, confidence = self._rows, self.confidence
+        return calibration_by_of(
+            self.functional, rows, rows["z"], columns, bins=bins, confidence=confidence
+        )
 
     def table(self) -> Table:
         def each(field: str) -> list[Any]:
             return [getattr(segment, field) for segment in self.segments]
 
-        columns = {name: each(name) for name in ("rule", "rows", "direction")}
-        columns |= {name: each(name) for name in ("predicted", "observed")}
-        limits, prefix = each("interval"), "observed"
-        if self.segments and None not in each("ratio"):
-            columns["actual/expected"] = each("ratio")
-            limits, prefix = each("ratio_interval"), "ratio"
-        columns[f"{prefix}_lower"] = [low for low, _ in limits]
-        columns[f"{prefix}_upper"] = [high for _, high in limits]
-        return Table(columns | {"pvalue": each("pvalue")}, self._title, self._notes)
+        columns: dict[str, Any] = {name: each(name) for name in ("rule", "rows", "direction")}
+        columns |= self._seen.columns() | {"pvalue": each("pvalue")}
+        return Table(columns, self._title, [ABOUT_THE_RATIO] * self._seen.relative + self._notes)
 
     def __repr__(self) -> str:
         return "\n".join([self._title, *(f"  {each}" for each in self.segments), *self._notes])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each segment's error with its limits."""
-        relative = all(segment.ratio is not None for segment in self.segments)
-        estimates = [
-            np.array([each.observed, *each.interval]) / each.predicted
-            if relative
-            else np.array([each.observed, *each.interval]) - each.predicted
-            for each in self.segments
-        ]
+        seen = self._seen
+        errors = np.array([seen.observed, seen.lower, seen.upper]) - seen.predicted
         names = [f"{each.rule} ({counted(each.rows, 'row')})" for each in self.segments]
         title = f"Audit: {p_is(self.pvalue)}"
-        return draw_segments(ax, names, np.reshape(estimates, (-1, 3)).T, relative, title)
+        return draw_segments(
+            ax, names, seen.ratios if seen.relative else errors, seen.relative, title
+        )
+
+    @property
+    def _seen(self) -> Observed:
+        values = [(each.predicted, each.observed, *each.interval) for each in self.segments]
+        predicted, observed, lower, upper = np.reshape(values, (-1, 4)).T
+        relative = any(each.ratio is not None for each in self.segments)
+        return Observed(predicted, observed, lower, upper, relative)
 
     @property
     def _title(self) -> str:
@@ -130,7 +161,8 @@ def audit(
     ).declaring(outcomes)
     check_functional(functional, rows, "z")
     features = features_in(rows.others.get("X"), y)
-    return audit_of(functional, rows, rows["z"], features, confidence=confidence)
+    found = audit_of(functional, rows, rows["z"], features, confidence=confidence)
+    return attrs.evolve(found, outcome=" and ".join(column_names(y) or [found.outcome]))
 
 
 def audit_of(
@@ -157,7 +189,11 @@ def audit_of(
     prediction = "prediction"
     while prediction in features:
         prediction = f"the {prediction}"
-    binned = [_binned(name, values, rows) for name, values in {**features, prediction: z}.items()]
+    rows = attrs.evolve(rows, columns={"z": z})
+    columns = {name: column.detached() for name, column in kept_columns(features, rows).items()}
+    rows = rows.detached()
+    columns[prediction] = as_column("z", rows["z"])
+    binned = [Binned.of(name, column.by_label()) for name, column in columns.items()]
     scores = Subsets.of(functional, rows, z, jacobian, density)
     search = Search.of(scores, [each for each in binned if len(each) > 1])
     first = search.strongest()
@@ -182,19 +218,15 @@ def audit_of(
         )
     return Audit(
         functional,
-        tuple(features),
-        len(z),
         abs(first.score),
         first.pvalue,
         tuple(segments),
         confidence,
         scores.assumptions,
+        "outcome",
+        rows,
+        columns,
     )
-
-
-def _binned(name: str, values: Any, rows: Rows) -> Binned:
-    column = as_column(name, values).by_label()
-    return Binned.of(name, column if len(column) == len(rows) else column.take(rows.kept))
 
 
 def _in_turn(search: Search, found: Finding, level: float) -> Iterator[tuple[Finding, Mask]]:

@@ -1,12 +1,14 @@
 """Calibration along a feature: the mean of V in each group, and a test that all are zero."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, OutcomesLike, Rows, check_rows, column_names
+from tcal._data import Dependence, OutcomesLike, Rows, check_rows
 from tcal._engine import LossLike, check_functional, functional_of
 from tcal._inference import (
     ONE_UNIT,
@@ -21,26 +23,24 @@ from tcal._inference import (
     cell_count,
     even_edges,
     group_levels,
-    means_of,
     merged_edges,
     row_spread,
     scan,
 )
-from tcal._numerics import ratio
-from tcal._results import NOTABLE, Table, Tabular, p_is, percent
+from tcal._results import NOTABLE, Table, Tabular, listed, p_is, percent
 from tcal.calibration._failures import Direction
-from tcal.calibration._features import Groups
+from tcal.calibration._features import BinsLike, Groups, features_in, kept_columns
+from tcal.calibration._observed import ABOUT_THE_RATIO, GroupMeans, Observed, observed_in
 from tcal.calibration._verdict import blind_directions, without_evidence
 from tcal.core import (
     Array,
     IdentificationFunction,
     Indices,
     Seed,
-    as_count,
     as_number,
     name_of,
 )
-from tcal.plotting import draw_by_feature
+from tcal.plotting import draw_by_feature, draw_observed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,19 +48,25 @@ if TYPE_CHECKING:
 _MOST_TESTED = 64
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class CalibrationByFeature(Tabular):
     """One entry a group. A positive `mean` of V says that the predictions there are too high.
 
     `lower` and `upper` are pointwise limits; `pvalue` tests all groups at once. Where outcomes tie
     with predictions at a jump of V, `mean` is the value between those of V(z) and V(z+) that is
     nearest to zero, and the limits enclose both.
+
+    In units of y, `predicted` is a group's mean prediction, and `observed` is what that would be
+    after the shift that brings the group's mean of V to zero. For the mean it is the mean outcome.
     """
 
     functional: IdentificationFunction
     feature: str
     labels: list[Any]
-    """Categories, or the ranges of a numeric feature as text. None stands for missing values."""
+    """Categories, or the ranges of a numeric feature as text. None stands for missing values.
+
+    For several features, each label is a tuple.
+    """
     positions: Array | None
     """A numeric feature's median in each group, and NaN for the missing."""
     counts: Indices
@@ -74,6 +80,30 @@ class CalibrationByFeature(Tabular):
     blind_to: tuple[Direction, ...]
     confidence: float
     assumptions: str
+    _rows: Rows
+    _cells: Cells
+
+    @property
+    def predicted(self) -> Array:
+        return self._seen.predicted
+
+    @property
+    def observed(self) -> Array:
+        return self._seen.observed
+
+    @property
+    def observed_interval(self) -> tuple[Array, Array]:
+        return self._seen.lower, self._seen.upper
+
+    @property
+    def ratio(self) -> Array | None:
+        """Actual over expected, for the mean of outcomes that are not negative."""
+        return self._seen.ratios[0] if self._seen.relative else None
+
+    @property
+    def ratio_interval(self) -> tuple[Array, Array] | None:
+        _, lower, upper = self._seen.ratios
+        return (lower, upper) if self._seen.relative else None
 
     def table(self) -> Table:
         columns: dict[str, Any] = {
@@ -83,10 +113,12 @@ class CalibrationByFeature(Tabular):
             "mean_V": self.mean,
             "lower": self.lower,
             "upper": self.upper,
+            **self._seen.columns(),
         }
         title = f"Calibration for {name_of(self.functional)} by {self.feature}: {p_is(self.pvalue)}"
         notes = [
-            f"Positive means too high. Approximate {percent(self.confidence)} pointwise limits.",
+            f"mean_V > 0 means too high. Approximate {percent(self.confidence)} pointwise limits.",
+            *[ABOUT_THE_RATIO] * self._seen.relative,
             f"Assumes that {self.assumptions}.",
         ]
         if self.blind_to and self.pvalue > NOTABLE:
@@ -103,9 +135,28 @@ class CalibrationByFeature(Tabular):
             ax, self._names, self.positions, self.counts, estimates, self.feature, title
         )
 
+    def plot_observed(self, ax: "Axes | None" = None, outcome: str = "outcome") -> "Axes":
+        """Draw what was observed, with its limits, beside what was predicted."""
+        seen, title = self._seen, f"Observed and predicted by {self.feature}"
+        estimates = (seen.observed, seen.lower, seen.upper)
+        weighted = "rows" if self._rows.weights is None else "weight"
+        labels = (self.feature, outcome, weighted, title)
+        return draw_observed(ax, self._names, self.weight_shares, seen.predicted, estimates, labels)
+
+    @cached_property
+    def _seen(self) -> Observed:
+        rows = self._rows
+        return observed_in(self.functional, rows, rows["z"], self._cells, self.confidence)
+
     @property
     def _names(self) -> list[str]:
-        return ["(missing)" if label is None else str(label) for label in self.labels]
+        return [*map(_named, self.labels)]
+
+
+def _named(label: Any) -> str:
+    if isinstance(label, tuple):
+        return ", ".join(map(_named, label))
+    return "(missing)" if label is None else str(label)
 
 
 def calibration_by(
@@ -114,7 +165,7 @@ def calibration_by(
     functional: LossLike,
     feature: Any,
     *,
-    bins: int = 10,
+    bins: BinsLike = 10,
     weights: ArrayLike | None = None,
     dependence: Dependence | None = None,
     outcomes: OutcomesLike | None = None,
@@ -123,9 +174,27 @@ def calibration_by(
 ) -> CalibrationByFeature:
     """The mean of V(z, y) along a feature, and a test of E[V | feature] = 0.
 
-    A numeric feature is cut into about `bins` groups of equal size; its test does not depend on
+    Numbers and times are cut into ranges, and the test of one such feature does not depend on
     them. Any other is categorical. Missing values are a group of their own.
 
+    Args:
+        y: The outcomes.
+        z: The predictions, made without these outcomes.
+        functional: A name such as "quantile:0.9", a function V(z, y), or a loss.
+        feature: One column, or a table of several, whose combinations are then the groups.
+        bins: About so many ranges of equal size, or the values at which a new range starts. For
+            several features, a mapping from their names may give each its own.
+        weights: Case weights, or the exposures of rates.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        outcomes: The values that y can take, as for `calibration_test`.
+        confidence: Of each group's limits.
+        rng: A seed for the draws of the null law, which are otherwise the same each time.
+
+    Returns:
+        The p-value, and for each group its mean of V and what was observed and predicted.
+
+    >>> calibration_by([1, 3, 2, 1], [2, 2, 3, 3], "mean", [20, 24, 25, 60], bins=[25]).ratio
+    array([1. , 0.5])
     >>> calibration_by([1, 3, 2, 2], [2, 2, 3, 3], "mean", ["a", "a", None, None]).mean
     array([0., 1.])
     """
@@ -134,31 +203,25 @@ def calibration_by(
         y, {"z": z}, untouched={"feature": feature}, weights=weights, dependence=dependence
     ).declaring(outcomes)
     check_functional(functional, rows, "z")
-    result = calibration_by_of(
-        functional,
-        rows,
-        rows["z"],
-        rows.others["feature"],
-        bins=bins,
-        confidence=confidence,
-        rng=rng,
+    features = features_in(rows.others["feature"], y, "feature")
+    return calibration_by_of(
+        functional, rows, rows["z"], features, bins=bins, confidence=confidence, rng=rng
     )
-    return attrs.evolve(result, feature=(column_names(feature, y) or ("feature",))[0])
 
 
 def calibration_by_of(
     functional: IdentificationFunction,
     rows: Rows,
     z: Array,
-    feature: Any,
+    features: Mapping[str, Any],
     *,
-    bins: int = 10,
+    bins: BinsLike = 10,
     confidence: float = 0.95,
     rng: Seed = None,
 ) -> CalibrationByFeature:
-    """The result for checked predictions. `feature` still holds the rows of weight zero."""
+    """The result for checked predictions. `features` maps names to columns."""
     confidence = as_number("confidence", confidence, 0, 1)
-    groups = Groups.of(feature, rows.kept, as_count("bins", bins))
+    groups = Groups.of(kept_columns(features, rows), bins)
     order = groups.cells.order
     evidence = Evidence.of(
         functional, rows.y, z, rows.weights, slack=rows.tie_slack(z), outcomes=rows.outcomes
@@ -170,16 +233,18 @@ def calibration_by_of(
     found = scan(totals, spread, contrasts, dependent=dependent, rng=rng)
     return CalibrationByFeature(
         functional,
-        (column_names(feature) or ("feature",))[0],
+        listed(features),
         groups.labels,
         groups.positions,
         groups.cells.sizes,
-        *_group_means(evidence, groups.cells, rows, confidence),
+        *GroupMeans.of(evidence, groups.cells, rows, confidence)[:-1],
         found.statistic,
         found.pvalue,
         blind_directions(found.blind),
         confidence,
         assumptions_of(rows, dependent, evidence.assumption, OUT_OF_SAMPLE),
+        attrs.evolve(rows, columns={"z": z}).detached(),
+        groups.cells,
     )
 
 
@@ -200,33 +265,3 @@ def _tested(groups: Groups) -> tuple[Cells, Contrasts]:
     if len(groups.cells) > 2 * _MOST_TESTED:  # the small ones join their neighbours
         edges = merged_edges(edges, _MOST_TESTED)
     return Cells(order, edges), Contrasts.among(len(edges) - 1)
-
-
-def _group_means(
-    evidence: Evidence, cells: Cells, rows: Rows, confidence: float
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Each group's share of the weight, mean, standard error and limits."""
-    weights, scores = evidence.weights, evidence.balanced(cells)
-    totals = cells.sizes.astype(float) if weights is None else cells.sums(weights)
-    known_skew = np.zeros(len(cells))
-    if evidence.pair is not None and evidence.null_variance is not None:
-        third = cells.sums(evidence.null_variance * (evidence.pair[0] + evidence.pair[1]))
-        # Only a group that lacks one of the two values cannot show its own skew.
-        rises = cells.sums((scores > 0).astype(float))
-        lacking = (rises == 0) | (rises == cells.sizes)
-        known_skew = lacking * ratio(third, cells.sums(evidence.null_variance)) / totals
-    values = scores if weights is None else scores / weights
-    means = means_of(rows, cells.unsorted(values), cells.unsorted(cells.codes()), known_skew)
-    below, above = means.margins(confidence)
-    lower, upper = (
-        cells.sums(evidence.left) / totals - below,
-        cells.sums(evidence.right) / totals + above,
-    )
-    unit = evidence.unit
-    return (
-        totals / totals.sum(),
-        means.values * unit,
-        means.errors * unit,
-        lower * unit,
-        upper * unit,
-    )

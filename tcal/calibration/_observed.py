@@ -5,7 +5,8 @@ zero. The observed value is the mean prediction less that error, which for the m
 outcome. Its limits are the shifts that a test of the mean of V does not reject.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import attrs
@@ -18,6 +19,8 @@ from tcal._numerics import ratio
 from tcal.calibration._failures import error_in
 from tcal.core import EPSILON, Array, IdentificationFunction
 
+ABOUT_THE_RATIO = "ratio: actual over expected, which is above 1 where predictions are too low."
+
 
 class GroupMeans(NamedTuple):
     """Of V, with each group's share of the weight."""
@@ -27,6 +30,8 @@ class GroupMeans(NamedTuple):
     errors: Array
     lower: Array
     upper: Array
+    margins: Array
+    """Two rows: the part of the way down and up to the limits that is noise, and no jump of V."""
 
     @classmethod
     def of(cls, evidence: Evidence, cells: Cells, rows: Rows, confidence: float) -> "GroupMeans":
@@ -36,14 +41,17 @@ class GroupMeans(NamedTuple):
         known_skew = np.zeros(len(cells))
         if evidence.pair is not None and evidence.null_variance is not None:
             third = cells.sums(evidence.null_variance * (evidence.pair[0] + evidence.pair[1]))
-            known_skew = ratio(third, cells.sums(evidence.null_variance)) / totals
+            # Only a group that lacks one of the two values cannot show its own skew.
+            rises = cells.sums((scores > 0).astype(float))
+            lacking = (rises == 0) | (rises == cells.sizes)
+            known_skew = lacking * ratio(third, cells.sums(evidence.null_variance)) / totals
         values = scores if weights is None else scores / weights
         means = means_of(rows, cells.unsorted(values), cells.unsorted(cells.codes()), known_skew)
-        below, above = means.margins(confidence)
+        below, above = margins = means.margins(confidence)
         lower = cells.sums(evidence.left) / totals - below
         upper = cells.sums(evidence.right) / totals + above
-        in_units = (each * evidence.unit for each in (means.values, means.errors, lower, upper))
-        return cls(totals / totals.sum(), *in_units)
+        found = means.values, means.errors, lower, upper, margins
+        return cls(totals / totals.sum(), *(each * evidence.unit for each in found))
 
 
 @attrs.frozen(eq=False)
@@ -59,71 +67,94 @@ class Observed:
 
     @property
     def ratios(self) -> Array:
-        """Three rows: actual over expected, and its limits. NaN unless it is `relative`."""
+        """Three rows: actual over expected, and its limits. They mean something if `relative`."""
+        seen = np.array([self.observed, self.lower, self.upper])
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = np.array([self.observed, self.lower, self.upper]) / self.predicted
-        return ratios if self.relative else ratios * np.nan
+            ratios = seen / self.predicted
+        none_of_none = (seen == 0) & (self.predicted == 0)
+        return np.where(none_of_none, [[1], [0], [np.inf]], ratios)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Observed"]) -> "Observed":
+        *columns, relative = zip(
+            *(attrs.astuple(each, recurse=False) for each in parts), strict=True
+        )
+        predicted, observed, lower, upper = map(np.concatenate, columns)
+        return cls(predicted, observed, lower, upper, all(relative))
 
     def columns(self) -> dict[str, Array]:
-        """For a table."""
+        """For a table. Limits that were not asked for are left out."""
+        names, values = (
+            ("observed", "observed_lower", "observed_upper"),
+            (self.observed, self.lower, self.upper),
+        )
         columns = {"predicted": self.predicted, "observed": self.observed}
         if self.relative:
-            names = "actual/expected", "ratio_lower", "ratio_upper"
-            return columns | dict(zip(names, self.ratios, strict=True))
-        return columns | {"observed_lower": self.lower, "observed_upper": self.upper}
+            names, values = ("ratio", "ratio_lower", "ratio_upper"), tuple(self.ratios)
+        shown = 1 if len(self.lower) and np.isnan(self.lower).all() else 3
+        return columns | dict(zip(names[:shown], values, strict=False))
 
 
 def observed_in(
-    functional: IdentificationFunction, rows: Rows, z: Array, cells: Cells, confidence: float
+    functional: IdentificationFunction,
+    rows: Rows,
+    z: Array,
+    cells: Cells,
+    confidence: float | None,
 ) -> Observed:
-    """For groups that hold each row once, and none of which is empty."""
+    """For groups that hold each row once. Without a `confidence`, the limits are NaN."""
     whole = bind(functional, rows.y)
     bound, ordered = whole.take(cells.order), z.take(cells.order)
     weights = np.ones(len(z)) if rows.weights is None else rows.weights.take(cells.order)
+    totals = cells.sums(weights)
 
     def mean_of(values: Array) -> Array:
-        return cells.sums(values * weights) / cells.sums(weights)
+        return cells.dots(values, weights) / totals
 
-    def limits_at(points: Array) -> GroupMeans:
-        slack = rows.tie_slack(points)
+    def margins_after(moves: Array) -> Array:
+        """Two rows: how far the mean of V may lie below and above what is seen after the moves."""
+        if confidence is None:
+            return np.full((2, len(cells)), np.nan)
+        moves = np.repeat(np.nan_to_num(moves, posinf=0, neginf=0), cells.sizes)
+        points = whole.inside(z + cells.unsorted(moves))
+        slack = rows.tie_slack(points) + _rounding(points, z)
         evidence = Evidence.of(
             functional, rows.y, points, rows.weights, slack=slack, outcomes=rows.outcomes
         )
-        return GroupMeans.of(evidence.in_order(cells.order), cells, rows, confidence)
+        seen = GroupMeans.of(evidence.in_order(cells.order), cells, rows, confidence)
+        return seen.margins
 
     slope = bound.linear_slope
     if slope is not None and (slopes := mean_of(np.broadcast_to(slope, len(z)))).all():
-        predicted = mean_of(slope * ordered) / slopes
-        roots = -bound.at(np.zeros(len(z)))
-        observed = mean_of(roots) / slopes
-        shifts = np.repeat(predicted - observed, cells.sizes) * (np.ptp(slope) > 0)
-        means = limits_at(z - cells.unsorted(shifts))
-        lower = observed - (means.upper - means.means) / slopes
-        upper = observed + (means.means - means.lower) / slopes
+        outcomes, predicted = 0.0 - bound.at(np.zeros(len(z))), mean_of(slope * ordered) / slopes
+        observed = mean_of(outcomes) / slopes
+        # With one slope for all rows, a move would change no residual.
+        below, above = margins_after((observed - predicted) * (np.ptp(slope) > 0)) / slopes
         declared = rows.declared_outcomes
-        relative = min(roots.min(), z.min(), declared.range.lower if declared else 0) >= 0
-        lower = np.maximum(lower, 0) if relative else lower
-        return Observed(predicted, observed, lower, upper, bool(relative and z.any()))
+        least = min(outcomes.min(), z.min(), declared.range.lower if declared else 0)
+        relative = bool(least >= 0 and z.any())
+        lower = np.maximum(observed - above, 0 if relative else -np.inf)
+        return Observed(predicted, observed, lower, observed + below, relative)
 
     spans = map(slice, cells.edges[:-1], cells.edges[1:])
-    errors = np.array([_error(bound.take(span), ordered[span], weights[span]) for span in spans])
-    shifts = np.repeat(np.nan_to_num(errors, posinf=0, neginf=0), cells.sizes)
-    means = limits_at(whole.inside(z - cells.unsorted(shifts)))
-    steps = bound.roots - ordered
-    steps = np.concatenate([np.sort(part) for part in np.split(steps, cells.edges[1:-1])])
+    moves = -np.array([_error(bound.take(span), ordered[span], weights[span]) for span in spans])
+    predicted, (lower, upper) = mean_of(ordered), margins_after(moves)
+    if confidence is not None:
+        steps = np.split(bound.roots - ordered, cells.edges[1:-1])
+        reaching = partial(_reaching, np.concatenate([*map(np.sort, steps)]), cells)
 
-    def mean_after(moves: Array, right: bool) -> Array:
-        moved = bound.inside(ordered + np.repeat(moves, cells.sizes))
-        # z + (y − z) can miss y by a rounding error, and so fall on the wrong side of a jump.
-        margin = 4 * EPSILON * (np.abs(moved) + np.abs(ordered))
-        return mean_of(bound.at_or_nan(bound.inside(moved + margin if right else moved - margin)))
+        def mean_after(moves: Array, side: int) -> Array:
+            moved = ordered + np.repeat(moves, cells.sizes)
+            return mean_of(bound.at_or_nan(bound.inside(moved + side * _rounding(moved, ordered))))
 
-    below, above = means.means - means.lower, means.upper - means.means
-    lower = _reaching(-above, steps, cells, mean_after)
-    upper = _reaching(below, steps, cells, mean_after)
-    predicted = mean_of(ordered)
-    lower, upper = np.minimum(lower, -errors), np.maximum(upper, -errors)
-    return Observed(predicted, predicted - errors, predicted + lower, predicted + upper, False)
+        lower, upper = reaching(mean_after, -upper), reaching(mean_after, lower)
+    lower, upper = np.minimum(lower, moves), np.maximum(upper, moves)
+    return Observed(predicted, predicted + moves, predicted + lower, predicted + upper, False)
+
+
+def _rounding(moved: Array, z: Array) -> Array:
+    """z + (y − z) can miss y by this much, and so fall on the wrong side of a jump."""
+    return 4 * EPSILON * (np.abs(moved) + np.abs(z))
 
 
 def _error(bound: BoundV, z: Array, weights: Array) -> float:
@@ -134,7 +165,7 @@ def _error(bound: BoundV, z: Array, weights: Array) -> float:
 
 
 def _reaching(
-    targets: Array, steps: Array, cells: Cells, mean_after: Callable[[Array, bool], Array]
+    steps: Array, cells: Cells, mean_after: Callable[[Array, int], Array], targets: Array
 ) -> Array:
     """The move at which each group's mean of V reaches its target, or ±∞ beyond all `steps`.
 
@@ -145,10 +176,10 @@ def _reaching(
     finite = np.nan_to_num(steps)
     while (open_ := high - low > 1).any():
         middle = np.maximum((low + high) // 2, cells.edges[:-1])
-        reached = mean_after(finite[middle], True) >= targets
+        reached = mean_after(finite[middle], 1) >= targets
         low, high = np.where(open_ & ~reached, middle, low), np.where(open_ & reached, middle, high)
     first, last = finite.take(low, mode="clip"), finite.take(high, mode="clip")
-    start, stop = mean_after(first, True), mean_after(last, False)
+    start, stop = mean_after(first, 1), mean_after(last, -1)
     with np.errstate(all="ignore"):
         part = np.where(stop > targets, (targets - start) / (stop - start), 1)
         moves = first + part * (last - first)

@@ -2,6 +2,7 @@
 
 import datetime
 from bisect import bisect_left
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import attrs
@@ -31,26 +32,11 @@ class Between:
     def holds(self, column: TypedColumn) -> Mask:
         if self.low is None and self.high is None:
             return ~column.missing
-        low = -np.inf if self.low is None else self._place(column, self.low)
+        low = -np.inf if self.low is None else place_in(self.feature, column, self.low)
         inside = column.numbers >= low
         if self.high is not None:
-            inside &= column.numbers < self._place(column, self.high)
+            inside &= column.numbers < place_in(self.feature, column, self.high)
         return inside
-
-    def _place(self, column: TypedColumn, bound: Any) -> float:
-        """On the scale of the column's `numbers`."""
-        numeric = isinstance(bound, float)
-        if numeric and column.kind in ("number", "boolean"):
-            return float(bound)
-        try:
-            if not numeric or not column.labels:
-                return bisect_left(column.labels, _comparable(bound), key=_comparable)
-        except TypeError:
-            pass
-        raise InputError(
-            f"{self.feature} must hold {'numbers' if numeric else 'times'} like {worded(bound)}, "
-            f"as it did in the audit, but holds {column.labels[0]!r}."
-        )
 
 
 @attrs.frozen
@@ -75,6 +61,21 @@ class Among:
 
 
 Condition: TypeAlias = Between | Among
+
+
+def place_in(name: str, column: TypedColumn, edge: Any) -> float:
+    """Where a number or a time lies on the scale of the column's `numbers`."""
+    if isinstance(edge, float) and column.kind in ("number", "boolean"):
+        return edge
+    if column.missing.all():
+        return 0.0
+    if column.kind == "time" and not isinstance(edge, float):
+        with suppress(TypeError, ValueError):
+            time = np.datetime64(edge) if isinstance(edge, str) else edge
+            return bisect_left(column.labels, _comparable(time), key=_comparable)
+    raise InputError(
+        f"{name} holds values like {column.labels[0]!r}, which cannot be compared with {edge!r}."
+    )
 
 
 def worded(value: Any) -> str:

@@ -1,14 +1,14 @@
 """A set of rows where the predictions are wrong: its rule, and the size of its error."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import attrs
 import numpy as np
 
-from tcal._data import as_column, column_names, named_columns, paired
+from tcal._data import as_column, paired
 from tcal._results import counted, p_is, rounded
 from tcal.calibration._failures import Direction
+from tcal.calibration._features import features_in
 from tcal.calibration._rules import Condition
 from tcal.core import InputError, Mask
 
@@ -96,19 +96,6 @@ class Segment:
 
     def __repr__(self) -> str:
         return f"{self.rule}: {counted(self.rows, 'row')}, {self.finding}, {p_is(self.pvalue)}"
-
-
-def features_in(X: Any, y: Any) -> dict[str, Any]:
-    """The columns of a table by name. Those of a matrix are x0, x1, …"""
-    if X is None:
-        return {}
-    return {_name(label, X): values for label, values in named_columns("X", X, y).items()}
-
-
-def _name(label: Hashable, X: Any) -> str:
-    if label is None:
-        return (column_names(X) or ("x0",))[0]
-    return f"x{label}" if type(label) is int else str(label)
 
 
 def _percent(share: float) -> str:

@@ -3,6 +3,7 @@
 from tcal.plotting._calibration import (
     draw_by_feature,
     draw_cumulative,
+    draw_observed,
     draw_reliability,
     draw_segments,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "draw_gap",
     "draw_loss_path",
     "draw_murphy",
+    "draw_observed",
     "draw_oracle",
     "draw_overlap",
     "draw_parts",

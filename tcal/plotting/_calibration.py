@@ -1,7 +1,6 @@
 """Pictures of calibration."""
 
 from collections.abc import Sequence
-from textwrap import shorten
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -114,7 +113,7 @@ def draw_segments(
     ax.hlines(places, np.where(bounded, lower, values), np.where(bounded, upper, values), colours)
     ax.scatter(values, places, color=colours)
     for place, name in zip(places, names, strict=True):
-        ax.text(0.01, place + 0.15, plain(shorten(name, 85)), transform=ax.get_yaxis_transform())
+        ax.text(0.01, place + 0.15, plain(_cut(name, 80)), transform=ax.get_yaxis_transform())
     if not names:
         ax.text(0.5, 0.5, "no segment stands out", ha="center", transform=ax.transAxes)
     label = "actual over expected (above 1" if relative else "observed less predicted (above 0"
@@ -138,14 +137,8 @@ def draw_by_feature(
     colour, _ = next_style(ax)
     shown = np.arange(len(names))
     if positions is None or np.isnan(positions).any():
-        shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_GROUPS])
+        shown, feature = _name_groups(ax, names, counts, feature)
         positions = np.arange(len(shown), dtype=float)
-        ticks = [plain(names[group]) for group in shown.tolist()]
-        ax.set_xticks(positions, ticks)
-        if max(map(len, ticks)) * len(ticks) > 50:
-            ax.set_xticks(positions, ticks, rotation=40, ha="right", rotation_mode="anchor")
-        if len(shown) < len(names):
-            feature += f" (the {len(shown)} largest of {len(names)} groups)"
     mean, lower, upper = (each[shown] for each in estimates)
     bounded = np.isfinite(upper - lower)
     ax.axhline(0, color=GREY, linewidth=0.8)
@@ -157,3 +150,55 @@ def draw_by_feature(
         ax.legend(frameon=False)
     ax.set(xlabel=plain(feature), ylabel="mean V (above zero: too high)", title=plain(title))
     return ax
+
+
+def draw_observed(
+    ax: "Axes | None",
+    names: Sequence[str],
+    shares: Array,
+    predicted: Array,
+    estimates: tuple[Array, Array, Array],
+    labels: tuple[str, str, str, str],
+) -> "Axes":
+    """`labels` name the feature, the outcome, what the `shares` are of, and the picture."""
+    ax = axes(ax)
+    feature, outcome, weight, title = labels
+    shown, feature = _name_groups(ax, names, shares, feature)
+    places, (observed, lower, upper) = np.arange(len(shown)), (each[shown] for each in estimates)
+    bars = _HISTOGRAM_HEIGHT * shares[shown] / shares[shown].max()
+    across = ax.get_xaxis_transform()
+    ax.bar(places, bars, 0.7, color="#dddddd", transform=across, label=f"share of the {weight}")
+    ax.plot(places, predicted[shown], "_", color=COLOURS[1], ms=16, mew=2, label="predicted")
+    ax.plot(places, observed, "o", color=COLOURS[0], label="observed, with its limits")
+    # One tiny group's limits may not flatten the rest.
+    points = np.append(observed, predicted[shown])
+    points = points[np.isfinite(points)]
+    widths = (upper - lower)[np.isfinite(upper - lower)]
+    room = max(np.ptp(points) / 2, np.median(widths) if len(widths) else 0) or abs(points[0]) or 1
+    ends = np.clip([lower, upper], points.min() - room, points.max() + room)
+    low, high = min(np.nanmin(ends), points.min()), max(np.nanmax(ends), points.max())
+    span = high - low or room
+    view = low - 1.4 * _HISTOGRAM_HEIGHT * span, high + 0.04 * span
+    ax.vlines(places, np.clip(lower, *view), np.clip(upper, *view), color=COLOURS[0])
+    ax.set(ylim=view, xlabel=plain(feature), ylabel=plain(outcome))
+    ax.set_title(plain(title), pad=24)
+    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 0.98), fontsize=9)
+    return ax
+
+
+def _name_groups(
+    ax: "Axes", names: Sequence[str], sizes: Array | Indices, feature: str
+) -> tuple[Indices, str]:
+    """Label the largest groups at 0, 1, … along the axis. Returns them, and the axis' label."""
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_GROUPS])
+    ticks = [plain(_cut(names[group], 32)) for group in shown.tolist()]
+    ax.set_xticks(range(len(shown)), ticks)
+    if max(map(len, ticks)) * len(ticks) > 50:
+        ax.set_xticks(range(len(shown)), ticks, rotation=40, ha="right", rotation_mode="anchor")
+    if len(shown) < len(names):
+        feature += f" (the {len(shown)} largest of {len(names)} groups)"
+    return shown, feature
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
