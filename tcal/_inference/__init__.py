@@ -30,7 +30,7 @@ from tcal._inference._projection import Projection
 from tcal._inference._residuals import PooledSkew
 from tcal._inference._scan import Scan, scan
 from tcal._inference._slopes import slopes_of_mean, tie_slack, whitened
-from tcal._inference._spread import cell_spread, group_levels, moments_of, row_spread
+from tcal._inference._spread import cell_spread, group_levels, group_spread, moments_of, row_spread
 from tcal._inference._subsets import Subsets
 from tcal._inference._totals import Totals
 from tcal._inference._working import Moments, Spread
@@ -66,6 +66,7 @@ __all__ = [
     "even_edges",
     "finite_losses",
     "group_levels",
+    "group_spread",
     "maxima",
     "maximum_pvalue",
     "means_of",

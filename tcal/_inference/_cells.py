@@ -1,16 +1,17 @@
 """Cells of consecutive sorted rows."""
 
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from tcal._numerics import Scalar, unsorted
+from tcal._numerics import CACHE_ROWS, Scalar, chunks, unsorted
 from tcal.core import Array, Indices, Mask
 
 CELLS = 32
-_LONG_CELL = 1024
+_FEW_CELLS = 4
 
 
 @attrs.frozen(eq=False)
@@ -41,11 +42,28 @@ class Cells:
         return sums
 
     def dots(self, first: Array, second: Array) -> Array:
-        """Each cell's sum of products. Long cells need no temporary."""
-        if len(first) < _LONG_CELL * len(self):
+        """Each cell's sum of products."""
+        if len(self) > _FEW_CELLS:
             return self.sums(first * second)
         spans = pairwise(self.edges.tolist())
         return np.array([first[start:stop] @ second[start:stop] for start, stop in spans])
+
+    def table(self, sums: Callable[[slice, slice, "Cells"], Sequence[Array]]) -> Array:
+        """Rows of sums with one column a cell, found in parts that stay in the processor's cache.
+
+        `sums` gets a part's rows, the cells that it touches, and those cells within the part.
+        """
+        if (length := int(self.edges[-1])) <= CACHE_ROWS:
+            return np.array(sums(slice(None), slice(None), self))
+        table = None
+        for rows in chunks(length):
+            first = int(self.edges.searchsorted(rows.start, "right")) - 1
+            last = int(self.edges.searchsorted(rows.stop))
+            edges = self.edges[first : last + 1].clip(rows.start, rows.stop) - rows.start
+            part = np.array(sums(rows, slice(first, last), Cells(self.order[rows], edges)))
+            table = np.zeros((len(part), len(self))) if table is None else table
+            table[:, first:last] += part
+        return np.asarray(table)
 
     def codes(self) -> Indices:
         """Each sorted row's cell."""

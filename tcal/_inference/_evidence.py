@@ -1,14 +1,17 @@
 """The scores w·V of a set of rows, with what is known of their law if calibration holds."""
 
+from typing import TypeVar
+
 import attrs
 import numpy as np
 
 from tcal._data import GLANCE, Outcomes
 from tcal._engine import bind, mirrored, two_values, value_range
 from tcal._inference._cells import Cells
-from tcal._numerics import ratio
+from tcal._numerics import chunks, ratio
 from tcal.core import Array, IdentificationFunction, Indices, InputError, PerRow, name_of, take
 
+_Values = TypeVar("_Values", bound=PerRow)
 _CERTAIN = 1e-30
 """The chance that stands for an outcome that was predicted to be impossible."""
 
@@ -60,18 +63,19 @@ class Evidence:
             if np.ndim(pair[0] + pair[1]) == 0 and bound.take(slice(GLANCE)).is_step:
                 step = lowest, highest
         unit = max(-lowest, highest, 1e-300)
-        factor: PerRow = 1 / unit if weights is None else weights / unit
+        unit = 1.0 if 1e-6 < unit < 1e6 else unit  # which spares a pass
+        factor: PerRow = 1 / unit if weights is None else _scaled(weights, 1 / unit)
         if pair is not None:
             low, high = pair
             low, high = np.minimum(low, -_CERTAIN * high), np.maximum(high, -_CERTAIN * low)
-            pair = (low * factor, high * factor)
+            pair = (_scaled(low, factor), _scaled(high, factor))
         else:
             if bound.pieces is None or bound.knots:
-                asymmetry = _asymmetry(left, mirrored(functional, z, y)) / unit
+                asymmetry = _asymmetry(functional, y, z, left, unit)
             if outcomes.declared and (lowest > 0 or highest < 0):
                 missing = _missing(functional, y, z, outcomes, too_high=lowest > 0) / unit
-        scaled = left * factor
-        other = scaled if right is left else right * factor
+        scaled = _scaled(left, factor)
+        other = scaled if right is left else _scaled(right, factor)
         assumption = outcomes.assumption if by_outcomes or outcomes.declared else ""
         return cls(scaled, other, unit, weights, pair, step, asymmetry, missing, assumption)
 
@@ -90,15 +94,15 @@ class Evidence:
             mirror += self.asymmetry if self.weights is None else self.asymmetry * self.weights
         return float(mirror @ mirror / (mirror.sum() or 1))
 
-    def in_order(self, order: Indices) -> "Evidence":
-        left = self.left.take(order)
+    def in_order(self, rows: Indices | slice) -> "Evidence":
+        left = self.left[rows]
         return attrs.evolve(
             self,
             left=left,
-            right=left if self.right is self.left else self.right.take(order),
-            weights=None if self.weights is None else self.weights.take(order),
-            pair=self.pair and (take(self.pair[0], order), take(self.pair[1], order)),
-            asymmetry=None if self.asymmetry is None else self.asymmetry.take(order),
+            right=left if self.right is self.left else self.right[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            pair=self.pair and (take(self.pair[0], rows), take(self.pair[1], rows)),
+            asymmetry=None if self.asymmetry is None else self.asymmetry[rows],
         )
 
     def in_unit(self, unit: float) -> "Evidence":
@@ -123,15 +127,24 @@ class Evidence:
         return self.left + (self.right - self.left) * np.repeat(shares, cells.sizes)
 
 
+def _scaled(values: _Values, factor: PerRow) -> _Values | Array:
+    return values if isinstance(factor, float) and factor == 1 else np.asarray(values * factor)[()]
+
+
 def jump_shares(left: Array, right: Array) -> Array:
     """How far from its `left` limit towards its `right` one each sum is nearest to zero."""
     return ratio(np.clip(-left, 0, right - left), right - left)
 
 
-def _asymmetry(values: Array, mirror: Array) -> Array:
-    excess = values + mirror
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.where(np.isfinite(excess) & (excess * values < 0), excess, 0.0)
+def _asymmetry(
+    functional: IdentificationFunction, y: Array, z: Array, values: Array, unit: float
+) -> Array:
+    asymmetry = np.empty(len(z))
+    for part in chunks(len(z)):
+        excess = (values[part] + mirrored(functional, z[part], y[part])) / unit
+        with np.errstate(invalid="ignore", over="ignore"):
+            asymmetry[part] = np.where(np.isfinite(excess) & (excess * values[part] < 0), excess, 0)
+    return asymmetry
 
 
 def _missing(

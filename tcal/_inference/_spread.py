@@ -12,6 +12,8 @@ from tcal._numerics import ratio, sort_with_order
 from tcal.core import Array
 
 _ROUNDS = 5
+_SELF_SUFFICIENT = 30
+"""With so many effective squares in each group, a model along z is not worth its sort."""
 
 
 def cell_spread(totals: Totals, moments: Callable[[], Moments]) -> Spread:
@@ -24,7 +26,32 @@ def cell_spread(totals: Totals, moments: Callable[[], Moments]) -> Spread:
 
 def moments_of(evidence: Evidence, cells: Cells, totals: Totals) -> Moments:
     """The `totals` are of the same cells, and may take in other rows too."""
-    return Moments.of(evidence, *_centred(evidence, cells, totals), cells, totals.weight_power)
+    shares, bias, power = totals.shares, totals.gross_bias, totals.weight_power
+
+    def sums(rows: slice, held: slice, part: Cells) -> Moments:
+        own = evidence.in_order(rows)
+        return Moments.of(own, *_centred(own, part, shares[held], bias[held]), part, power)
+
+    return Moments._make(cells.table(sums))
+
+
+def group_spread(evidence: Evidence, z: Array, groups: Cells, totals: Totals) -> Spread:
+    """For groups that are not cells of z. The `evidence` is in their order, and z is not.
+
+    Calibration in groups leaves z free to be wrong, and with it a variance that z implies. So
+    that gets the sandwich beside it.
+    """
+    if totals.variance_is_known and evidence.step:
+        return cell_spread(totals, lambda: moments_of(evidence, groups, totals))
+    moments = moments_of(evidence, groups, totals)
+    if totals.variance_is_known:
+        third = np.tile(totals.third, (3, 1))
+        return Spread(totals.variance, third, moments.own, np.inf, moments.own_noise)
+    if (moments.second**2 > _SELF_SUFFICIENT * moments.fourth).all():
+        sums = WorkingModel.fit(moments, totals.rows, totals, along_z=False).of_cells(moments)
+    else:
+        sums = row_spread(evidence, z.take(groups.order), groups, totals).summed(groups)
+    return sums.scaled(group_levels(sums, totals)[0])
 
 
 def row_spread(
@@ -38,9 +65,13 @@ def row_spread(
         low, high = evidence.pair
         variance = np.broadcast_to(-low * high, len(z))
         third = np.broadcast_to(variance * (low + high), (3, len(z)))
-        own = None if trust_z or evidence.step else _centred(evidence, cells, totals)[1] ** 2
+        own = (
+            None
+            if trust_z or evidence.step
+            else _centred(evidence, cells, totals.shares, totals.gross_bias)[1] ** 2
+        )
         return Spread(variance, third, own, np.inf)
-    scores, residuals = _centred(evidence, cells, totals)
+    scores, residuals = _centred(evidence, cells, totals.shares, totals.gross_bias)
     ordered, order = sort_with_order(z)
     along, power = Cells(order, even_edges(ordered, cell_count(len(z)))), totals.weight_power
     moments = Moments.of(evidence.in_order(order), scores[order], residuals[order], along, power)
@@ -78,10 +109,10 @@ def group_levels(sums: Spread, totals: Totals) -> tuple[Array, Array]:
     return factors, np.minimum(2 * counts / np.maximum(credible, 1e-30), freedom)
 
 
-def _centred(evidence: Evidence, cells: Cells, totals: Totals) -> tuple[Array, Array]:
+def _centred(evidence: Evidence, cells: Cells, shares: Array, bias: Array) -> tuple[Array, Array]:
     """The scores, and the scores less their gross bias."""
-    scores = evidence.balanced(cells, totals.shares)
-    if not (bias := totals.gross_bias).any():
+    scores = evidence.balanced(cells, shares)
+    if not bias.any():
         return scores, scores
     residuals = np.repeat(-bias, cells.sizes)
     if evidence.weights is not None:

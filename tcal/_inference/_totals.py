@@ -41,6 +41,12 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, evidence: Evidence, cells: Cells) -> "Totals":
+        return cls._make(
+            cells.table(lambda rows, _, part: cls._sums(evidence.in_order(rows), part))
+        )
+
+    @staticmethod
+    def _sums(evidence: Evidence, cells: Cells) -> list[Array]:
         u, w, total = evidence.left, evidence.weights, cells.sums
         rows, zero = cells.sizes.astype(float), np.zeros(len(cells))
         left, uu = total(u), cells.dots(u, u)
@@ -62,7 +68,7 @@ class Totals(NamedTuple):
                 total(log),
                 *(cells.dots(each, log) for each in (w, u * u, v * v)),
             ]
-        return cls._make([rows, left, right, uu, *weighted, *known, missing])
+        return [rows, left, right, uu, *weighted, *known, missing]
 
     def merged(self, starts: Indices) -> "Totals":
         return Totals(*np.add.reduceat(np.array(self), starts, axis=1))
@@ -102,7 +108,7 @@ class Totals(NamedTuple):
         else:
             spread = (self.uu - 2 * mean * self.uv + mean**2 * self.vv).sum()
         comovement = (self.left - mean * self.v).sum()
-        return bool(abs(comovement) > _CLEAR * np.sqrt(abs(spread)) + 1e-7 * self.w.sum())
+        return bool(abs(comovement) > _CLEAR * np.sqrt(abs(spread)) + 1e-7 * np.sqrt(self.uu @ self.rows))
 
     @property
     def weight_power(self) -> float | None:

@@ -108,19 +108,21 @@ class WorkingModel:
 
     variance: Array
     sizes: Array
-    squares: float
-    """The effective number of squares, (Σx²)²/Σx⁴: about the number of events, if they are rare."""
     freedom: float
 
     @classmethod
-    def fit(cls, moments: Moments, rows: Array, totals: Totals) -> "WorkingModel":
+    def fit(
+        cls, moments: Moments, rows: Array, totals: Totals, *, along_z: bool = True
+    ) -> "WorkingModel":
         """`rows` counts each cell's rows. The `totals` may be those of other cells."""
-        m = moments
+        m, along_z = moments, along_z and len(rows) > 1
         if not m.second.any():
-            return cls(np.zeros(len(rows)), np.zeros((3, len(rows))), 0.0, np.inf)
-        variance = _smoothed(m, m.second, rows, np.full(len(rows), m.second.sum() / m.t.sum()))
+            return cls(np.zeros(len(rows)), np.zeros((3, len(rows))), np.inf)
+        variance = np.full(len(rows), m.second.sum() / m.t.sum())
+        variance = _smoothed(m, m.second, rows, variance) if along_z else variance
         sizes = _rare_sizes(m, variance, rows, totals.missing.sum() / rows.sum())
-        variance = _smoothed(m, m.second - sizes[0] * m.raw, rows, variance)
+        if along_z:
+            variance = _smoothed(m, m.second - sizes[0] * m.raw, rows, variance)
         # The level allows for a lacking value. The correction is of first order, so it may take
         # away no more than half.
         lacking = sizes[1] if (m.raw * np.abs(sizes[0]) / variance).sum() > 0 else sizes[2]
@@ -131,7 +133,7 @@ class WorkingModel:
         )
         squares = _effective_squares(m, variance, rows)
         variance = variance * max(seen - moved.min(), seen / 2) / m.t.sum()
-        return cls(variance, sizes, squares, min(2 * squares, totals.freedom))
+        return cls(variance, sizes, min(2 * squares, totals.freedom))
 
     def of_cells(self, moments: Moments) -> Spread:
         third = self.variance * self.sizes * moments.w_third
@@ -141,8 +143,6 @@ class WorkingModel:
 
 def _smoothed(m: Moments, squares: Array, rows: Array, variance: Array) -> Array:
     """The gamma regression of the cells' squares, by Newton's method from `variance`."""
-    if len(rows) == 1:
-        return variance
     score = normal_scores(rows)
     basis, share = np.array([np.ones(len(rows)), score, score**2 - 1]), m.t / m.t.sum()
     floor = 1e-100 * variance.max()
@@ -160,6 +160,7 @@ def _smoothed(m: Moments, squares: Array, rows: Array, variance: Array) -> Array
 
 
 def _effective_squares(m: Moments, variance: Array, rows: Array) -> float:
+    """(Σx²)²/Σx⁴, less the squares' mean: about the number of events, if they are rare."""
     second, fourth = (m.second / variance).sum(), (m.fourth / variance**2).sum()
     # Squares that are all alike would count as infinitely many. No more than the rows can.
     return float(second**2 / max(fourth - second**2 / rows.sum(), second**2 / rows.sum()))

@@ -17,14 +17,12 @@ from tcal._inference import (
     Contrasts,
     Dependent,
     Evidence,
-    Spread,
     Totals,
     assumptions_of,
     cell_count,
     even_edges,
-    group_levels,
+    group_spread,
     merged_edges,
-    row_spread,
     scan,
 )
 from tcal._results import NOTABLE, Table, Tabular, listed, p_is, percent
@@ -228,7 +226,7 @@ def calibration_by_of(
     ).in_order(order)
     cells, contrasts = _tested(groups)
     totals = Totals.of(evidence, cells)
-    spread = _spread(evidence, z.take(order), cells, totals)
+    spread = group_spread(evidence, z, cells, totals)
     dependent = Dependent.of(rows, evidence, cells)
     found = scan(totals, spread, contrasts, dependent=dependent, rng=rng)
     return CalibrationByFeature(
@@ -246,12 +244,6 @@ def calibration_by_of(
         attrs.evolve(rows, columns={"z": z}).detached(),
         groups.cells,
     )
-
-
-def _spread(evidence: Evidence, z: Array, cells: Cells, totals: Totals) -> Spread:
-    # Calibration along a feature leaves z free to be wrong, and with it a variance that z implies.
-    each = row_spread(evidence, z, cells, totals, trust_z=False).summed(cells)
-    return each.scaled(group_levels(each, totals)[0])
 
 
 def _tested(groups: Groups) -> tuple[Cells, Contrasts]:
