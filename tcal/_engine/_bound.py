@@ -12,7 +12,7 @@ import numpy as np
 
 from tcal._engine._calling import call_unchecked, identify, identify_right
 from tcal._engine._probes import find_pieces, has_jumps
-from tcal._numerics import row_roots, typical
+from tcal._numerics import pair_in_chunks, row_roots, typical
 from tcal.core import (
     EPSILON,
     REAL_LINE,
@@ -28,6 +28,7 @@ from tcal.core import (
     anywhere,
     domain_of,
     has,
+    take,
 )
 
 _SPREAD_SAMPLE = 1024
@@ -70,6 +71,11 @@ class BoundV:
         """
         if self.pieces is not None and not self.jumps:
             return (values := self.at(z)), values
+        return pair_in_chunks(
+            len(z), lambda part: self.take(part)._limits(z[part], take(slack, part))
+        )
+
+    def _limits(self, z: Array, slack: PerRow) -> tuple[Array, Array]:
         reach = slack + np.maximum(4 * EPSILON * np.abs(z), 1e-300)
         left, right = (self.at(self.inside(z + side * reach)) for side in (-1, 1))
         if (differ := np.flatnonzero(left != right)).size:

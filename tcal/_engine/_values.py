@@ -5,6 +5,7 @@ import numpy as np
 from tcal._data import GLANCE, Outcomes
 from tcal._engine._bound import BoundV
 from tcal._engine._calling import call_unchecked
+from tcal._numerics import pair_in_chunks
 from tcal.core import Array, HasValueRange, IdentificationFunction, Interval, PerRow, has
 
 _FAR = 1e300
@@ -18,14 +19,18 @@ def value_range(
     Without a declaration these are V's values at the two ends, which is right if V is monotone
     in y. Callers check them against the values that they see.
     """
-    declared: tuple[PerRow, PerRow] = (-np.inf, np.inf)
-    if has(functional, HasValueRange):
-        declared = functional.value_range(z)
-        if outcomes == Interval():
-            return declared
-    first, second = (_at_end(functional, z, end) for end in (outcomes.lower, outcomes.upper))
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    return np.fmax(low, declared[0]), np.fmin(high, declared[1])
+    if has(functional, HasValueRange) and outcomes == Interval():
+        return functional.value_range(z)
+
+    def at_ends(part: slice) -> tuple[Array, Array]:
+        ends = [_at_end(functional, z[part], end) for end in (outcomes.lower, outcomes.upper)]
+        low: PerRow = -np.inf
+        high: PerRow = np.inf
+        if has(functional, HasValueRange):
+            low, high = functional.value_range(z[part])
+        return np.fmax(np.minimum(*ends), low), np.fmin(np.maximum(*ends), high)
+
+    return pair_in_chunks(len(z), at_ends)
 
 
 def two_values(
@@ -48,7 +53,7 @@ def two_values(
             return pair, False
     if outcomes.two_valued:
         low, high = value_range(bound.functional, z, outcomes.range)
-        if np.all((low <= 0) & (high >= 0) & np.isfinite(high - low)):
+        if _straddles(low, high):
             return (low, high), True
     return None, False
 
@@ -75,9 +80,15 @@ def _or_nan(functional: IdentificationFunction, z: Array, y: Array) -> Array:
         return np.full(len(z), np.nan)
 
 
+def _straddles(low: PerRow, high: PerRow) -> bool:
+    return bool(
+        -np.inf < np.min(low) and np.max(low) <= 0 <= np.min(high) and np.max(high) < np.inf
+    )
+
+
 def _takes_only(pair: tuple[PerRow, PerRow], left: Array, right: Array) -> bool:
     low, high = pair
-    if not np.all((low <= 0) & (high >= 0) & np.isfinite(low) & np.isfinite(high)):
+    if not _straddles(low, high):
         return False
     sides = (left,) if right is left else (left, right)
     return all(((values == low) | (values == high)).all() for values in sides)

@@ -1,17 +1,14 @@
 """The scores w·V of a set of rows, with what is known of their law if calibration holds."""
 
-from typing import TypeVar
-
 import attrs
 import numpy as np
 
 from tcal._data import GLANCE, Outcomes
 from tcal._engine import bind, mirrored, two_values, value_range
 from tcal._inference._cells import Cells
-from tcal._numerics import chunks, ratio
+from tcal._numerics import chunks, ratio, times
 from tcal.core import Array, IdentificationFunction, Indices, InputError, PerRow, name_of, take
 
-_Values = TypeVar("_Values", bound=PerRow)
 _CERTAIN = 1e-30
 """The chance that stands for an outcome that was predicted to be impossible."""
 
@@ -60,24 +57,23 @@ class Evidence:
         step, asymmetry, missing = None, None, 0.0
         if pair is not None:
             lowest, highest = float(np.min(pair[0])), float(np.max(pair[1]))
-            if np.ndim(pair[0] + pair[1]) == 0 and bound.take(slice(GLANCE)).is_step:
+            if not any(map(np.ndim, pair)) and bound.take(slice(GLANCE)).is_step:
                 step = lowest, highest
         unit = max(-lowest, highest, 1e-300)
         unit = 1.0 if 1e-6 < unit < 1e6 else unit  # which spares a pass
-        factor: PerRow = 1 / unit if weights is None else _scaled(weights, 1 / unit)
+        factor: PerRow = times(1 / unit, weights) if weights is not None else 1 / unit
         if pair is not None:
-            low, high = pair
-            low, high = np.minimum(low, -_CERTAIN * high), np.maximum(high, -_CERTAIN * low)
-            pair = (_scaled(low, factor), _scaled(high, factor))
+            pair = _scaled_pair(*pair, factor)
         else:
             if bound.pieces is None or bound.knots:
                 asymmetry = _asymmetry(functional, y, z, left, unit)
             if outcomes.declared and (lowest > 0 or highest < 0):
                 missing = _missing(functional, y, z, outcomes, too_high=lowest > 0) / unit
-        scaled = _scaled(left, factor)
-        other = scaled if right is left else _scaled(right, factor)
+        if weights is not None or unit != 1:
+            scaled = np.multiply(left, factor, out=left if bound.pieces else None)
+            left, right = scaled, scaled if right is left else right * factor
         assumption = outcomes.assumption if by_outcomes or outcomes.declared else ""
-        return cls(scaled, other, unit, weights, pair, step, asymmetry, missing, assumption)
+        return cls(left, right, unit, weights, pair, step, asymmetry, missing, assumption)
 
     @property
     def null_variance(self) -> Array | None:
@@ -127,8 +123,10 @@ class Evidence:
         return self.left + (self.right - self.left) * np.repeat(shares, cells.sizes)
 
 
-def _scaled(values: _Values, factor: PerRow) -> _Values | Array:
-    return values if isinstance(factor, float) and factor == 1 else np.asarray(values * factor)[()]
+def _scaled_pair(low: PerRow, high: PerRow, factor: PerRow) -> tuple[PerRow, PerRow]:
+    if np.max(low) == 0 or np.min(high) == 0:
+        low, high = np.minimum(low, -_CERTAIN * high), np.maximum(high, -_CERTAIN * low)
+    return (low, high) if np.ndim(factor) == 0 and factor == 1 else (low * factor, high * factor)
 
 
 def jump_shares(left: Array, right: Array) -> Array:

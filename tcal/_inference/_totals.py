@@ -108,7 +108,9 @@ class Totals(NamedTuple):
         else:
             spread = (self.uu - 2 * mean * self.uv + mean**2 * self.vv).sum()
         comovement = (self.left - mean * self.v).sum()
-        return bool(abs(comovement) > _CLEAR * np.sqrt(abs(spread)) + 1e-7 * np.sqrt(self.uu @ self.rows))
+        return bool(
+            abs(comovement) > _CLEAR * np.sqrt(abs(spread)) + 1e-7 * np.sqrt(self.uu @ self.rows)
+        )
 
     @property
     def weight_power(self) -> float | None:

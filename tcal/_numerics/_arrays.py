@@ -1,6 +1,6 @@
 """Array work that several algorithms share: sorting, tie groups, chunks and exact sums."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +24,24 @@ def chunks(length: int, size: int = CACHE_ROWS) -> Iterator[slice]:
     size = max(size, 1)
     for start in range(0, length, size):
         yield slice(start, min(start + size, length))
+
+
+def pair_in_chunks(
+    length: int, pair_of: Callable[[slice], tuple[Array, Array]]
+) -> tuple[Array, Array]:
+    """Two arrays found chunk by chunk, or one twice if every chunk gives one twice."""
+    if length <= CACHE_ROWS:
+        return pair_of(slice(None))
+    first = second = np.empty(length)
+    for part in chunks(length):
+        own, other = pair_of(part)
+        if other is not own and second is first:
+            second = np.empty(length)
+            second[: part.start] = first[: part.start]
+        first[part] = own
+        if second is not first:
+            second[part] = other
+    return first, second
 
 
 def times(first: PerRow, second: PerRow) -> Array:
