@@ -23,7 +23,7 @@ from tcal._inference._intervals import (
     reach,
 )
 from tcal._inference._joint import Dependent, Fitted, assumptions_of
-from tcal._inference._maxima import maxima, maximum_pvalue, variances_of
+from tcal._inference._maxima import drawn_pvalue, maxima, maximum_pvalue, variances_of
 from tcal._inference._means import ONE_UNIT, means_of
 from tcal._inference._pooled import Pooled, pool
 from tcal._inference._projection import Projection
@@ -62,6 +62,7 @@ __all__ = [
     "coefficients_of",
     "critical_value",
     "dependence_of",
+    "drawn_pvalue",
     "edges_of_ties",
     "even_edges",
     "finite_losses",

@@ -10,12 +10,17 @@ from tcal.core import Array, Seed
 
 DRAWS = 4096
 _DRAWS_AT_ONCE = 512
-_FEW_EXCEEDANCES = 10.0
+_FEW_EXCEEDANCES = 10
 
 
 def maxima(loadings: Array, covariance: Array, rng: Seed, *, two_sided: bool = True) -> Array:
     """Draws of max |loadings·G|, or of max loadings·G, for G normal with this covariance."""
     return _draws(loadings, 0, covariance, rng, two_sided)[1]
+
+
+def drawn_pvalue(reached: int, draws: int) -> float:
+    """The sample counts as one more draw, which keeps the level exact."""
+    return (1 + reached) / (1 + draws)
 
 
 def maximum_pvalue(
@@ -47,8 +52,8 @@ def maximum_pvalue(
         lengths, largest = _draws(
             np.vstack([joint, loadings]), len(joint), covariance, rng, two_sided
         )
-        count = float(np.count_nonzero((largest >= statistic) & (lengths < statistic)))
-        rest = min(max(count, _FEW_EXCEEDANCES) / DRAWS, rest)
+        count = int(np.count_nonzero((largest >= statistic) & (lengths < statistic)))
+        rest = min(drawn_pvalue(max(count, _FEW_EXCEEDANCES), DRAWS), rest)
     return float(np.clip(exact + rest, tails.max(initial=0), 1))
 
 

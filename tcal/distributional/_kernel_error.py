@@ -16,6 +16,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tcal._inference import drawn_pvalue
 from tcal._numerics import chunks
 from tcal._results import p_is, run_tasks
 from tcal.core import Array, InputError, Seed, as_count, as_number
@@ -123,7 +124,7 @@ def kernel_test(
         if isinstance(forecast, np.ndarray):
             statistic = max(statistic - member_noise(forecast, used[1]) / n, 0.0)
     reached = sum(answer[2] for answer in answers)
-    pvalue = max((1 + reached) / (1 + draws), _floor(totals, n * n))
+    pvalue = max(drawn_pvalue(reached, draws), _floor(totals, n * n))
     return KernelTest(statistic, pvalue, chosen, n, used[0], used[1], draws, n)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence, Rows, as_floats
-from tcal._inference import dependence_of
-from tcal._numerics import chunks, sort_with_order
+from tcal._inference import dependence_of, drawn_pvalue
+from tcal._numerics import chunks, sort_with_order, symmetric_root
 from tcal._results import p_is
-from tcal.core import EPSILON, Array, Seed, as_count, as_number
+from tcal.core import Array, Seed, as_count, as_number
 from tcal.distributional._crps_rows import member_counts
 from tcal.distributional._forecasts import (
     DistributionLike,
@@ -138,7 +138,7 @@ def quantile_calibration_of(
         # Estimated covariances can come out too small, so dependence only ever widens the band.
         peaks = _dependent_peaks(values, rows, private_generator(rng, rows.y))
         half_width = max(half_width, np.quantile(peaks, confidence))
-        pvalue = max(pvalue, (1 + np.sum(peaks >= statistic)) / (1 + len(peaks)))
+        pvalue = max(pvalue, drawn_pvalue(int(np.sum(peaks >= statistic)), len(peaks)))
     return QuantileCalibration(
         levels,
         coverage,
@@ -185,9 +185,8 @@ def _dependent_peaks(values: Array, rows: Rows, generator: np.random.Generator) 
     grid = np.arange(1, _CELLS) / _CELLS
     scores = np.array([rows.weighted((values <= t) - t) for t in grid]).T
     covariance = dependence_of(rows, values).covariance(scores)
-    variances, directions = np.linalg.eigh(covariance / rows.total_weight**2)
-    variances[variances < _CELLS * EPSILON * variances[-1]] = 0
-    root = (directions * np.sqrt(variances)) @ directions.T
+    size = max(float(covariance.diagonal().max()), 1e-300)
+    root = symmetric_root(covariance / size) * (np.sqrt(size) / rows.total_weight)
     paths = generator.standard_normal((_DRAWS, len(grid))) @ root
     step = np.diff(paths, axis=1, prepend=0, append=0).std()
     peaks: Array = np.abs(paths).max(axis=1) + _OVERSHOOT * step

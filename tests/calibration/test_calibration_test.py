@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import tcal
-from inference_studies import Setting, calibration_power, calibration_size, fitted_rate
+from inference_studies import Setting, calibration_size, fitted_rate
 
 
 @pytest.fixture
@@ -89,11 +89,6 @@ def test_the_failure_is_located_and_witnessed(sign, direction, functional, rng):
 )
 def test_size(setting, rng):
     assert calibration_size(setting, 250, rng) <= 0.08
-
-
-@pytest.mark.parametrize("alternative", ["slope", "bump"])
-def test_power(alternative, rng):
-    assert calibration_power(alternative, 200, rng) >= 0.9
 
 
 def test_a_fit_is_tested_with_its_estimation_allowed_for(rng):

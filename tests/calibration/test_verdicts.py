@@ -23,17 +23,14 @@ def rejections(pvalue, runs, level=0.05):
 class TestSizeAndPower:
     def test_the_size_is_right_from_both_sides(self, rng):
         laws = (studies.binary, studies.exponential, studies.rate, studies.weighted_t)
-        pvalues = np.array(
-            [[each.pvalue for _, each in studies.samples(law, "none", 500, rng)] for law in laws]
-        )
-        sizes = np.mean(pvalues <= 0.05, axis=1)
+        sizes = np.array([studies.size(law, 500, rng) for law in laws])
         assert 0.035 <= sizes.mean() <= 0.065
         assert all(0.022 <= size <= 0.08 for size in sizes)  # three standard errors
 
     def test_the_power_is_near_the_best_classical_test_s(self, rng):
         laws = (studies.binary, studies.quantile, studies.exponential, studies.rate)
         errors = ("shift", "slope", "bump")
-        own, best = np.transpose([studies.powers(law, d, 80, rng) for law in laws for d in errors])
+        own, best = np.transpose([studies.power(law, 80, rng, d) for law in laws for d in errors])
         assert own.mean() >= 0.9 * best.mean()
 
     def test_a_sample_that_lacks_its_large_values_is_no_evidence(self, rng):
@@ -57,11 +54,11 @@ class TestSizeAndPower:
         assert rejections(pvalue, 200) <= 0.085
 
     @pytest.mark.parametrize("n", [3, 6])
-    def test_a_handful_of_rows(self, n, rng):
+    def test_a_handful_of_rows_errs_on_the_safe_side(self, n, rng):
         def pvalue():
             return calibration_test(rng.normal(size=n), np.zeros(n), "mean").pvalue
 
-        assert 0.01 <= rejections(pvalue, 400) <= 0.08
+        assert rejections(pvalue, 400) <= 0.065
 
     def test_near_certain_predictions_do_not_hide_a_shift(self, rng):
         def pvalue():
@@ -87,10 +84,8 @@ class TestWeights:
         result = calibration_test(claims / exposure, z, "mean", weights=exposure)
         assert (result.pvalue < 0.01, result.direction) == (True, "too high")
 
-    def test_rates_have_the_power_of_counts(self):
-        rates, counts = (
-            studies.powers(law, "shift", 250, 3)[0] for law in (studies.rate, studies.counts)
-        )
+    def test_rates_have_the_power_of_counts(self, rng):
+        rates, counts = studies.rates_and_counts("shift", 250, rng)
         assert rates == pytest.approx(counts, abs=0.06)
 
     @pytest.mark.parametrize("weights", [(1, 5), (5, 1)])
@@ -108,11 +103,7 @@ class TestWeights:
 class TestGroups:
     @pytest.mark.parametrize("kind", ["costs", "0 or 100"])
     def test_groups_without_events_raise_no_alarm(self, kind, rng):
-        def pvalue():
-            y, z, group = studies.grouped_claims(kind, rng)
-            return tcal.compare(y, {"a": z}, "mean", by=group).model_pvalues["a"]
-
-        assert rejections(pvalue, 25) <= 0.16
+        assert max(studies.sizes_in_groups(kind, 25, rng)) <= 0.16
 
     def test_rare_events_are_not_counted_twice_far_in_the_tail(self):
         z, y = np.linspace(0.029, 0.031, 96), 1.0 * np.isin(np.arange(96), [0, 3, 6, 9, 20, 50])
@@ -156,14 +147,8 @@ class TestDependence:
 
     @pytest.mark.parametrize("level", [None, 0.9])
     def test_forecasts_30_steps_ahead(self, level, rng):
-        spec, offset = ("mean", 0) if level is None else ("quantile:0.9", stats.norm.ppf(level))
-
-        def pvalue():
-            z = rng.normal(size=300)
-            y = z - offset + studies.overlapping_errors(rng)
-            return calibration_test(y, z, spec, dependence=tcal.Serial(horizon=30)).pvalue
-
-        assert rejections(pvalue, 250) <= 0.08
+        horizon, _, undeclared = studies.sizes_30_steps_ahead(level, 150, rng)
+        assert horizon <= 0.08 < 0.5 <= undeclared
 
     def test_a_dependence_never_strengthens_the_evidence(self):
         y, z = np.tile([1.0, -0.9], 50), np.zeros(100)

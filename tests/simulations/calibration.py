@@ -1,4 +1,4 @@
-"""Size, power and coverage of the tests and bands, as Markdown tables in percent."""
+"""Size and power of the calibration tests, as Markdown tables in percent."""
 
 import argparse
 import sys
@@ -10,6 +10,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 import inference_studies as studies
+import power_studies as laws
 from inference_studies import Setting
 
 FUNCTIONALS = ("mean", "quantile:0.9", "expectile:0.8", "huber:1", "bare V")
@@ -32,7 +33,8 @@ def size(run):
     for n, design in [*designs, (1000, "AR(1)"), (1000, "clusters")]:
         for law in LAWS:
             settings = (Setting(law, name, n, design) for name in FUNCTIONALS)
-            yield law, n, design, *(run(studies.calibration_size, s, 400) for s in settings)
+            runs = 1000 if design in ("", "weights") else 400
+            yield law, n, design, *(run(studies.calibration_size, s, runs) for s in settings)
 
 
 def hard(run):
@@ -50,13 +52,52 @@ def hard(run):
         ("t(3)", "mean", "5 values"),
     ]:
         settings = [Setting(law, name, n, design) for n in (200, 1000)]
-        yield label(settings[1]), *(run(studies.calibration_size, s, 600) for s in settings)
+        yield label(settings[1]), *(run(studies.calibration_size, s, 1000) for s in settings)
+
+
+def rates(run):
+    yield "Outcomes", "n = 30", "n = 200", "n = 1000"
+    for law in (laws.exponential, laws.weighted_t, laws.even_rate, laws.rate, laws.claim_cost):
+        yield law.__name__, *(run(laws.size, law, 2000, n) for n in (30, 200, 1000))
 
 
 def power(run):
-    yield "Alternative", "Power"
-    for alternative in studies.ALTERNATIVES:
-        yield alternative, run(studies.calibration_power, alternative, 1000)
+    """Each cell holds the power of `calibration_test`, and of the best classical test."""
+    errors = list(laws.ERRORS)[1:]
+    yield "Outcomes", *errors
+    found = []
+    for law in (laws.binary, laws.quantile, laws.exponential, laws.rate):
+        found.append(
+            [run(laws.power, law, 1000 if k < 3 else 400, d) for k, d in enumerate(errors)]
+        )
+        yield law.__name__, *map(_beside, found[-1])
+    yield "mean", *map(_beside, np.mean(found, axis=0))
+    for law in (laws.claim_cost, laws.weighted_t):
+        yield law.__name__, *(_beside(run(laws.power, law, 400, d)) for d in errors)
+
+
+def counts(run):
+    yield "Error", "As rates", "As counts"
+    for error in ("shift", "slope"):
+        yield error, *run(laws.rates_and_counts, error, 3000)
+
+
+def groups(run):
+    yield "Outcomes", "`model_pvalues`", "`calibration_by`"
+    for kind in ("costs", "0 or 100"):
+        yield kind, *run(laws.sizes_in_groups, kind, 400)
+
+
+def horizon(run):
+    yield "Functional", "Predictions", "`Serial(horizon=30)`", "`Serial()`", "No dependence"
+    for level in (None, 0.9):
+        for kind in ("independent", "a random walk", "constant"):
+            name = "mean" if level is None else f"quantile:{level}"
+            yield name, kind, *run(laws.sizes_30_steps_ahead, level, 1000, kind)
+
+
+def _beside(pair):
+    return f"{100 * pair[0]:.0f} ({100 * pair[1]:.0f})"
 
 
 def fitted(run):
@@ -71,17 +112,16 @@ def fitted(run):
         yield (
             label(setting),
             run(studies.fitted_rate, setting, 400),
-            run(studies.fitted_rate, setting, 50, 2.0),
+            run(studies.fitted_rate, setting, 100, 2.0),
         )
 
 
-def others(run):
-    yield "Setting", "`score_test`", "`dominance_test`", "`calibration_by`", "Its limits"
+def features(run):
+    yield "Setting", "A number", "8 categories"
     for setting in COMMON:
         yield (
             label(setting),
-            *run(studies.comparison_sizes, setting, 300),
-            *run(studies.feature_rates, setting, 300),
+            *(run(studies.feature_rates, setting, 400, kind)[0] for kind in (False, True)),
         )
 
 
@@ -91,7 +131,10 @@ def label(setting):
 
 
 def main():
-    tables = {table.__name__: table for table in (size, hard, power, fitted, others)}
+    tables = {
+        table.__name__: table
+        for table in (size, hard, rates, power, counts, groups, horizon, fitted, features)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=tables, help=f"any of: {', '.join(tables)}")
     parser.add_argument("--seed", type=int, default=0)
@@ -99,7 +142,8 @@ def main():
     arguments = parser.parse_args()
 
     def run(study, setting, runs, *options):
-        rng = np.random.default_rng([arguments.seed, zlib.crc32(repr((setting, options)).encode())])
+        key = repr((getattr(setting, "__name__", setting), options))
+        rng = np.random.default_rng([arguments.seed, zlib.crc32(key.encode())])
         return study(setting, round(runs * arguments.scale), rng, *options)
 
     for name in arguments.tables:

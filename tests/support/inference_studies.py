@@ -60,19 +60,6 @@ def calibration_size(setting, runs, rng):
     )
 
 
-ALTERNATIVES = {
-    "slope": lambda x: 0.5 * (x - 0.5),
-    "bump": lambda x: 0.8 * np.exp(-((x - 0.5) ** 2) / 0.005),
-    "shift": lambda x: 0.12,
-}
-
-
-def calibration_power(alternative, runs, rng):
-    x = rng.random((runs, 1000))
-    y = 2 * x + ALTERNATIVES[alternative](x) + rng.normal(size=x.shape)
-    return rejected(tcal.calibration_test(*pair, "mean") for pair in zip(y, 2 * x, strict=True))
-
-
 def fitted_rate(setting, runs, rng, bend=0.0):
     """A straight line fitted to the tested rows. It is the true curve unless there is a bend."""
     return rejected(

@@ -116,7 +116,20 @@ def classical_pvalues(e, sample):
     return pvalues
 
 
-def powers(law, error, runs, seed):
+def size(law, runs, rng, n=1000):
+    return float(np.mean([each.pvalue <= 0.05 for _, each in samples(law, "none", runs, rng, n)]))
+
+
+def rates_and_counts(error, runs, rng):
+    """The powers for the same data."""
+    seed = rng.integers(2**32)
+    return tuple(
+        float(np.mean([each.pvalue <= 0.05 for _, each in samples(law, error, runs, seed)]))
+        for law in (rate, counts)
+    )
+
+
+def power(law, runs, seed, error):
     """Of the calibration test, and of the best classical test, at the 5% level."""
     pvalues = [
         [each.pvalue, *classical_pvalues(e, each)] for e, each in samples(law, error, runs, seed)
@@ -137,3 +150,27 @@ def overlapping_errors(rng, rows=300, horizon=30):
     """Standard normal errors of forecasts made `horizon` rows ahead."""
     shocks = rng.normal(size=rows + horizon - 1)
     return np.convolve(shocks, np.ones(horizon), "valid") / np.sqrt(horizon)
+
+
+def sizes_in_groups(kind, runs, rng):
+    pvalues = []
+    for y, z, group in (grouped_claims(kind, rng) for _ in range(runs)):
+        each = tcal.compare(y, {"a": z}, "mean", by=group).model_pvalues["a"]
+        pvalues.append([each, tcal.calibration_by(y, z, "mean", group.astype(str)).pvalue])
+    return np.mean(np.array(pvalues) <= 0.05, axis=0).tolist()
+
+
+def sizes_30_steps_ahead(level, runs, rng, kind="independent"):
+    """Under `Serial(horizon=30)`, under `Serial()`, and without a dependence."""
+    spec, offset = ("mean", 0) if level is None else (f"quantile:{level}", stats.norm.ppf(level))
+    pvalues = []
+    for steps in rng.normal(size=(runs, 300)):
+        z = {"independent": steps, "a random walk": steps.cumsum(), "constant": 0 * steps}[kind]
+        y = z - offset + overlapping_errors(rng)
+        pvalues.append(
+            [
+                tcal.calibration_test(y, z, spec, dependence=dependence).pvalue
+                for dependence in (tcal.Serial(horizon=30), tcal.Serial(), None)
+            ]
+        )
+    return np.mean(np.array(pvalues) <= 0.05, axis=0).tolist()
