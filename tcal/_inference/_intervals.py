@@ -67,7 +67,8 @@ class Estimates:
             """The normal tail at z, less Student's at the t that puts a limit on zero."""
             return float(ndtr(-z) - stdtr(freedom, -(max(1 - z * z * growth, 0) ** 0.5) / error))
 
-        end = min(growth**-0.5, _FARTHEST) if growth > 0 else _FARTHEST
+        # Just past the root, where rounding beside a tiny error cannot keep t from being zero.
+        end = min((1 + 1e-12) * growth**-0.5, _FARTHEST) if growth > 0 else _FARTHEST
         if error == np.inf:
             tail = 0.5
         elif not error:
