@@ -25,6 +25,7 @@ from tcal._inference._intervals import (
 from tcal._inference._joint import Dependent, Fitted, assumptions_of
 from tcal._inference._maxima import drawn_pvalue, maxima, maximum_pvalue, variances_of
 from tcal._inference._means import ONE_UNIT, means_of
+from tcal._inference._normal_scores import from_student
 from tcal._inference._pooled import Pooled, pool
 from tcal._inference._projection import Projection
 from tcal._inference._residuals import PooledSkew
@@ -66,6 +67,7 @@ __all__ = [
     "edges_of_ties",
     "even_edges",
     "finite_losses",
+    "from_student",
     "group_levels",
     "group_spread",
     "maxima",

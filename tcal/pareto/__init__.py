@@ -5,6 +5,7 @@ from tcal.pareto._front import ParetoFront, pareto_front
 from tcal.pareto._misspecification import ErrorProfile, Misspecification, misspecification
 from tcal.pareto._path import LossPath, loss_path
 from tcal.pareto._region import ParetoRegion, pareto_region
+from tcal.pareto._sensitivity import Sensitivity, sensitivity, sensitivity_of
 from tcal.pareto._universal import UniversalOptimumTest, universal_optimum_test
 
 __all__ = [
@@ -14,11 +15,14 @@ __all__ = [
     "ParetoFront",
     "ParetoRegion",
     "ParetoTest",
+    "Sensitivity",
     "UniversalOptimumTest",
     "loss_path",
     "misspecification",
     "pareto_front",
     "pareto_region",
     "pareto_test",
+    "sensitivity",
+    "sensitivity_of",
     "universal_optimum_test",
 ]

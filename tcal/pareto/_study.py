@@ -170,3 +170,10 @@ def check_study(
 def batches(count: int, least: int = 8) -> Iterator[slice]:
     """Shares of the candidates: few, since each task carries the data to its worker."""
     return chunks(count, max(-(-count // _MOST_TASKS), least))
+
+
+def position_of(param: int | str, names: tuple[str, ...]) -> int:
+    """A parameter that the user gave by name or position."""
+    if param not in (*names, *range(-len(names), len(names))):
+        raise InputError(f"param must be one of {names} or a position, but is {param!r}.")
+    return names.index(param) if isinstance(param, str) else param

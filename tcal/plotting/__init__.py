@@ -33,6 +33,7 @@ from tcal.plotting._pareto import (
     draw_errors,
     draw_window_gains,
 )
+from tcal.plotting._sensitivity import draw_sensitivity
 
 __all__ = [
     "as_svg",
@@ -61,6 +62,7 @@ __all__ = [
     "draw_reliability",
     "draw_risks",
     "draw_segments",
+    "draw_sensitivity",
     "draw_window_gains",
     "limits",
     "short",

@@ -1,0 +1,42 @@
+"""Whether the thresholds near some knots pull a parameter away from the plain fit.
+
+A parameter that does not depend on the loss has ∂β/∂t_k = −A⁻¹g_k = 0 at every knot. The statistic
+is the largest standardised sum of these pulls over a run of knots. A row acts on a pull directly,
+through the fit, and through A.
+"""
+
+import numpy as np
+
+from tcal._inference import from_student, maximum_pvalue, variances_of
+from tcal._numerics import ratio
+from tcal.core import Array, Seed
+from tcal.fitting import Tilting
+
+_ABSORBED = 1e-9
+"""A run that keeps less than this share of its variance is one that the fit solves exactly."""
+
+
+def pull_pvalues(tilting: Tilting, rng: Seed) -> Array:
+    """One for each parameter, or NaN where the fit has no error."""
+    fit, scores, count = tilting.fit, tilting.scores, len(tilting.knots)
+    pvalues = np.where(np.isfinite(fit.standard_errors), 1.0, np.nan)
+    if count < 2 or not tilting.has_errors:
+        return pvalues
+    runs = np.array(
+        [np.isin(range(count), range(a, b)) for a in range(count) for b in range(a + 1, count)], float
+    )
+    solved = tilting.inverse @ scores.rates
+    direct = scores.hats * scores.slopes - scores.sums @ solved * scores.curvatures
+    for index in np.flatnonzero(np.isfinite(pvalues)):
+        along = tilting.to_params[index] @ tilting.inverse
+        own = along @ scores.rates
+        terms = own * direct - (tilting.breads @ along) @ solved * scores.slopes
+        covariance = tilting.dependence.covariance(terms.T)
+        variances = variances_of(runs, covariance)
+        free = variances > _ABSORBED * np.square(own * scores.slopes).sum()
+        if free.any():
+            loadings = ratio(runs[free], np.sqrt(variances[free])[:, None])
+            largest = np.abs(loadings @ scores.sums @ along).max(keepdims=True)
+            statistic = from_student(largest, fit.degrees_of_freedom[index]).item()
+            pvalues[index] = maximum_pvalue(statistic, loadings, covariance, rng)
+    return pvalues
