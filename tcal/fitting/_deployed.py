@@ -35,6 +35,11 @@ class Predictor:
         `offset` joins the linear predictor. Without it the offset is zero, so a model of counts
         with log exposures as offsets gives the rate for one unit of exposure.
         """
+        return predicted(self.model, self.params, *self._inputs(X, offset))
+
+    __call__ = predict
+
+    def _inputs(self, X: Any, offset: ArrayLike | None) -> tuple[Array, Array | None]:
         matrix, shifts = self._coding.matrix(X, sparse=takes_sparse(self.model)), None
         if offset is not None:
             require_same_labels({"X": X, "offset": offset})
@@ -42,9 +47,7 @@ class Predictor:
                 raise InputError(
                     f"X has {matrix.shape[0]} rows but offset has {len(shifts)}. They must match."
                 )
-        return predicted(self.model, self.params, matrix, shifts)
-
-    __call__ = predict
+        return matrix, shifts
 
 
 def predicted(model: Model, params: Array, X: Array, offset: Array | None) -> Array:

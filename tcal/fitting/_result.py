@@ -161,12 +161,7 @@ class Fit(Tabular):
 
     def calibration_test(self, *, rng: Seed = None) -> CalibrationTest:
         """Test calibration on the fitted rows, allowing for the fit's having seen them."""
-        risk, theta = self._risk.afresh(), self._solution.params
-        terms, z = risk.terms, risk.predictions(theta)
-        density = None
-        if constant_density(terms.measure) is None and not terms.measure.atoms:
-            density = np.nan_to_num(terms.measure.density(z), posinf=0)
-        jacobian = np.nan_to_num(risk.rates(theta) * terms.link_slope(z)).T
+        z, jacobian, density = self._tangent()
         return calibration_test_of(
             self.loss.functional, self._rows, z, jacobian=jacobian, density=density, rng=rng
         )
@@ -275,6 +270,17 @@ class Fit(Tabular):
         effects = np.abs(self._ties.unseen) * sizes
         moved = effects > 1e-7 * effects.max(axis=1, keepdims=True)
         return np.asarray(moved.any(axis=0) | (sizes == 0))
+
+    def _tangent(self) -> tuple[Array, Array, Array | None]:
+        """m, ∇m and h(m), for a test to allow for the fit. A bound fixes its parameter."""
+        risk, theta = self._risk.afresh(), self._solution.params
+        terms, z, (lower, upper) = risk.terms, risk.predictions(theta), risk.predictor.bounds
+        density = None
+        if constant_density(terms.measure) is None and not terms.measure.atoms:
+            density = np.nan_to_num(terms.measure.density(z), posinf=0)
+        jacobian = np.nan_to_num(risk.rates(theta) * terms.link_slope(z))
+        jacobian[(theta <= lower) | (theta >= upper)] = 0
+        return z, jacobian.T, density
 
     def _was_fitted_to(self, X: Any, y: ArrayLike, weights: Array) -> bool:
         coded = code_rows(self.model, X, y, weights=weights, sparse=takes_sparse(self.model))

@@ -33,7 +33,7 @@ def linearised(risk: Risk, theta: Array, hidden: int, total_weight: float) -> Li
     rank = len(theta) - hidden
     rates, scale = risk.rates(theta), risk.scale(theta)
     with np.errstate(all="ignore"):
-        curvatures, slopes, scores, working = _expected_derivatives(risk, theta, rank)
+        curvatures, slopes, scores, working = expected_derivatives(risk, theta, rank)
         bread = gram(rates, risk.weighted(curvatures)) + risk.bending(theta, risk.weighted(slopes))
     bread = bread * scale * scale[:, None]
     if not (np.isfinite(bread).all() and np.isfinite(scores).all()):
@@ -81,7 +81,7 @@ def _require_interior(risk: Risk, theta: Array) -> None:
         )
 
 
-def _expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, ...]:
+def expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, ...]:
     """For each row, in t: its expected loss's curvature, and its slope for the bread and meat.
 
     Last comes the curvature that it would have if E[V] rose alike in all rows.

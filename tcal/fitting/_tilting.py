@@ -11,8 +11,8 @@ import attrs
 import numpy as np
 
 from tcal._inference import RowDependence, dependence_of
-from tcal._numerics import as_generator, gram, ratio
-from tcal.core import Array, InputError
+from tcal._numerics import as_generator, ratio
+from tcal.core import Array, Design, InputError, Matrix
 from tcal.fitting._descent import absolute_inverse, descend
 from tcal.fitting._posed import pose
 from tcal.fitting._result import Fit
@@ -51,9 +51,9 @@ class Refit:
 
 @attrs.frozen(eq=False)
 class Scores:
-    """The terms of the estimating equation at one point, with one column a row of data."""
+    """The terms of the estimating equation at one point, with one entry a row."""
 
-    rates: Array
+    design: Design
     """The derivative of the predictor."""
     slopes: Array
     curvatures: Array
@@ -63,7 +63,7 @@ class Scores:
     @property
     def sums(self) -> Array:
         """g_k, one row a knot."""
-        return (self.hats * self.slopes) @ self.rates.T
+        return self.design.sums((self.hats * self.slopes).T).T
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -78,6 +78,8 @@ class Tilting:
     def of(cls, fit: Fit, count: int) -> "Tilting":
         if fit.status in ("failed", "diverging"):
             raise InputError(f"The plain fit is no estimate. {fit.message}")
+        if fit.penalty is not None:
+            raise InputError("A penalised fit is biased towards zero under every loss alike.")
         risk, z = fit._risk, fit.fitted
         knots = Knots.at_ranks(z, risk.shares, count)
         return cls(fit, knots, risk.afresh(attrs.evolve(risk.terms, rounding=_rounding(fit))))
@@ -97,13 +99,13 @@ class Tilting:
         """At the plain fit."""
         theta, risk = self._origin[0], self.risk
         hats = self.knots.hats(risk.predictions(theta))
-        return Scores(risk.rates(theta), risk.slopes(theta), self._curvatures(theta), hats)
+        return Scores(risk.design(theta), risk.slopes(theta), self._curvatures(theta), hats)
 
     @cached_property
     def breads(self) -> Array:
         """Each hat's part of the plain fit's bread."""
         scores = self.scores
-        return np.array([gram(scores.rates, hat * scores.curvatures) for hat in scores.hats])
+        return np.array([scores.design.gram(hat * scores.curvatures) for hat in scores.hats])
 
     @cached_property
     def inverse(self) -> Array:
@@ -111,13 +113,15 @@ class Tilting:
         return absolute_inverse(self.breads.sum(axis=0))
 
     @property
-    def to_params(self) -> Array:
+    def to_params(self) -> Matrix:
         """The map from the coordinates of `scores` to the parameters."""
         return self.risk.predictor.to_params
 
     @cached_property
     def dependence(self) -> RowDependence:
-        return dependence_of(self.fit._rows, (self.scores.rates * self.scores.slopes).T)
+        return dependence_of(
+            self.fit._rows, self.scores.design.dense() * self.scores.slopes[:, None]
+        )
 
     @cached_property
     def has_errors(self) -> bool:
@@ -132,7 +136,7 @@ class Tilting:
         theta, risk = self.fit._solution.params, self.risk
         if not risk.terms.rounding or risk.terms.measure.atoms:
             return theta, True
-        hessian = gram(risk.rates(theta), self._curvatures(theta))
+        hessian = risk.design(theta).gram(self._curvatures(theta))
         return self._solve(np.ones(len(self.knots)), theta, hessian)
 
     def _solve(self, heights: Array, start: Array, hessian: Array) -> tuple[Array, bool]:
@@ -147,7 +151,7 @@ class Tilting:
         def gradient(theta: Array) -> Array:
             if not terms.admits(z := risk.predictions(theta)):
                 return np.full(len(theta), np.nan)
-            return risk.rates(theta) @ (risk.slopes(theta) * self.knots.tilt(heights, z))
+            return risk.design(theta).sums(risk.slopes(theta) * self.knots.tilt(heights, z))
 
         with np.errstate(all="ignore"):
             enough = self._enough * float(heights.mean())
@@ -157,9 +161,9 @@ class Tilting:
     def _enough(self) -> float:
         """The fall of the loss that goes with a negligible step, also where there is no noise."""
         risk, theta = self.risk, self.fit._solution.params
-        rates, terms = risk.rates(theta), risk.terms
-        inverse = absolute_inverse(gram(rates, self._curvatures(theta)))
-        noise = np.sum(inverse * gram(rates, risk.slopes(theta) ** 2)) / len(theta)
+        design, terms = risk.design(theta), risk.terms
+        inverse = absolute_inverse(design.gram(self._curvatures(theta)))
+        noise = np.sum(inverse * design.gram(risk.slopes(theta) ** 2)) / len(theta)
         precision = _PRECISION_AT_JUMPS if terms.jumps else _PRECISION
         return float(precision**2 * noise + 1e-22 * terms.loss_unit)
 
@@ -182,55 +186,61 @@ class Tilting:
         if risk.terms.measure.atoms or not len(theta):
             pulls = np.zeros((count, size))
             return Refit(heights, params, pulls, covariances, converged, theta, guess)
-        z, rates, slopes = risk.predictions(theta), risk.rates(theta), risk.slopes(theta)
+        z, design, slopes = risk.predictions(theta), risk.design(theta), risk.slopes(theta)
         hats = self.knots.hats(z)
         tilt, turned = heights @ hats, slopes * self.knots.slopes(heights, z)
-        bread = gram(rates, tilt * self._curvatures(theta)) + risk.bending(theta, tilt * slopes)
-        bread += self._beyond_noise(rates, turned * risk.terms.link_slope(z))
+        bread = design.gram(tilt * self._curvatures(theta)) + risk.bending(theta, tilt * slopes)
+        bread += self._beyond_noise(design, turned * risk.terms.link_slope(z))
         inverse = absolute_inverse(bread)
-        loadings = -self.to_params @ inverse
+        loadings = -(self.to_params @ inverse)
         signs = inverse @ bread  # its eigenvalues are those of the bread, as 1, 0 or −1
         if self.has_errors and np.trace(signs) < np.sum(signs * signs.T) - 1:
             covariances[:] = np.inf
         elif self.has_errors:
-            covariances = self._sandwiches(loadings, rates * (tilt * slopes), -(hats * turned) @ rates.T)
-        pulls = (hats * slopes) @ rates.T @ loadings.T
+            meat = self._meat(design, tilt * slopes)
+            both = np.hstack([loadings, -loadings @ design.sums((hats * turned).T)])
+            covariances[0] = loadings @ meat[: len(theta), : len(theta)] @ loadings.T
+            covariances[1] = both @ meat @ both.T
+        pulls = (loadings @ design.sums((hats * slopes).T)).T
         return Refit(heights, params, pulls, covariances, converged, theta, bread)
 
-    def _beyond_noise(self, rates: Array, terms: Array) -> Array:
+    def _beyond_noise(self, design: Design, terms: Array) -> Array:
         """Σ term·∇m∇mᵀ, shrunk by the share of its squared size that noise would give.
 
         In a correct model the sum has mean zero. Where predictions vary little beside the noise,
         t′ is large, and the raw sum would bring some tilt's bread near to singular by chance.
         This is James and Stein's positive part, in the metric of the plain bread.
         """
-        total = gram(rates, terms)
+        total = design.gram(terms)
         whitened, sizes = self.inverse @ total, terms * self._leverage
         seen, noise = float(np.sum(whitened * whitened.T)), float(sizes @ sizes)
         return total * (1 - noise / seen) if seen > noise else 0 * total
 
     @cached_property
     def _leverage(self) -> Array:
-        return np.asarray(np.einsum("kn,kn->n", self.inverse @ self.scores.rates, self.scores.rates))
+        design = self.scores.design
+        return np.asarray(np.einsum("nk,nk->n", design.times(self.inverse), design.dense()))
 
-    def _sandwiches(self, loadings: Array, scores: Array, by_knots: Array) -> Array:
-        """`by_knots` is the derivative of the scores' sum in each knot's place."""
-        meat = self.dependence.covariance(np.vstack([scores, self._knot_errors]).T)
-        both, size = np.hstack([loadings, loadings @ by_knots.T]), len(scores)
-        return np.array([loadings @ meat[:size, :size] @ loadings.T, both @ meat @ both.T])
+    def _meat(self, design: Design, slopes: Array) -> Array:
+        """The covariance of the scores' sum, followed by the knots' errors."""
+        errors = self._knot_errors
+        if not self.dependence.independent:
+            return self.dependence.covariance(np.vstack([design.dense().T * slopes, errors]).T)
+        cross = design.sums((errors * slopes).T)  # this way, dummies stay sparse
+        return np.block([[design.gram(slopes * slopes), cross], [cross.T, errors @ errors.T]])
 
     @cached_property
     def _knot_errors(self) -> Array:
-        """Each row's influence on each knot, as a quantile of predictions that are estimates too."""
+        """Each row's influence on each knot, a quantile of predictions that are estimates too."""
         risk, scores, ranks = self.risk, self.scores, self.knots.ranks
         z, shares = self.fit.fitted, risk.weighted(np.ones(len(risk)))
         reach = min(len(z) ** (-1 / 3) / 2, float(ranks[0]))
         low, high = quantiles(z, risk.shares, np.add.outer([-reach, reach], ranks))[:, :, None]
         below, near = z <= self.knots.places[:, None], ((low <= z) & (z <= high)) * shares
         own = ((below @ shares)[:, None] - below) * shares * (high - low) / (2 * reach)
-        moves = (near * risk.terms.link_slope(z)) @ scores.rates.T
+        moves = scores.design.sums((near * risk.terms.link_slope(z)).T).T
         moves = ratio(moves, near.sum(axis=1, keepdims=True))
-        return np.asarray(own - moves @ self.inverse @ scores.rates * scores.slopes)
+        return np.asarray(own - scores.design.times(self.inverse @ moves.T).T * scores.slopes)
 
 
 def _rounding(fit: Fit) -> float:

@@ -119,20 +119,26 @@ class Family:
         while True:
             fits = [self.tilting.plain, *(self._fit(each, tradeoff) for each in corners)]
             reaches = _SIGNS * np.array([each.params for each in fits])[:, None]
-            speeds = _SIGNS * np.array([(e.heights > 1) * e.heights @ e.pulls for e in fits])[:, None]
+            speeds = (
+                _SIGNS * np.array([(e.heights > 1) * e.heights @ e.pulls for e in fits])[:, None]
+            )
             best = reaches.argmax(axis=0)
             wanted = [
                 tuple((_SIGNS[side, 0] * fits[each].pulls[:, index] > 0).tolist())
                 for (side, index), each in np.ndenumerate(best)
             ]
-            if not (new := [each for each in wanted if 0 < sum(each) < size and each not in corners]):
+            if not (
+                new := [each for each in wanted if 0 < sum(each) < size and each not in corners]
+            ):
                 break
             corners |= dict.fromkeys(new)
         with np.errstate(invalid="ignore"):
             growth = np.array([ratio(each.errors, fits[0].errors) for each in fits])[:, None]
             limit = np.fmax(np.fmax.reduce(reaches + growth * self._margins), before.limit)
         reach, speed = (np.take_along_axis(each, best[None], 0)[0] for each in (reaches, speeds))
-        ends = Ends(np.maximum(reach, before.reach), limit, np.where(reach > before.reach, speed, 0))
+        ends = Ends(
+            np.maximum(reach, before.reach), limit, np.where(reach > before.reach, speed, 0)
+        )
         return list(corners), ends
 
     def _fit(self, corner: Corner, tradeoff: float) -> Refit:

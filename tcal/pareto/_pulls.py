@@ -23,20 +23,25 @@ def pull_pvalues(tilting: Tilting, rng: Seed) -> Array:
     if count < 2 or not tilting.has_errors:
         return pvalues
     runs = np.array(
-        [np.isin(range(count), range(a, b)) for a in range(count) for b in range(a + 1, count)], float
+        [np.isin(range(count), range(a, b)) for a in range(count) for b in range(a + 1, count)],
+        float,
     )
-    solved = tilting.inverse @ scores.rates
-    direct = scores.hats * scores.slopes - scores.sums @ solved * scores.curvatures
+    solved = scores.design.times(tilting.inverse).T
+    alongs = tilting.to_params @ tilting.inverse
+    sums = scores.sums
+    direct = scores.hats * scores.slopes - sums @ solved * scores.curvatures
+    # Residuals are smaller than errors, by what the fit's own errors correct. Signs are not.
+    shrinkage = ratio(np.sqrt(np.abs(tilting.plain.covariances[0].diagonal())), fit.standard_errors)
+    shrinkage = np.ones(len(pvalues)) if tilting.risk.terms.jumps else np.minimum(shrinkage, 1)
     for index in np.flatnonzero(np.isfinite(pvalues)):
-        along = tilting.to_params[index] @ tilting.inverse
-        own = along @ scores.rates
+        own = scores.design.times(along := alongs[index])
         terms = own * direct - (tilting.breads @ along) @ solved * scores.slopes
         covariance = tilting.dependence.covariance(terms.T)
         variances = variances_of(runs, covariance)
         free = variances > _ABSORBED * np.square(own * scores.slopes).sum()
         if free.any():
             loadings = ratio(runs[free], np.sqrt(variances[free])[:, None])
-            largest = np.abs(loadings @ scores.sums @ along).max(keepdims=True)
+            largest = np.abs(loadings @ sums @ along).max(keepdims=True) * shrinkage[index]
             statistic = from_student(largest, fit.degrees_of_freedom[index]).item()
             pvalues[index] = maximum_pvalue(statistic, loadings, covariance, rng)
     return pvalues

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Dependence
 from tcal._engine import LossLike
-from tcal._inference import critical_value, variances_of
-from tcal._numerics import as_generator, ratio
+from tcal._numerics import as_generator
 from tcal._results import Table, Tabular, percent
 from tcal.core import Array, ModelLike, Seed, as_number
 from tcal.fitting import Fit, Refit, Tilting, fit
+from tcal.pareto._envelope import envelope
 from tcal.pareto._family import MOST_TRADEOFF, Family, check_family
 from tcal.pareto._pulls import pull_pvalues
 from tcal.pareto._study import position_of
@@ -95,28 +95,11 @@ class Sensitivity(Tabular):
     def assumptions(self) -> str:
         return self.fit.assumptions
 
-    def envelope(self, X: Any, *, limits: bool = True) -> tuple[Array, Array]:
+    def envelope(
+        self, X: Any, *, limits: bool = True, offset: ArrayLike | None = None
+    ) -> tuple[Array, Array]:
         """Confidence limits for the range of each row's prediction, or else the estimated range."""
-        fitted, members = self.fit, self._members
-        predict = fitted.linearised_at(X)
-        known = np.isfinite(fitted.standard_errors)
-        critical = critical_value(self.confidence, fitted.degrees_of_freedom[known].min(initial=np.inf))
-
-        def errors(refit: Refit, gradients: Array) -> Array:
-            if np.isinf(refit.covariances).any():
-                return np.full(len(gradients), np.inf)
-            return np.sqrt(np.maximum(*(variances_of(gradients, c) for c in refit.covariances)))
-
-        values, gradients, link = predict(self.params)
-        corrected = variances_of(gradients[:, known], fitted.covariance[np.ix_(known, known)])
-        factor = critical * ratio(np.sqrt(corrected), errors(members[0], gradients))
-        factor[gradients[:, ~known].any(axis=1)] = np.nan
-        lower, upper = values.copy(), values.copy()
-        for member in members:
-            values, gradients, _ = predict(member.params)
-            margin = factor * errors(member, gradients) if limits else 0.0
-            lower, upper = np.minimum(lower, values - margin), np.maximum(upper, values + margin)
-        return link(lower), link(upper)
+        return envelope(self.fit, self._members, X, offset, self.confidence if limits else None)
 
     def table(self) -> Table:
         columns: dict[str, Any] = {"parameter": self.names, "estimate": self.params}
@@ -144,7 +127,9 @@ class Sensitivity(Tabular):
         """Draw one parameter's range as the trade-off grows, and which thresholds pull on it."""
         j = position_of(param, self.names)
         tradeoffs = np.geomspace(1, max(self.tradeoff, 2), _DRAWN_TRADEOFFS)
-        ranges, limits = np.array([self._family.at(each) for each in tradeoffs])[..., j].swapaxes(0, 1)
+        ranges, limits = np.array([self._family.at(each) for each in tradeoffs])[..., j].swapaxes(
+            0, 1
+        )
         return draw_sensitivity(
             ax, tradeoffs, ranges, limits, self.knots, self.pulls[:, j], self.names[j]
         )
@@ -164,6 +149,7 @@ def sensitivity(
     *,
     confidence: float = 0.95,
     weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
     dependence: Dependence | None = None,
     rng: Seed = None,
 ) -> Sensitivity:
@@ -178,6 +164,7 @@ def sensitivity(
         knots: The tilt is linear between so many ranks of the plain fit's predictions.
         confidence: That of the limits.
         weights: Case weights.
+        offset: One number a row, which joins the linear predictor.
         dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
         rng: A seed for the plain fit and the null law of the tests.
 
@@ -192,7 +179,7 @@ def sensitivity(
     """
     tradeoff, knots = check_family(tradeoff, knots)
     confidence = as_number("confidence", confidence, 0, 1)
-    plain = fit(model, X, y, loss, weights=weights, dependence=dependence, rng=rng)
+    plain = fit(model, X, y, loss, weights=weights, offset=offset, dependence=dependence, rng=rng)
     return sensitivity_of(plain, tradeoff, knots, confidence, rng)
 
 
