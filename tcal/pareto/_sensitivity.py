@@ -175,7 +175,7 @@ def sensitivity(
     >>> y = x**2 + np.random.default_rng(0).normal(0, 0.2, 500)
     >>> found = sensitivity("linear", x, y, "mean")
     >>> print(f"{found.lower[1]:.1f} to {found.upper[1]:.1f}", found.pvalues[1] < 0.001)
-    1.6 to 2.4 True
+    1.7 to 2.3 True
     """
     tradeoff, knots = check_family(tradeoff, knots)
     confidence = as_number("confidence", confidence, 0, 1)
