@@ -39,6 +39,8 @@ def _parser() -> argparse.ArgumentParser:
             "check", help=about, description=about, epilog=_EXAMPLE, formatter_class=layout
         )
     )
+    about = "find the segments of a file in which predictions are wrong"
+    _add_audit(commands.add_parser("audit", help=about, description=about))
     commands.add_parser("plugins", help="list what is registered, by whom, and what failed to load")
     demo = commands.add_parser("demo", help="write the full report on simulated data")
     demo.add_argument(
@@ -47,8 +49,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_check(check: argparse.ArgumentParser) -> None:
-    add = check.add_argument
+def _add_predictions(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
     columns = partial(add, metavar="COLUMN", nargs="+", action="extend")
     add(
         "file",
@@ -65,6 +67,22 @@ def _add_check(check: argparse.ArgumentParser) -> None:
         help="what was predicted, or a loss: mean, quantile:0.9, poisson, ... (see tcal plugins)",
     )
     add("--weights", metavar="COLUMN", help="case weights, such as exposure")
+
+
+def _add_audit(audit: argparse.ArgumentParser) -> None:
+    _add_predictions(audit)
+    columns = partial(audit.add_argument, metavar="COLUMN", nargs="+", action="extend")
+    columns("--features", "--by", help="where to search (default: all other columns)")
+    columns("--categories", help="further features, taken as labels even if they are numbers")
+    _add_dependence(audit)
+    _add_outcomes(audit)
+    _add_reading(audit)
+    _add_output(audit, "a model's audit p-value")
+
+
+def _add_check(check: argparse.ArgumentParser) -> None:
+    _add_predictions(check)
+    columns = partial(check.add_argument, metavar="COLUMN", nargs="+", action="extend")
     columns("--by", help="compare within each group")
 
     add = check.add_argument_group("long tables and levels").add_argument
@@ -76,16 +94,14 @@ def _add_check(check: argparse.ArgumentParser) -> None:
     _add_dependence(check)
     _add_outcomes(check)
     _add_reading(check)
+    _add_output(check, "a model's calibration p-value, over all its groups,")
 
-    add = check.add_argument_group("output").add_argument
+
+def _add_output(command: argparse.ArgumentParser, pvalue: str) -> None:
+    add = command.add_argument_group("output").add_argument
     add("--html", metavar="PATH", help="also write the report")
     add("--json", action="store_true", help="print JSON in place of the table")
-    add(
-        "--fail-below",
-        metavar="P",
-        type=float,
-        help="exit with 1 if a model's calibration p-value, over all its groups, is below P",
-    )
+    add("--fail-below", metavar="P", type=float, help=f"exit with 1 if {pvalue} is below P")
 
 
 def _add_dependence(command: argparse.ArgumentParser) -> None:

@@ -72,6 +72,10 @@ class TypedColumn:
         values = self._values
         return self if isinstance(values, Coded) else attrs.evolve(self, values=values.copy())
 
+    def as_category(self) -> "TypedColumn":
+        """The same values as labels in no order."""
+        return TypedColumn("category", False, self._coded)
+
     def by_label(self) -> "TypedColumn":
         """The column with unordered categories sorted, as text is."""
         if self.ordered or self.kind != "category":

@@ -71,6 +71,13 @@ class Audit(Tabular):
                 f"There is no feature {unknown[0]!r}.{suggest(unknown[0], [*self._columns])}"
             )
         columns = {name: self._columns[name] for name in features or [*self._columns][-1:]}
+        return self._by(columns, bins)
+
+    def overall(self) -> CalibrationByFeature:
+        """`calibration_by` with all rows in one group."""
+        return self._by({"all rows": np.ones(self.rows, bool)}, 1)
+
+    def _by(self, columns: Mapping[str, Any], bins: BinsLike) -> CalibrationByFeature:
         rows, confidence = self._rows, self.confidence
         return calibration_by_of(
             self.functional, rows, rows["z"], columns, bins=bins, confidence=confidence

@@ -6,17 +6,17 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tcal._engine import as_loss, registry
 from tcal._results import listed, printable, printable_lines
-from tcal.cli._options import declared_dependence, declared_outcomes
+from tcal.cli._audit import audit_file
+from tcal.cli._options import check_outputs, declared_dependence, declared_outcomes
 from tcal.cli._output import DONE, FAILED, MISTAKE, check_page, print_json, records, tell
 from tcal.cli._reading import Reading, read_columns
 from tcal.comparison import Comparison, compare
-from tcal.core import InputError, as_number, default_catalogue
+from tcal.core import InputError, default_catalogue
 
 
 def run(options: Namespace) -> int:
@@ -77,6 +77,7 @@ def _demo(options: Namespace) -> int:
 
 _COMMANDS: Mapping[str, Callable[[Namespace], int]] = {
     "check": _check,
+    "audit": audit_file,
     "plugins": _plugins,
     "demo": _demo,
 }
@@ -84,17 +85,11 @@ _COMMANDS: Mapping[str, Callable[[Namespace], int]] = {
 
 def _check_options(options: Namespace) -> None:
     """Find what can be found before a long read."""
-    if options.fail_below not in (None, 0, 1):
-        as_number("--fail-below", options.fail_below, 0, 1)
+    check_outputs(options)
     if options.level is None:
         as_loss(options.functional)
     if options.model and not options.target:
         raise InputError("--model needs --target: the columns that say what each row predicts.")
-    if options.html is not None:
-        check_page(options.html)
-        with suppress(FileNotFoundError):
-            if Path(options.html).samefile(options.file):
-                raise InputError("--html names the file that is being read. Choose another path.")
 
 
 def _compare_file(options: Namespace) -> Comparison:

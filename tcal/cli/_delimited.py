@@ -37,6 +37,7 @@ class _Layout:
     separator: str
     width: int
     places: dict[str, int]
+    titles: list[str]
 
 
 def read_delimited(
@@ -65,7 +66,7 @@ def read_delimited(
         rows += _line_breaks(table, rows, layout, numbers)
     if (filled := _filled(table)) is not None:
         table, rows = table.filter(filled), rows[rows_where(filled)]
-    return Sheet(table, layout.places, rows, "line", layout.separator)
+    return Sheet(table, layout.places, rows, "line", layout.titles, layout.separator)
 
 
 def _text(path: str, encoding: str) -> str:
@@ -107,7 +108,8 @@ def _layout(lines: Sequence[str], names: Sequence[str], separator: str | None) -
             quoted or (counting and len(rows) > 1) or all(map(_has_letters, firsts))
         ):
             width, shift = width + 1, 1  # R gives its row names no heading
-    return _Layout(above, mark, width, {name: k + shift for name, k in places.items()})
+    places = {name: k + shift for name, k in places.items()}
+    return _Layout(above, mark, width, places, [""] * shift + [*header])
 
 
 def _has_letters(cell: str) -> bool:

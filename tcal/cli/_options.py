@@ -1,10 +1,24 @@
 """From the options that commands share to the arguments of tcal's functions."""
 
 from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
 
 from tcal._data import Clustered, Dependence, Outcomes, Serial, as_outcomes
+from tcal.cli._output import check_page
 from tcal.cli._reading import FileColumns
-from tcal.core import InputError
+from tcal.core import InputError, as_number
+
+
+def check_outputs(options: Namespace) -> None:
+    """Find mistakes in --fail-below and --html before a long read."""
+    if options.fail_below not in (None, 0, 1):
+        as_number("--fail-below", options.fail_below, 0, 1)
+    if options.html is not None:
+        check_page(options.html)
+        with suppress(FileNotFoundError):
+            if Path(options.html).samefile(options.file):
+                raise InputError("--html names the file that is being read. Choose another path.")
 
 
 def declared_dependence(options: Namespace, columns: FileColumns) -> Dependence | None:

@@ -15,7 +15,7 @@ _SPREADSHEET_ROWS = 2**20
 """A longer table came from no spreadsheet, so its other columns are not searched for "Total"."""
 
 
-def read_parquet(path: str, names: Sequence[str]) -> Sheet:
+def read_parquet(path: str, names: Sequence[str], *, every: bool = False) -> Sheet:
     if Path(path).is_dir():
         folder = _folder(path)
         schema, rows, read = folder.schema, folder.count_rows(), folder.to_table
@@ -24,11 +24,13 @@ def read_parquet(path: str, names: Sequence[str]) -> Sheet:
         schema, rows, read = file.schema_arrow, file.metadata.num_rows, file.read
     _, header, places = find_header([(0, schema.names)], names)
     wanted = [header[place] for place in places.values()]
-    if rows <= _SPREADSHEET_ROWS:
+    if every:
+        wanted += schema.names
+    elif rows <= _SPREADSHEET_ROWS:
         wanted += [field.name for field in schema if is_text(field.type)]
     table = read(columns=list(dict.fromkeys(wanted)))
     places = {name: table.column_names.index(header[place]) for name, place in places.items()}
-    return Sheet(table, places, np.arange(len(table)) + 1, "row")
+    return Sheet(table, places, np.arange(len(table)) + 1, "row", table.column_names)
 
 
 def _folder(path: str) -> Any:

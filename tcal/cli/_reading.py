@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 
 from tcal._data import TypedColumn
-from tcal.cli import _parquet, _values, _workbook
+from tcal.cli import _features, _parquet, _values, _workbook
 from tcal.cli._delimited import read_delimited
 from tcal.cli._sheet import Sheet, arrow
 from tcal.cli._summaries import refuse_summaries
@@ -56,6 +56,7 @@ class FileColumns:
 
     numbers: dict[str, Array]
     labels: dict[str, TypedColumn]
+    features: dict[str, TypedColumn]
     _lines: Indices
     _unit: str
 
@@ -81,15 +82,18 @@ def read_columns(
     weights: str | None = None,
     others: Iterable[str | None] = (),
     labels: Iterable[str | None] = (),
+    features: Sequence[str] | None = (),
 ) -> FileColumns:
     """Read these columns, or raise an `InputError` that names the cause and the line.
 
     `judged` are the outcomes and then the predictions, by which summary rows are found. They and
     the `weights` may have gaps only under `drop_missing`. `others` are numbers that may have gaps.
+    `features` get the type that their cells show, unless they are among the `labels`; None stands
+    for all other columns.
     """
     complete = [*judged, *_named([weights])]
     numeric, textual = _named([*complete, *others]), _named(labels)
-    sheet = _read_sheet(path, reading, numeric, textual)
+    sheet = _read_sheet(path, reading, numeric, [*textual, *(features or ())], features is None)
     numbers = _values.numbers(sheet, numeric, reading.decimal_mark, reading.thousands)
     if judged and not reading.keep_summaries:
         own = None if weights is None else numbers[weights]
@@ -98,14 +102,22 @@ def read_columns(
         for name in complete:
             _values.refuse_gaps(sheet, name, numbers[name])
     coded = {name: _values.labels(sheet, name) for name in textual}
-    return FileColumns(numbers, coded, sheet.numbers, sheet.unit)
+    if features is None:
+        sheet = sheet.with_the_rest()
+        features = [name for name in sheet.places if name not in (*numeric, *textual)]
+    marks = reading.decimal_mark, reading.thousands
+    typed = _features.features(sheet, [n for n in features if n not in coded], numeric, *marks)
+    typed = {name: typed[name] if name in typed else coded[name] for name in features}
+    return FileColumns(numbers, coded, typed, sheet.numbers, sheet.unit)
 
 
 def _named(names: Iterable[str | None]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
-def _read_sheet(path: str, reading: Reading, numeric: list[str], textual: list[str]) -> Sheet:
+def _read_sheet(
+    path: str, reading: Reading, numeric: list[str], textual: list[str], every: bool
+) -> Sheet:
     if path != "-" and not Path(path).exists():
         raise InputError(f"There is no file {path!r}.")
     names, suffix = _named([*numeric, *textual]), Path(path).suffix.lower()
@@ -114,7 +126,7 @@ def _read_sheet(path: str, reading: Reading, numeric: list[str], textual: list[s
     only_numeric = [name for name in numeric if name not in textual]
     try:
         if suffix in _parquet.SUFFIXES or (path != "-" and Path(path).is_dir()):
-            sheet = _parquet.read_parquet(path, names)
+            sheet = _parquet.read_parquet(path, names, every=every)
         elif suffix in _workbook.SUFFIXES:
             decimal = reading.decimal_mark or "."
             sheet = _workbook.read_workbook(path, names, only_numeric, reading.sheet, decimal)

@@ -12,6 +12,8 @@ import numpy as np
 from tcal.core import Indices, InputError, import_extra, suggest
 
 HEADER_WITHIN = 200
+_NO_TITLE = r"|Unnamed: \d+|__index_level_\d+__"
+"""How programs head the numbers of their rows."""
 Where = TypeVar("Where")
 
 
@@ -20,16 +22,25 @@ class Sheet:
     """An Arrow table, the places in it of the names asked for, and each row's number in the file.
 
     The table also has the columns of text that nobody asked for, where "Total" may stand.
+    `titles` holds the heading of each of its columns.
     """
 
     table: Any
     places: dict[str, int]
     numbers: Indices
     unit: str
+    titles: Sequence[str]
     separator: str | None = None
 
     def column(self, name: str) -> Any:
         return self.table.column(self.places[name])
+
+    def with_the_rest(self) -> "Sheet":
+        """With a place for each other column that has a heading."""
+        taken = set(self.places.values())
+        titles = ["" if k in taken else title.strip() for k, title in enumerate(self.titles)]
+        rest = _places(titles, [title for title in titles if not re.fullmatch(_NO_TITLE, title)])
+        return attrs.evolve(self, places=(rest or {}) | self.places)
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"

@@ -63,6 +63,13 @@ def labels(sheet: Sheet, name: str) -> TypedColumn:
     return as_column(name, Coded(to_numpy(coded.indices), distinct))
 
 
+def with_gaps(name: str, cells: Any) -> Any:
+    """Trimmed text, with nulls for the spellings of a missing number."""
+    text, compute = _as_text(name, cells), arrow("compute")
+    missing = compute.match_substring_regex(text, _MISSING, ignore_case=True)
+    return compute.if_else(missing, None, text)
+
+
 def _as_text(name: str, cells: Any) -> Any:
     refusal = InputError(f"Column {name!r} holds {cells.type}, not numbers.")
     if arrow().types.is_temporal(cells.type):
@@ -81,8 +88,8 @@ def _decimal_mark(sheet: Sheet, texts: Mapping[str, Any]) -> str:
             for mark in ".,":
                 if not holds_byte(cells[:most], ord(mark), ord(mark)):
                     continue
-                marked = _matching(cells[:most], rf"^[+−-]?\d*[{mark}]\d+([eE][+-]?\d+|\PN?%)?$")
-                grouped = _matching(cells[:most], rf"^[+−-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+                marked = matching(cells[:most], rf"^[+−-]?\d*[{mark}]\d+([eE][+-]?\d+|\PN?%)?$")
+                grouped = matching(cells[:most], rf"^[+−-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
                 if len(marked) > len(grouped):
                     return mark
                 # Where commas part the columns, or cells have types, a point is a decimal point.
@@ -98,7 +105,7 @@ def _decimal_mark(sheet: Sheet, texts: Mapping[str, Any]) -> str:
     return "."
 
 
-def _matching(cells: Any, pattern: str) -> Any:
+def matching(cells: Any, pattern: str) -> Any:
     return rows_where(arrow("compute").match_substring_regex(cells, pattern))
 
 
@@ -135,7 +142,7 @@ def _refuse_unmarked_percent(sheet: Sheet, name: str, cells: Any, values: Array)
     """Beside 80%, 0.75 is a share, but 75 may have lost its sign."""
     if holds_byte(cells, ord("%"), ord("%")):
         unmarked = np.abs(values) > 1
-        unmarked[_matching(cells, _PERCENT)] = False
+        unmarked[matching(cells, _PERCENT)] = False
         if unmarked.any():
             row = int(unmarked.argmax())
             raise InputError(

@@ -42,7 +42,8 @@ def read_workbook(
         str(place): _column([rows[k][place] for k in kept], place in numbers, decimal)
         for place in range(len(rows[0]))
     }
-    return Sheet(arrow().table(columns), places, np.array(kept, np.intp) + 1, "row")
+    titles = [*map(_written, rows[above - 1])]
+    return Sheet(arrow().table(columns), places, np.array(kept, np.intp) + 1, "row", titles)
 
 
 def _choose(pages: Sequence[Any], names: Sequence[str]) -> tuple[Any, int, dict[str, int]]:

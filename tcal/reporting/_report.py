@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Dependence, OutcomesLike
 from tcal._engine import LossLike
+from tcal.calibration import Audit
 from tcal.comparison import Column, Columns, Comparison, compare
 from tcal.core import InputError, Seed, import_extra
 from tcal.fitting import Fit
-from tcal.reporting import _fit_page, _predictions_page
+from tcal.reporting import _audit_page, _fit_page, _predictions_page
 from tcal.reporting._page import Report
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class _Common(TypedDict, total=False):
 
 
 @overload
-def report(comparison: Comparison, /, **options: Unpack[_Common]) -> Report: ...
+def report(result: Comparison | Audit, /, **options: Unpack[_Common]) -> Report: ...
 @overload
 def report(fit: Fit, /, X: ArrayLike, y: ArrayLike, **options: Unpack[_Common]) -> Report: ...
 @overload
@@ -50,7 +51,7 @@ def report(
     **options: Unpack[_Common],
 ) -> Report: ...
 def report(  # type: ignore[misc]
-    subject: Comparison | Fit | Column = None,
+    subject: Comparison | Audit | Fit | Column = None,
     /,
     predictions: Columns = None,
     loss: LossLike | Callable[[float], LossLike] | ArrayLike | None = None,
@@ -76,6 +77,7 @@ def report(  # type: ignore[misc]
 
     - `report(y, predictions, loss, by, ...)` takes the arguments of `compare`.
     - `report(comparison)` takes its result.
+    - `report(audit)` shows an audit's segments, and observed against predicted by each feature.
     - `report(fit, X, y)` takes a fit and the data it was fitted to, and adds the Pareto analysis.
       The fit's loss, weights and dependence carry over.
 
@@ -96,6 +98,10 @@ def report(  # type: ignore[misc]
                 "brings its loss, weights and dependence."
             )
         draft = _fit_page.draft_for(subject, features[0], observed[0], rng, executor)
+    elif isinstance(subject, Audit):
+        if has_options or _given(predictions, loss, X, y):
+            raise InputError("An audit brings its data. Pass other options to audit.")
+        draft, title = _audit_page.draft_for(subject), title or "Audit of predictions"
     elif isinstance(subject, Comparison):
         if has_options or _given(predictions, loss, X, y):
             raise InputError("A comparison brings its data. Pass other options to compare.")
