@@ -10,6 +10,8 @@ from tcal_builtin.functionals import (
     Moment,
     Quantile,
     Ratio,
+    RatioOfMeans,
+    Shortfall,
 )
 from tcal_builtin.losses import LogOdds
 from tcal_builtin.models import Constant, Linear, Parametric
@@ -32,6 +34,8 @@ __all__ = [
     "Parametric",
     "Quantile",
     "Ratio",
+    "RatioOfMeans",
     "Search",
+    "Shortfall",
     "Simplex",
 ]

@@ -8,7 +8,14 @@ Each takes a spec or an object, and raises an `AssertionError` that says what do
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import as_matrix, as_vector
+from tcal._data import (
+    as_given,
+    as_matrix,
+    as_records,
+    check_rows,
+    first_column,
+    outcome_text,
+)
 from tcal._engine import (
     Loss,
     LossLike,
@@ -56,18 +63,21 @@ from tcal.losses import PointMass, Uniform, evaluate
 __all__ = ["check_functional", "check_loss", "check_measure", "check_model", "check_optimizer"]
 
 _OUTCOMES = np.array([-20, -3, -1.25, -0.5, 0, 0.1, 0.5, 0.75, 1, 2, 3.5, 20])
+_FURTHER = np.array([1, 0, 2.5, 1, 0.5])
 
 
 def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> None:
     """V is elementwise, increasing and left-continuous, and its capabilities agree with it.
 
-    Pass outcomes `y` if V admits only some, or if its features lie beyond ±20. Continuity is
-    checked at outcomes, knots and whole numbers: elsewhere, floats cannot tell the two sides apart.
+    Pass outcomes `y` if V admits only some, if its features lie beyond ±20, or if it takes several
+    columns and does not declare `outcome_columns`. Continuity is checked at outcomes, knots and
+    whole numbers: elsewhere, floats cannot tell the two sides apart.
     """
     V = as_functional(functional)
-    outcomes = _outcomes(y, domain_of(V))
-    z, paired = (each.ravel() for each in np.meshgrid(_probes(V, outcomes), outcomes))
+    outcomes = _outcomes(y, V, domain_of(V))
     try:
+        require_increasing(V, outcomes)
+        z, paired = (each.ravel() for each in np.meshgrid(_probes(V, outcomes), outcomes))
         values = call_unchecked(V, z, paired)
         _require(not np.isnan(values).any(), "V gives NaN. Pass y, or declare a domain.")
         require_increasing(V, outcomes, z)
@@ -76,16 +86,17 @@ def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> 
     some = slice(None, None, 7)
     _agree("V is not elementwise", call_unchecked(V, z[some], paired[some]), values[some], z[some])
 
-    step = 1e-7 * np.maximum(np.abs(z), np.ptp(outcomes) or 1)
+    extent = np.ptp(first_column(outcomes)) or 1
+    step = 1e-7 * np.maximum(np.abs(z), extent)
     _require_limit("V is not left-continuous", V, values, z, paired, -step)
     if isinstance(V, HasRightLimit):
         declared = call_unchecked(V.right_limit, z, paired)
         _require_limit("right_limit is not V's limit from the right", V, declared, z, paired, step)
     if isinstance(V, HasPieces):
-        _agree("pieces disagree with V", V.pieces(paired).at(z), values, z)
+        _agree("pieces disagree with V", V.pieces(as_given(paired)).at(z), values, z)
     if isinstance(V, HasRoot):
-        roots = V.root(outcomes)
-        reach = 1e-7 * np.maximum(np.abs(roots), np.ptp(outcomes) or 1)
+        roots = V.root(as_given(outcomes))
+        reach = 1e-7 * np.maximum(np.abs(roots), extent)
         below, above = (call_unchecked(V, roots + side * reach, outcomes) for side in (-1, 1))
         _require(not ((below > 0) | (above < 0)).any(), "V does not change sign at root(y).")
     if isinstance(V, HasSlope):
@@ -119,15 +130,17 @@ def check_loss(loss: LossLike, y: ArrayLike | None = None) -> None:
     """Its parts conform, it equals its defining integral, and the functional minimises it."""
     loss = as_loss(loss)
     domain = loss.domain
-    outcomes = _outcomes(y, domain)
-    check_functional(loss.functional, outcomes)
+    outcomes = _outcomes(y, loss.functional, domain)
+    check_functional(loss.functional, as_given(outcomes))
     check_measure(loss.measure)
     probes = _inside(_probes(loss.functional, outcomes), domain)
     _check_against_quadrature(loss, *(each.ravel() for each in np.meshgrid(probes, outcomes)))
-    rivals = [evaluate(outcomes, loss.functional).lower, *probes]
+    rivals = [evaluate(as_given(outcomes), loss.functional).lower, *probes]
     bound = bind_loss(loss, outcomes)
     best, *others = (bound.mean(np.full(len(outcomes), z), None) for z in rivals)
-    _require(best <= min(others) * (1 + 1e-9), "The functional does not minimise the mean loss.")
+    _require(
+        best <= min(others) + 1e-9 * abs(best), "The functional does not minimise the mean loss."
+    )
 
 
 def check_model(model: ModelLike, X: ArrayLike | None = None, level: float = 0.5) -> None:
@@ -232,12 +245,16 @@ def _check_model_at(model: Model, params: Array, X: Array, lower: Array, upper: 
             _agree("The link's slope is wrong", link.slope(linked), slope, rows, slack=1e-9)
 
 
-def _outcomes(y: ArrayLike | None, domain: Interval) -> Array:
+def _outcomes(y: ArrayLike | None, V: IdentificationFunction, domain: Interval) -> Array:
     if y is not None:
-        given = np.unique(as_vector("y", y))
+        given = check_rows(y).y
+        given = given[np.unique(as_given(given), axis=0, return_index=True)[1]]
         return given[:: len(given) // 50 + 1]
     inside = _inside(_OUTCOMES, domain)
-    return inside if len(inside) > 2 else _landmarks(domain)
+    first = inside if len(inside) > 2 else _landmarks(domain)
+    # Further columns are most often scales, counts or flags, so they are not negative.
+    others = range(1, getattr(V, "outcome_columns", 1))
+    return as_records([first, *(np.resize(np.roll(_FURTHER, k), len(first)) for k in others)])
 
 
 def _landmarks(domain: Interval) -> Array:
@@ -252,11 +269,12 @@ def _inside(values: Array, domain: Interval) -> Array:
 
 def _probes(V: IdentificationFunction, outcomes: Array) -> Array:
     """Predictions at and around the places where V is likely to jump or bend."""
-    marks = [outcomes, _landmarks(domain_of(V)), np.arange(-3.0, 4) * (np.ptp(outcomes) >= 6)]
+    values = as_given(outcomes).ravel()
+    marks = [values, _landmarks(domain_of(V)), np.arange(-3.0, 4) * (np.ptp(values) >= 6)]
     if isinstance(V, HasPieces):
-        marks += [np.ravel(knot) for knot in V.pieces(outcomes).knots]
+        marks += [np.ravel(knot) for knot in V.pieces(as_given(outcomes)).knots]
     z, domain = _around(np.concatenate([np.zeros(0), *marks])), domain_of(V)
-    if outcomes.min() > 0:  # V may well need positive predictions too
+    if values.min() > 0:  # V may well need positive predictions too
         z = z[z > 0]
     return _inside(z, domain)
 
@@ -274,7 +292,7 @@ def _require_limit(
         far, near = (np.abs(call_unchecked(V, z + h, y) - limit) for h in (step, step * 1e-6))
         stays = (near > 0.999 * far) & (near > 1e-9 * np.abs(limit)) & (near > 0)
     if stays.any():
-        raise AssertionError(f"{fault} at z = {z[stays][0]:g}, y = {y[stays][0]:g}.")
+        raise AssertionError(f"{fault} at z = {z[stays][0]:g}, y = {outcome_text(y[stays][0])}.")
 
 
 def _check_slope(V: IdentificationFunction, z: Array, y: Array, step: Array) -> None:

@@ -18,6 +18,8 @@ def tcal_functionals() -> Mapping[str, Callable[..., tcal.IdentificationFunction
         "logcosh": functionals.LogCosh,
         "moment": functionals.Moment,
         "exceedance": functionals.Exceedance,
+        "ratio": functionals.RatioOfMeans,
+        "shortfall": functionals.Shortfall,
     }
 
 

@@ -184,8 +184,51 @@ class Ratio(PiecewiseLinearFunctional):
         p, q = _finite("p(y)", self.p, y), _finite("q(y)", self.q, y)
         if (q < 0).any():
             raise InputError(f"q(y) must not be negative, but is at y = {y[q < 0][0]:g}.")
-        root = np.divide(p, q, out=np.zeros(y.shape), where=q > 0)
-        return Pieces(anchor=root, values=[0.0 if q.all() else np.where(q > 0, 0, -p)], slopes=[q])
+        return _quotient(p, q)
+
+
+@attrs.frozen
+class RatioOfMeans(PiecewiseLinearFunctional):
+    """E[N]/E[D] for outcomes (N, D) with D ≥ 0: V = z·D − N.
+
+    The default loss is D·(z − N/D)², and −2N·z where D = 0.
+    """
+
+    outcome_columns = 2
+    default_measure = _TWICE_LEBESGUE
+
+    def pieces(self, y: Array, /) -> Pieces:
+        if (negative := y[:, 1] < 0).any():
+            raise InputError(
+                f"A ratio's denominator, the second column of y, is {y[negative, 1][0]:g} in some "
+                "row. It must not be negative."
+            )
+        return _quotient(y[:, 0], y[:, 1])
+
+
+@attrs.frozen
+class Shortfall(PiecewiseLinearFunctional):
+    """The mean beyond the quantile, for outcomes (y, q) with q the quantile's forecast.
+
+    V = z − q − (y − q)₊/(1 − level), or z − q + (q − y)₊/level for a level below ½. The default
+    loss is V².
+    """
+
+    level: float = attrs.field(converter=_level)
+    outcome_columns = 2
+    default_measure = _TWICE_LEBESGUE
+
+    @property
+    def proviso(self) -> str:
+        return f"the {self.level:g}-quantile forecasts are right, or else V misses the shortfall"
+
+    def pieces(self, y: Array, /) -> Pieces:
+        beyond, quantile = y[:, 0] - y[:, 1], y[:, 1]
+        if self.level < 0.5:
+            tail = np.minimum(beyond, 0) / self.level
+        else:
+            tail = np.maximum(beyond, 0) / (1 - self.level)
+        return Pieces(anchor=quantile + tail, values=[0.0], slopes=[1.0])
 
 
 @attrs.frozen
@@ -218,6 +261,11 @@ class Exceedance(PiecewiseLinearFunctional):
 
     def pieces(self, y: Array, /) -> Pieces:
         return Pieces(anchor=(y > self.c).astype(float), values=[0.0], slopes=[1.0])
+
+
+def _quotient(p: Array, q: Array) -> Pieces:
+    root = np.divide(p, q, out=np.zeros(p.shape), where=q > 0)
+    return Pieces(anchor=root, values=[0.0 if q.all() else np.where(q > 0, 0, -p)], slopes=[q])
 
 
 def _finite(name: str, function: Callable[[Array], Array], y: Array) -> Array:

@@ -19,7 +19,15 @@ from tcal._data._numbers import as_floats, as_matrix, as_vector, precision_of, r
 from tcal._data._outcomes import GLANCE, Outcomes, OutcomesLike, as_outcomes
 from tcal._data._parameters import columns_by_name, entries_by_name
 from tcal._data._partitions import Partitions, resolution_for
-from tcal._data._rows import Rows, check_rows
+from tcal._data._records import (
+    as_given,
+    as_records,
+    first_column,
+    has_columns,
+    outcome_columns,
+    outcome_text,
+)
+from tcal._data._rows import Rows, check_rows, laid_out
 from tcal._data._tables import (
     are_positions,
     column_names,
@@ -49,8 +57,10 @@ __all__ = [
     "are_positions",
     "as_column",
     "as_floats",
+    "as_given",
     "as_matrix",
     "as_outcomes",
+    "as_records",
     "as_vector",
     "cells_of",
     "check_rows",
@@ -60,14 +70,19 @@ __all__ = [
     "columns_of",
     "coordinate",
     "entries_by_name",
+    "first_column",
     "group_codes",
+    "has_columns",
     "has_intercept",
     "id_columns",
     "is_data_array",
     "is_partitioned",
     "is_table",
+    "laid_out",
     "library_of",
     "named_columns",
+    "outcome_columns",
+    "outcome_text",
     "paired",
     "precision_of",
     "read_with_gaps",

@@ -5,12 +5,13 @@ have them in the same order already, and what carries none is paired by position
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from tcal._data._containers import library_of
+from tcal._data._fields import coordinate
 from tcal.core import InputError
 
 _PLAIN = (np.ndarray, list)
@@ -21,7 +22,8 @@ def paired(columns: Mapping[str, Any]) -> Mapping[str, Any]:
     """The columns with the rows of the first, the outcomes, and with xarray's wrapping taken off.
 
     If the outcomes are a DataArray, each of its cells is a row. Another DataArray is repeated along
-    the dimensions that it lacks, and a dimension of its own runs over its columns.
+    the dimensions that it lacks, and a dimension of its own runs over its columns. A name
+    stands for that dimension or coordinate of the outcomes.
     """
     for values in columns.values():
         if type(values) not in _PLAIN and (library_of(values) or isinstance(values, Mapping)):
@@ -43,12 +45,19 @@ def paired(columns: Mapping[str, Any]) -> Mapping[str, Any]:
     return {name: _unwrapped(values, y.ndim) for name, values in arranged.items()}
 
 
-def require_one_order(y: Any) -> None:
-    """Serial dependence takes the order of the rows for time, and a field has no such order."""
-    if _is_field(y):
+def require_one_order(y: Any, by: Iterable[Any] = ()) -> None:
+    """Serial dependence takes the order of the rows for time, and a field has no such order.
+
+    Each of its series has, if the columns `by` tell them all apart.
+    """
+    if not _is_field(y):
+        return
+    lines = [each for each in by if library_of(each) == "xarray" and each.ndim == 1]
+    split = {each.dims[0] for each in lines if len(set(each.values.tolist())) == len(each)}
+    if sum(size > 1 for dimension, size in y.sizes.items() if dimension not in split) > 1:
         raise InputError(
             f"y has the dimensions {y.dims}, so its rows have no one order in time. Select one "
-            "series, or pass Clustered(ids) with a coordinate as the ids."
+            "series, or pass Clustered with the name of a dimension, as in Clustered('time')."
         )
 
 
@@ -97,6 +106,8 @@ def _arranged(first: str, y: Any, name: str, values: Any) -> Any:
     """A DataArray with y's dimensions first, and y's coordinates along them."""
     if isinstance(values, Mapping):
         return {k: _arranged(first, y, f"{name}[{k!r}]", each) for k, each in values.items()}
+    if isinstance(values, str):
+        values = coordinate(y, values)
     if isinstance(values, np.ndarray) and values.shape[: y.ndim] == y.shape:
         return values.reshape(y.size, *values.shape[y.ndim :])
     if values is y or library_of(values) != "xarray":

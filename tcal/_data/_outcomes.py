@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import attrs
 import numpy as np
 
+from tcal._data._records import has_columns
 from tcal.core import REAL_LINE, Array, InputError, Interval, Mask
 
 GLANCE = 32
@@ -26,7 +27,7 @@ class Outcomes:
 
         Apart from 0 and 1, a value must occur twice: one claim does not fix the size of the next.
         """
-        if len(set(y[:GLANCE].tolist())) > 2:
+        if has_columns(y) or len(set(y[:GLANCE].tolist())) > 2:
             return cls()
         low, high = float(y.min()), float(y.max())
         lows, highs = np.count_nonzero(y == low), np.count_nonzero(y == high)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tcal._data._containers import is_partitioned
 from tcal._data._labels import paired
-from tcal._data._numbers import as_vector
+from tcal._data._numbers import as_floats, as_vector
 from tcal._data._rows import Rows, check_rows
 from tcal.core import Array, InputError, as_count, import_extra
 
@@ -111,7 +111,7 @@ def _summarise(
     y, z, weights = part[0], part[1], part[2] if len(part) > 2 else None
     try:
         given = np.ones(len(y[:1])) if weights is None else as_vector("weights", weights)
-        if not given.any() and len(as_vector("y", y)) == len(as_vector("z", z)):
+        if not given.any() and len(as_floats("y", y)) == len(as_vector("z", z)):
             return None
         rows = check_rows(y, {"z": z}, weights=weights)
         if largest is not None and weights is not None:
@@ -161,11 +161,14 @@ def _array_parts(columns: Mapping[str, Any]) -> list[Any]:
         if mixed and is_partitioned(column):
             column = _with_lengths(column)
         elif not is_partitioned(column):
-            as_vector(name, column)  # checked here, and passed on in its own precision
+            as_floats(name, column)  # checked here, and passed on in its own precision
             column = dask_array.from_array(np.asarray(column), name=False)
-        if column.ndim == 0 or column.shape[1:] not in ((), (1,)):
+        several = name == "y" and column.ndim == 2 and column.shape[1] > 1
+        if not several and (column.ndim == 0 or column.shape[1:] not in ((), (1,))):
             raise InputError(f"{name} must be one column of values, but has shape {column.shape}.")
-        arrays[name] = column[:, 0] if column.ndim == 2 else column
+        arrays[name] = (
+            column.rechunk({1: -1}) if several else column[:, 0] if column.ndim == 2 else column
+        )
     finest = max(arrays.values(), key=lambda array: int(array.npartitions))
     if any(np.isnan(array.shape[0]) for array in arrays.values()):
         if any(array.npartitions != finest.npartitions for array in arrays.values()):
@@ -176,8 +179,8 @@ def _array_parts(columns: Mapping[str, Any]) -> list[Any]:
                 raise InputError(
                     f"y has {length} rows but {name} has {len(array)}. They must match."
                 )
-            arrays[name] = array.rechunk(finest.chunks)
-    blocks = (array.to_delayed(optimize_graph=False) for array in arrays.values())
+            arrays[name] = array.rechunk({0: finest.chunks[0]})
+    blocks = (array.to_delayed(optimize_graph=False).ravel() for array in arrays.values())
     return [dask.delayed(_together)(*part) for part in zip(*blocks, strict=True)]
 
 

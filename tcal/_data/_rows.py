@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from tcal._data._containers import require_in_memory
 from tcal._data._dependence import Clustered, Dependence, Links, id_columns
+from tcal._data._fields import cells_of, is_data_array, repeated
 from tcal._data._labels import leaves, paired, require_one_order
 from tcal._data._numbers import as_matrix, first_row, one_column, read, read_only
 from tcal._data._outcomes import Outcomes, OutcomesLike, as_outcomes
+from tcal._data._records import as_records, has_columns, outcome_columns
 from tcal.core import Array, Indices, InputError, Mask, PerRow
 
 
@@ -21,6 +23,7 @@ from tcal.core import Array, Indices, InputError, Mask, PerRow
 class Rows:
     """Checked rows, less those of weight zero. `rows["z"]` is the column passed as "z".
 
+    `y` has one entry a row, which is a record if the outcomes have several columns.
     `weights` is None where all are equal, and otherwise has its largest value near one.
     `kept` holds the rows' positions among the `given` ones, or None where none was dropped.
     `precision` is the relative half-spacing of the coarsest float type in which y and the
@@ -58,12 +61,21 @@ class Rows:
         if outcomes is None:
             return self
         declared = as_outcomes(outcomes)
+        if has_columns(self.y) and not declared.assumption:
+            return attrs.evolve(self, declared_outcomes=declared)
+        self.require_one_outcome("outcomes= describes the values of one. Leave it out")
         if (bad := declared.excludes(self.y)).any():
             raise InputError(
                 f"outcomes= says that y is {declared}, but row {self.position(bad)} holds "
                 f"{float(self.y[bad][0])!r}."
             )
         return attrs.evolve(self, declared_outcomes=declared)
+
+    def require_one_outcome(self, reason: str) -> "Rows":
+        """These rows, for a function that has no meaning for outcomes with several columns."""
+        if has_columns(self.y):
+            raise InputError(f"y must be one column of values here, as {reason}.")
+        return self
 
     @property
     def total_weight(self) -> float:
@@ -86,6 +98,9 @@ class Rows:
     def detached(self) -> "Rows":
         """A copy that later changes to the user's arrays cannot reach."""
         # One buffer for all takes fewer fresh pages from the system than one each.
+        if has_columns(self.y):  # records are always copies
+            plain = attrs.evolve(self, y=np.empty(0)).detached()
+            return attrs.evolve(plain, y=self.y)
         arrays = [self.y, *self.columns.values()]
         buffer = read_only(np.concatenate(arrays, axis=None))
         ends = accumulate(array.size for array in arrays)
@@ -112,11 +127,12 @@ def check_rows(
     any type. Pairing by label can move their rows, so take them from `Rows.others`, and use
     `Rows.kept` to drop the weightless ones.
     """
-    vectors = {"y": y, **(vectors or {})} | ({} if weights is None else {"weights": weights})
+    parts, dependence = laid_out(y, vectors or {}, dependence)
+    vectors = {**parts, **(vectors or {})} | ({} if weights is None else {"weights": weights})
     ids = id_columns(dependence)
     others = {**(untouched or {}), **ids}
     if dependence is not None and not ids:
-        require_one_order(y)
+        require_one_order(parts["y"])
     columns = paired({**vectors, **(matrices or {}), **others})
     arrays, precision = {}, 0.0
     for name in vectors:
@@ -137,9 +153,27 @@ def check_rows(
     scaled, kept = (None, None) if weights is None else _scale_weights(arrays.pop("weights"))
     if kept is not None:
         arrays = {name: read_only(values[kept]) for name, values in arrays.items()}
-    outcomes = arrays.pop("y")
+    outcomes = arrays.pop("y") if len(parts) == 1 else as_records([*map(arrays.pop, parts)])
     bound = Links.of(Clustered(*map(others.pop, ids)) if ids else dependence, kept)
     return Rows(outcomes, arrays, scaled, bound, kept, given, precision, others=others)
+
+
+def laid_out(
+    y: Any, predictions: Mapping[str, Any], dependence: Dependence | None
+) -> tuple[dict[str, Any], Dependence | None]:
+    """The `outcome_columns`, repeated along the dimensions that the predictions add to a field.
+
+    Copies of one outcome are no independent rows, so by default they form a cluster.
+    """
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.names is None:
+        return {"y": y}, dependence
+    parts = outcome_columns(y, [*predictions.values()])
+    if is_data_array(first := parts["y"]):
+        whole = repeated(first, parts.values())
+        parts["y"] = repeated(whole, predictions.values())
+        if dependence is None and 1 < whole.size < parts["y"].size:
+            dependence = Clustered(cells_of(whole))
+    return parts, dependence
 
 
 def _require_same_length(

@@ -10,6 +10,7 @@ from tcal._engine._bound_loss import (
     constant_losses,
 )
 from tcal._engine._calling import call_unchecked, identify, identify_right
+from tcal._engine._columns import on_one_column
 from tcal._engine._isotonic import functional_value, isotonic
 from tcal._engine._loss import Loss, LossLike, default_loss
 from tcal._engine._models import closed_under_shifts, jacobian, predictions
@@ -48,6 +49,7 @@ __all__ = [
     "isotonic",
     "jacobian",
     "mirrored",
+    "on_one_column",
     "predictions",
     "registry",
     "require_increasing",

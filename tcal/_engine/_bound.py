@@ -10,6 +10,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
+from tcal._data import as_given, first_column
 from tcal._engine._calling import call_unchecked, identify, identify_right
 from tcal._engine._probes import find_pieces, has_jumps
 from tcal._numerics import pair_in_chunks, row_roots, typical
@@ -35,7 +36,7 @@ _SPREAD_SAMPLE = 1024
 
 
 def bind(functional: IdentificationFunction, y: Array) -> "BoundV":
-    pieces = functional.pieces(y) if has(functional, HasPieces) else None
+    pieces = functional.pieces(as_given(y)) if has(functional, HasPieces) else None
     return BoundV(functional, y, pieces, domain_of(functional))
 
 
@@ -124,7 +125,9 @@ class BoundV:
         """A guess at each row's root that costs nothing, and is right for a location functional."""
         if self.pieces is not None:
             return self.pieces.anchor
-        guess = self.functional.root(self.y) if has(self.functional, HasRoot) else self.y
+        guess = first_column(self.y)
+        if has(self.functional, HasRoot):
+            guess = self.functional.root(as_given(self.y))
         return guess if self._offset is None else guess - self._offset
 
     @cached_property

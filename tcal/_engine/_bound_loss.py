@@ -6,7 +6,7 @@ from functools import reduce
 import attrs
 import numpy as np
 
-from tcal._data import Rows
+from tcal._data import Rows, as_given, outcome_text
 from tcal._engine._bound import BoundV, bind, elementary_losses
 from tcal._engine._integration import loss_under_density
 from tcal._engine._isotonic import functional_value
@@ -122,7 +122,7 @@ class BoundLoss:
 
     def _under(self, measure: Measure, z: Array, rows: slice) -> Array:
         if has(functional := self.loss.functional, HasClosedFormLoss):
-            losses = functional.closed_form_loss(z, self.y[rows], measure)
+            losses = functional.closed_form_loss(z, as_given(self.y[rows]), measure)
             if losses is not None:
                 return losses
         if support_of(measure) is None:
@@ -169,9 +169,10 @@ def _require_scorable(bound: BoundLoss, rows: Rows, domain: Interval) -> None:
             continue
         if bad.any():
             raise InputError(
-                f"y is {rows.y[bad][0]:g} in row {rows.position(bad)}, outside the domain of this "
-                f"loss for {name_of(bound.loss.functional)}: its best prediction must lie in "
-                f"{domain}, at a finite loss. Correct it, or choose another loss."
+                f"y is {outcome_text(rows.y[bad][0])} in row {rows.position(bad)}, outside the "
+                f"domain of this loss for {name_of(bound.loss.functional)}: its best prediction "
+                f"must lie in {domain}, at a finite loss. "
+                "Correct it, or choose another loss."
             )
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tcal._data import as_given, has_columns, outcome_text
 from tcal.core import (
     REAL_LINE,
     Array,
@@ -16,7 +17,7 @@ from tcal.core import (
 
 
 def identify(functional: IdentificationFunction, z: PerRow, y: Array) -> Array:
-    """V(z, y), checked. V always receives two read-only vectors of one length."""
+    """V(z, y), checked. V always receives two read-only arrays with one entry a row."""
     values = call_unchecked(functional, z, y)
     if np.isnan(values).any() and (domain := domain_of(functional)) is not REAL_LINE:
         # On the domain's edge, as for 1 − y/z at zero, V stands for its limit from inside.
@@ -28,7 +29,8 @@ def identify(functional: IdentificationFunction, z: PerRow, y: Array) -> Array:
         where = np.unravel_index(np.argmax(np.isnan(values)), values.shape)
         bad_z, bad_y = (np.broadcast_to(each, values.shape)[where] for each in (z, y))
         raise InputError(
-            f"The functional {name_of(functional)} gives NaN at z = {bad_z:g}, y = {bad_y:g}. "
+            f"The functional {name_of(functional)} gives NaN at z = {bad_z:g}, "
+            f"y = {outcome_text(bad_y)}. "
             "Check the outcomes, or give it a `domain` if it admits only some predictions."
         )
     return values
@@ -43,10 +45,10 @@ def identify_right(functional: IdentificationFunction, z: PerRow, y: Array) -> A
 
 def call_unchecked(functional: IdentificationFunction, z: PerRow, y: Array) -> Array:
     shape = np.broadcast(z, y).shape
-    arguments = [_flat_and_read_only(each, shape) for each in (z, y)]
+    arguments = _flat_and_read_only(z, shape), _flat_and_read_only(y, shape)
     # Searches probe far from the data, where an overflow to ±∞ still has the right sign.
     with np.errstate(all="ignore"):
-        values = np.asarray(functional(*arguments), dtype=np.float64)
+        values = np.asarray(functional(arguments[0], as_given(arguments[1])), dtype=np.float64)
     if values.shape != arguments[0].shape:
         raise InputError(
             f"The functional {name_of(functional)} must work elementwise, but gave shape "
@@ -56,7 +58,8 @@ def call_unchecked(functional: IdentificationFunction, z: PerRow, y: Array) -> A
 
 
 def _flat_and_read_only(values: PerRow, shape: tuple[int, ...]) -> Array:
+    kind = values.dtype if isinstance(values, np.ndarray) and has_columns(values) else float
     fits = isinstance(values, np.ndarray) and values.shape == shape
-    flat = (np.asarray(values) if fits else np.full(shape, values, dtype=float)).reshape(-1)
+    flat = (np.asarray(values) if fits else np.full(shape, values, dtype=kind)).reshape(-1)
     flat.flags.writeable = False
     return flat

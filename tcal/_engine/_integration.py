@@ -11,10 +11,12 @@ from tcal.core import (
     HasIntegrals,
     IdentificationFunction,
     Indices,
+    Interval,
     Lebesgue,
     Measure,
     PerRow,
     Pieces,
+    domain_of,
     has,
     is_zero,
     support_of,
@@ -24,7 +26,31 @@ _EVERY_SCALE = np.concatenate([2.0 ** np.arange(-100, -1, 0.25), 1 - 2.0 ** -np.
 
 
 def loss_under_density(bound: BoundV, measure: Measure, start: Array, z: Array) -> Array:
-    """From each `start`, which is the row's root or lies between that and z."""
+    """From each `start`, which is the row's root or lies between that and z.
+
+    A V that never changes sign has its root at infinity, from where the loss may diverge. Such a
+    row's loss is taken from a fixed point. That drops a term free of z, and it may be negative.
+    """
+    losses = _from_start(bound, measure, start, z)
+    if start is bound.y or np.isfinite(losses).all():
+        return losses
+    if len(rows := np.flatnonzero(np.isinf(start) & ~np.isfinite(losses))):
+        fixed = _fixed_point(bound.domain & domain_of(measure))
+        nearer = (z[rows] - fixed) * np.sign(start[rows]) > 0
+        ends = np.where(nearer, z[rows], fixed), np.where(nearer, fixed, z[rows])
+        losses[rows] = np.where(nearer, -1, 1) * _from_start(bound.take(rows), measure, *ends)
+    return losses
+
+
+def _fixed_point(domain: Interval) -> float:
+    """Zero, or else a point inside the domain, on whose edge a density may have a pole."""
+    if domain.lower < 0 < domain.upper:
+        return 0.0
+    step = min((domain.upper - domain.lower) / 2, 1.0)
+    return domain.lower + step if domain.lower >= 0 else domain.upper - step
+
+
+def _from_start(bound: BoundV, measure: Measure, start: Array, z: Array) -> Array:
     if (support := support_of(measure)) and support is not REAL_LINE:
         start, z = (np.clip(end, support.lower, support.upper) for end in (start, z))
     if bound.pieces is not None and has(measure, HasIntegrals):

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from tcal._data import Rows
+from tcal._data import Rows, has_columns
 from tcal._engine._bound import bind
 from tcal._engine._isotonic import isotonic
 from tcal._numerics import ends_of_ties, sort_with_order, unsorted
@@ -28,7 +28,7 @@ class SortedRows:
         ordered, order = sort_with_order(z, buffer[1:])
         weights = None if rows.weights is None else rows.weights.take(order)
         return cls(
-            rows.y.take(order, out=buffer[0], mode="clip"),
+            rows.y.take(order, out=None if has_columns(rows.y) else buffer[0], mode="clip"),
             ordered,
             weights,
             order,

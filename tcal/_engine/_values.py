@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tcal._data import GLANCE, Outcomes
-from tcal._engine._bound import BoundV
+from tcal._data import GLANCE, Outcomes, has_columns
+from tcal._engine._bound import BoundV, bind
 from tcal._engine._calling import call_unchecked
 from tcal._numerics import pair_in_chunks
 from tcal.core import Array, HasValueRange, IdentificationFunction, Interval, PerRow, has
@@ -34,16 +34,27 @@ def value_range(
 
 
 def two_values(
-    bound: BoundV, z: Array, left: Array, right: Array, outcomes: Outcomes
+    bound: BoundV,
+    plain: IdentificationFunction | None,
+    z: Array,
+    left: Array,
+    right: Array,
+    outcomes: Outcomes,
 ) -> tuple[tuple[PerRow, PerRow] | None, bool]:
     """V's negative and positive value in each row if it takes no others, as for a quantile.
 
     `left` and `right` are its limits at z. The flag says whether this rests on the `outcomes`.
+    `plain` is V as a function of one column, if it is one.
     """
+
+    def over_all_outcomes(z: Array) -> tuple[PerRow, PerRow]:
+        V = bound.functional if has(bound.functional, HasValueRange) else plain
+        return (-np.inf, np.inf) if V is None else value_range(V, z, Interval())
+
     glance = slice(GLANCE)
-    pair = value_range(bound.functional, z[glance], Interval())
+    pair = over_all_outcomes(z[glance])
     if _takes_only(pair, left[glance], right[glance]):
-        pair = value_range(bound.functional, z, Interval())
+        pair = over_all_outcomes(z)
         if _takes_only(pair, left, right):
             return (_shared(pair[0]), _shared(pair[1])), False
     if len(set(left[glance].tolist())) <= 2:
@@ -51,15 +62,20 @@ def two_values(
         pair = (_shared(steps[0]), _shared(steps[-1])) if steps else pair
         if not (np.ndim(pair[0]) or np.ndim(pair[1])) and _takes_only(pair, left, right):
             return pair, False
-    if outcomes.two_valued:
-        low, high = value_range(bound.functional, z, outcomes.range)
+    if outcomes.two_valued and plain is not None:
+        low, high = value_range(plain, z, outcomes.range)
         if _straddles(low, high):
             return (low, high), True
     return None, False
 
 
 def mirrored(functional: IdentificationFunction, z: Array, y: Array) -> Array:
-    """V at each outcome's mirror image in its prediction, and NaN where that is refused."""
+    """V at each outcome's mirror image in its prediction, and NaN where that is refused.
+
+    An outcome with several columns has no mirror image, so z is mirrored in its root instead.
+    """
+    if has_columns(y):
+        return _or_nan(functional, 2 * bind(functional, y).roots - z, y)
     return _or_nan(functional, z, 2 * z - y)
 
 

@@ -3,11 +3,20 @@
 import attrs
 import numpy as np
 
-from tcal._data import GLANCE, Outcomes
-from tcal._engine import bind, mirrored, two_values, value_range
+from tcal._data import GLANCE, Outcomes, has_columns
+from tcal._engine import bind, mirrored, on_one_column, two_values, value_range
 from tcal._inference._cells import Cells
 from tcal._numerics import chunks, ratio, times
-from tcal.core import Array, IdentificationFunction, Indices, InputError, PerRow, name_of, take
+from tcal.core import (
+    Array,
+    IdentificationFunction,
+    Indices,
+    InputError,
+    PerRow,
+    name_of,
+    proviso_of,
+    take,
+)
 
 _CERTAIN = 1e-30
 """The chance that stands for an outcome that was predicted to be impossible."""
@@ -45,7 +54,10 @@ class Evidence:
         outcomes: Outcomes | None = None,
     ) -> "Evidence":
         """Outcomes within `slack` of their prediction count as tied with it."""
-        bound, outcomes = bind(functional, y), outcomes or Outcomes.inferred(y)
+        bound = bind(functional, y)
+        plain = on_one_column(bound)
+        if outcomes is None or (has_columns(y) and not outcomes.declared):
+            outcomes = Outcomes.inferred(y if plain is None else plain[1])
         left, right = bound.limits(z, slack)
         lowest, highest = float(left.min()), float(right.max())
         if not np.isfinite(highest - lowest):
@@ -53,7 +65,7 @@ class Evidence:
                 f"The functional {name_of(functional)} is infinite at some of these predictions, "
                 "so its mean cannot be tested. Rescale y if it overflows."
             )
-        pair, by_outcomes = two_values(bound, z, left, right, outcomes)
+        pair, by_outcomes = two_values(bound, plain and plain[0], z, left, right, outcomes)
         step, asymmetry, missing = None, None, 0.0
         if pair is not None:
             lowest, highest = float(np.min(pair[0])), float(np.max(pair[1]))
@@ -66,13 +78,14 @@ class Evidence:
             pair = _scaled_pair(*pair, factor)
         else:
             if bound.pieces is None or bound.knots:
-                asymmetry = _asymmetry(functional, y, z, left, unit)
-            if outcomes.declared and (lowest > 0 or highest < 0):
+                asymmetry = _asymmetry(*(plain or (functional, y)), z, left, unit)
+            if outcomes.declared and not has_columns(y) and (lowest > 0 or highest < 0):
                 missing = _missing(functional, y, z, outcomes, too_high=lowest > 0) / unit
         if weights is not None or unit != 1:
             scaled = np.multiply(left, factor, out=left if bound.pieces else None)
             left, right = scaled, scaled if right is left else right * factor
         assumption = outcomes.assumption if by_outcomes or outcomes.declared else ""
+        assumption = ", ".join(filter(None, [assumption, proviso_of(functional)]))
         return cls(left, right, unit, weights, pair, step, asymmetry, missing, assumption)
 
     @property

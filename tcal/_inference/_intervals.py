@@ -13,15 +13,17 @@ import attrs
 import numpy as np
 
 from tcal._data import Rows
-from tcal.core import Array, InputError, PerRow
+from tcal.core import Array, InputError, PerRow, proviso_of
 
 OUT_OF_SAMPLE = "the predictions were made without these outcomes"
 _FARTHEST = 37.0
 """The normal tail beyond this is below the smallest floats."""
 
 
-def out_of_sample(rows: Rows) -> str:
-    return f"{rows.dependence.description}, and {OUT_OF_SAMPLE}"
+def out_of_sample(rows: Rows, functional: object, dependence: str = "") -> str:
+    """The assumptions in words, with the `dependence` as an estimator describes it."""
+    stated = dependence or rows.dependence.description, proviso_of(functional)
+    return ", ".join([*filter(None, stated), f"and {OUT_OF_SAMPLE}"])
 
 
 @attrs.frozen(eq=False)

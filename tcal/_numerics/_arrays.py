@@ -129,8 +129,13 @@ def starts_from_ends(ends: Mask) -> Indices:
 
 
 def spread_sample(values: Array, size: int) -> Array:
-    """Up to `size` values at even ranks, the extremes included."""
-    ordered = np.sort(values)
+    """Up to `size` values at even ranks, the extremes included. Records rank by their first."""
+    if values.dtype.names is None:
+        ordered = np.sort(values)
+    else:
+        ordered = values[
+            np.argsort(np.ascontiguousarray(values).view((float, values.itemsize // 8))[:, 0])
+        ]
     if len(values) <= size:
         return ordered
     return ordered[np.arange(size) * (len(values) - 1) // (size - 1)]

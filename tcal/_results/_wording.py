@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tcal.core import proviso_of
+
 
 def percent(share: float) -> str:
     return f"{100 * share:g}%"
@@ -18,6 +20,11 @@ def listed(items: Iterable[str]) -> str:
     if len(words) > _MOST_LISTED:
         words[_MOST_LISTED - 1 :] = [f"{len(words) - _MOST_LISTED + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def about_the_proviso(functional: object) -> list[str]:
+    """The note, if any, for a result that states no other assumptions."""
+    return [f"Assumes that {proviso}."] if (proviso := proviso_of(functional)) else []
 
 
 def counted(count: int, noun: str) -> str:

@@ -23,7 +23,7 @@ from tcal._engine import (
     check_loss,
     functional_value,
 )
-from tcal._results import Table, Tabular
+from tcal._results import Table, Tabular, about_the_proviso
 from tcal.calibration._partitioned_decomposition import partitioned_scores
 from tcal.core import Array, InputError, domain_of
 
@@ -65,7 +65,7 @@ class Decomposition(Tabular):
     def determination(self) -> float:
         """R* = (DSC − MCB)/UNC, which is R² for the squared error. NaN if y has no uncertainty."""
         gain = self.discrimination - self.miscalibration
-        return gain / self.uncertainty if self.uncertainty else np.nan
+        return gain / self.uncertainty if self.uncertainty > 0 else np.nan
 
     @cached_property
     def shift(self) -> float:
@@ -118,7 +118,8 @@ class Decomposition(Tabular):
             "understate miscalibration and discrimination."
         ]
         columns = {part: [getattr(self, part)] for part in parts}
-        return Table(columns, notes=binned if self.resolution else ())
+        notes = binned if self.resolution else []
+        return Table(columns, notes=notes + about_the_proviso(self.loss.functional))
 
 
 def decompose(

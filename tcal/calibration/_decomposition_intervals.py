@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, check_rows
+from tcal._data import Dependence, Rows, check_rows, first_column
 from tcal._engine import (
     Loss,
     LossLike,
@@ -127,7 +127,7 @@ def decomposition_intervals_of(
     finite_losses("z", own, rows)
     finite_losses("The best constant", constant, rows)
 
-    seeds = as_generator(rng, rows.y, z).integers(2**63, size=resamples)
+    seeds = as_generator(rng, first_column(rows.y), z).integers(2**63, size=resamples)
     blocks = dependence_of(rows, own - recalibrated).blocks()[ordered.order]
     work = partial(_halves, loss, ordered, blocks)
     tasks = np.array_split(seeds, min(_TASKS, resamples))
@@ -144,7 +144,9 @@ def decomposition_intervals_of(
         value, reason = max(mean.values.item(), 0.0), None
         if mean.errors.item() == np.inf:
             reason = ONE_UNIT
-        return Estimate(name, value, interval, confidence, out_of_sample(rows), reason)
+        return Estimate(
+            name, value, interval, confidence, out_of_sample(rows, loss.functional), reason
+        )
 
     return DecompositionIntervals(
         estimate("score", own, _minimum, 0),

@@ -72,6 +72,7 @@ class _Sketches:
 
 def _sketch(loss: Loss, rows: Rows) -> _Sketches:
     check_loss(loss, rows, "z")
+    rows.require_one_outcome("partitions are condensed to bins of y. Call .compute() on y and z")
     return _Sketches(Sketch.of(rows.y), Sketch.of(rows["z"]))
 
 

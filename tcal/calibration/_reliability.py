@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, Rows, check_rows
+from tcal._data import Dependence, Rows, check_rows, has_columns
 from tcal._engine import LossLike, SortedRows, bind, check_functional, functional_of
 from tcal._inference import Cells, edges_of_ties, out_of_sample, reach
 from tcal._numerics import spread_sample
@@ -181,7 +181,7 @@ def reliability_of(
         upper,
         confidence,
         histogram_of(ordered),
-        out_of_sample(rows),
+        out_of_sample(rows, functional),
     )
 
 
@@ -196,6 +196,6 @@ def _possible(
 ) -> tuple[float, float]:
     """No fit leaves the range of the rows' own best predictions, widened to hold the diagonal."""
     domain = domain_of(functional)
-    outcomes = np.unique(spread_sample(rows.y, _POINTS))
+    outcomes = rows.y if has_columns(rows.y) else np.unique(spread_sample(rows.y, _POINTS))
     roots = np.append(bind(functional, outcomes).roots, predictions)
     return max(roots.min(), domain.lower), min(roots.max(), domain.upper)

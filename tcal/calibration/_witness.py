@@ -7,6 +7,7 @@ a running sum from each candidate threshold. Raising z is the mirror image.
 import attrs
 import numpy as np
 
+from tcal._data import first_column
 from tcal._engine import SortedRows, bind, elementary_losses
 from tcal.core import IdentificationFunction
 
@@ -60,5 +61,5 @@ def _just_beyond(rows: SortedRows, last: float, above: bool) -> float:
     place = np.searchsorted(z, last, "right") if above else np.searchsorted(z, last) - 1
     if 0 <= place < len(z):
         return float(last / 2 + z[place] / 2)
-    step = (np.ptp(z) or np.ptp(rows.y) or abs(last) or 1.0) / 100
+    step = (np.ptp(z) or np.ptp(first_column(rows.y)) or abs(last) or 1.0) / 100
     return float(last + step if above else last - step)

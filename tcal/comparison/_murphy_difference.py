@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from tcal._data import Dependence, Rows, check_rows
 from tcal._engine import check_functional
 from tcal._inference import (
-    OUT_OF_SAMPLE,
     Estimates,
     by_side,
     maxima,
     maximum_pvalue,
+    out_of_sample,
     variances_of,
 )
 from tcal._numerics import ratio
@@ -181,7 +181,7 @@ def murphy_difference_of(
     """The difference for checked predictions."""
     confidence = as_number("confidence", confidence, 0, 1)
     sums = DifferenceSums.of(functional, rows, first, second, thresholds)
-    return _bands(sums, rows, confidence, rng)
+    return _bands(sums, functional, rows, confidence, rng)
 
 
 def dominance_test_of(
@@ -205,10 +205,16 @@ def dominance_test_of(
     loadings = ratio(contrasts, np.sqrt(variances)[:, None])
     pvalue = maximum_pvalue(statistic, loadings, sums.second_moments, rng, two_sided=False)
     threshold = float(sums.thresholds[np.argmax(standardised[:-1])]) if statistic else None
-    return DominanceTest(statistic, pvalue, threshold, _bands(sums, rows, 0.9, rng))
+    return DominanceTest(statistic, pvalue, threshold, _bands(sums, functional, rows, 0.9, rng))
 
 
-def _bands(sums: DifferenceSums, rows: Rows, confidence: float, rng: Seed) -> MurphyDifference:
+def _bands(
+    sums: DifferenceSums,
+    functional: IdentificationFunction,
+    rows: Rows,
+    confidence: float,
+    rng: Seed,
+) -> MurphyDifference:
     from scipy.special import ndtr
 
     factor, variances = sums.unit / rows.total_weight, np.maximum(np.diag(sums.covariance), 0)
@@ -230,7 +236,7 @@ def _bands(sums: DifferenceSums, rows: Rows, confidence: float, rng: Seed) -> Mu
         (lower, upper),
         (np.minimum(low, lower), np.maximum(high, upper)),
         confidence,
-        f"{sums.dependence.description}, and {OUT_OF_SAMPLE}",
+        out_of_sample(rows, functional, sums.dependence.description),
     )
 
 

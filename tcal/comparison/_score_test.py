@@ -11,10 +11,10 @@ from tcal._data import GLANCE, Dependence, Rows, check_rows
 from tcal._engine import BoundLoss, LossLike, as_loss, check_loss
 from tcal._inference import (
     ONE_UNIT,
-    OUT_OF_SAMPLE,
     Evidence,
     finite_losses,
     means_of,
+    out_of_sample,
 )
 from tcal._numerics import ratio, typical
 from tcal._results import p_is, percent
@@ -114,7 +114,7 @@ def score_test_of(
         mean.interval(confidence),
         confidence,
         alternative,
-        f"{mean.description}, and {OUT_OF_SAMPLE}",
+        out_of_sample(rows, bound.loss.functional, mean.description),
         ONE_UNIT if error == np.inf else None,
     )
 

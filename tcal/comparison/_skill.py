@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence, Rows, check_rows
-from tcal._engine import BoundLoss, LossLike, as_loss, bind_loss, check_loss, functional_value
+from tcal._engine import (
+    BoundLoss,
+    Loss,
+    LossLike,
+    as_loss,
+    bind_loss,
+    check_loss,
+    functional_value,
+    on_one_column,
+)
 from tcal._inference import ONE_UNIT, Estimates, finite_losses, means_of, out_of_sample
 from tcal._results import Estimate
 from tcal.core import Array, InputError, as_number
@@ -73,6 +82,11 @@ def _skill(
         raise InputError(
             f"{name} is not defined here: the reference (for R*, the best constant) has no loss."
         )
+    if unit < 0:
+        raise InputError(
+            f"{name} is not defined here: rows without a best prediction, such as those with a "
+            "denominator of zero, make the reference's loss negative. Use score_test."
+        )
     skill = 0.0 - rows.mean(excess) / unit
     base, excess = base / unit, excess / unit
     known_skew = _skew_of_events(rows, bound, z, reference, unit)
@@ -81,8 +95,9 @@ def _skill(
     def balance(shift: float) -> Estimates:
         return means_of(rows, excess + (skill + shift) * base, None, known_skew(skill + shift))
 
+    assumed = out_of_sample(rows, bound.loss.functional)
     if balance(0.0).errors.item() == np.inf:
-        return Estimate(name, skill, (-np.inf, 1.0), confidence, out_of_sample(rows), ONE_UNIT)
+        return Estimate(name, skill, (-np.inf, 1.0), confidence, assumed, ONE_UNIT)
     # Without skew the test is surest at this shift, and may accept again beyond it.
     centred = rows.weighted(excess + skill * base)
     surest = float(centred @ centred) / -(float(centred @ rows.weighted(base - 1)) or np.inf)
@@ -94,7 +109,7 @@ def _skill(
         return _first_root(room, side * surest)
 
     interval = skill - distance(-1), min(skill + distance(1), 1.0)
-    return Estimate(name, skill, interval, confidence, out_of_sample(rows))
+    return Estimate(name, skill, interval, confidence, assumed)
 
 
 def _first_root(room: Callable[[float], float], likely: float) -> float:
@@ -117,11 +132,11 @@ def _skew_of_events(
     rows: Rows, bound: BoundLoss, z: Array, reference: Array, unit: float
 ) -> Callable[[float], float]:
     """For binary outcomes, the mean's skew at each skill, from what an event would do to a row."""
-    y = rows.y
-    if y[0] not in (0, 1) or not ((y == 0) | (y == 1)).all():
+    plain = on_one_column(bound.bound)
+    if plain is None or (y := plain[1])[0] not in (0, 1) or not ((y == 0) | (y == 1)).all():
         return lambda _: 0.0
     with np.errstate(all="ignore"):
-        other = bind_loss(bound.loss, 1 - y)
+        other = bind_loss(Loss(plain[0], bound.loss.measure), 1 - y)
         own, base = (
             rows.weighted((other.per_row(each) - bound.per_row(each)) * (1 - 2 * y)) / unit
             for each in (z, reference)

@@ -10,7 +10,9 @@ from tcal.core._functional import (
     HasClosedFormLoss,
     HasDefaultMeasure,
     HasDomain,
+    HasOutcomeColumns,
     HasPieces,
+    HasProviso,
     HasRightLimit,
     HasRoot,
     HasSlope,
@@ -18,6 +20,7 @@ from tcal.core._functional import (
     IdentificationFunction,
     domain_of,
     name_of,
+    proviso_of,
 )
 from tcal.core._hooks import hookimpl
 from tcal.core._loss import LossParts
@@ -115,10 +118,12 @@ __all__ = [
     "HasJacobian",
     "HasLinearStructure",
     "HasMetric",
+    "HasOutcomeColumns",
     "HasParameterNames",
     "HasPenalty",
     "HasPieces",
     "HasPredictor",
+    "HasProviso",
     "HasRelaxation",
     "HasRightLimit",
     "HasRoot",
@@ -173,6 +178,7 @@ __all__ = [
     "import_extra",
     "is_zero",
     "name_of",
+    "proviso_of",
     "require_kind",
     "round_level",
     "suggest",

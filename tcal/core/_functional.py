@@ -8,7 +8,10 @@ from tcal.core._types import REAL_LINE, Array, InputError, Interval, PerRow
 
 
 class IdentificationFunction(Protocol):
-    """V(z, y): elementwise on float arrays, increasing and left-continuous in z."""
+    """V(z, y): row by row on float arrays, increasing and left-continuous in z.
+
+    z has shape (n,). y has that shape too, or (n, k) if the outcomes have k columns.
+    """
 
     def __call__(self, z: Array, y: Array, /) -> Array: ...
 
@@ -60,6 +63,20 @@ class HasClosedFormLoss(Protocol):
 
 
 @runtime_checkable
+class HasOutcomeColumns(Protocol):
+    @property
+    def outcome_columns(self) -> int:
+        """The k of outcomes with shape (n, k). Others are refused."""
+
+
+@runtime_checkable
+class HasProviso(Protocol):
+    @property
+    def proviso(self) -> str:
+        """What must hold for V to identify the functional, as a clause that results repeat."""
+
+
+@runtime_checkable
 class HasDomain(Protocol):
     """A functional or a measure that admits only some predictions."""
 
@@ -72,6 +89,10 @@ def domain_of(owner: object) -> Interval:
     if not isinstance(domain, Interval):
         raise InputError(f"A domain must be a tcal.Interval, but {name_of(owner)} has {domain!r}.")
     return domain
+
+
+def proviso_of(functional: object) -> str:
+    return getattr(functional, "proviso", "")
 
 
 def name_of(functional: object) -> str:

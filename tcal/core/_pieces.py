@@ -123,8 +123,9 @@ class PiecewiseLinearFunctional(ABC):
         return self.pieces(np.asarray(y, dtype=float)).at(np.asarray(z, dtype=float), right=True)
 
     def slope(self, z: Array, y: Array, /) -> Array:
-        slope = self.pieces(np.asarray(y, dtype=float)).line_at(z)[1]
-        return np.broadcast_to(slope, np.broadcast(z, y).shape).astype(float)
+        pieces = self.pieces(np.asarray(y, dtype=float))
+        slope = pieces.line_at(z)[1]
+        return np.broadcast_to(slope, np.broadcast(z, pieces.anchor).shape).astype(float)
 
 
 def _select(choices: Sequence[PerRow], beyond: Sequence[Mask]) -> PerRow:

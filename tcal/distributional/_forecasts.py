@@ -29,6 +29,7 @@ _QUANTILES = (
     "a set of quantiles, which does not determine a distribution. Use quantile_set(y, quantiles, "
     "levels), or Ensemble(...) if the columns are random draws."
 )
+_ONE_NUMBER = "a distribution forecasts one number"
 _CHANCE = 1e-6
 """Draws may happen to keep one order in a few rows. Below this chance, that is no accident."""
 
@@ -70,6 +71,7 @@ def check_forecast(
     if not is_scipy(distribution):
         matrices = {"distribution": members_of(distribution, y)}
         rows = check_rows(y, matrices=matrices, weights=weights, dependence=dependence)
+        rows.require_one_outcome(_ONE_NUMBER)
         return rows, require_members(rows["distribution"], distribution, y)
     on_grid = is_data_array(y) and np.ndim(y) > 1
     forecast, count, raw = from_scipy(on_cells(distribution, y) if on_grid else distribution)
@@ -79,6 +81,7 @@ def check_forecast(
     if count is not None:
         aligned = {"distribution": range(count)} | aligned
     rows = check_rows(y, untouched=aligned if count else {}, weights=weights, dependence=dependence)
+    rows.require_one_outcome(_ONE_NUMBER)
     if count == 0:
         raise InputError(f"y has {rows.given} rows but distribution has 0. They must match.")
     return rows, forecast if rows.kept is None else forecast.take(rows.kept)

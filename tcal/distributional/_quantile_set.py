@@ -163,6 +163,7 @@ def quantile_set(
     """
     values, given = _unpack(y, quantiles, levels)
     rows = check_rows(y, matrices={"quantiles": values}, weights=weights, dependence=dependence)
+    rows.require_one_outcome("quantiles forecast one number")
     matrix = rows["quantiles"].reshape(len(rows), -1)
     meant = _checked_levels(given, matrix.shape[1])
     order = np.argsort(meant)

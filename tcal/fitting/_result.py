@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Coding, Rows, code_rows
-from tcal._engine import Loss, default_loss
+from tcal._data import Coding, Rows, code_rows, has_columns
+from tcal._engine import Loss, bind, default_loss
 from tcal._inference import (
     Estimates,
     Linearised,
@@ -171,7 +171,11 @@ class Fit(Tabular):
         x, name = self.fitted, "prediction"
         if "x" in self._rows.columns:
             x, name = self._rows["x"], (self._coding.columns or ("x",))[0]
-        return draw_fit(ax, x, self._rows.y, self.fitted, name, name_of(self.loss.functional))
+        y = self._rows.y
+        if has_columns(y):  # each row's own best prediction stands for it
+            y = bind(self.loss.functional, y).roots
+            y = np.where(np.isfinite(y), y, self.fitted)
+        return draw_fit(ax, x, y, self.fitted, name, name_of(self.loss.functional))
 
     def table(self, confidence: float = 0.95) -> Table:
         columns: dict[str, Any] = {"parameter": list(self.names), "estimate": self.params}

@@ -15,6 +15,7 @@ from tcal._data import (
     code_rows,
     columns_by_name,
     entries_by_name,
+    first_column,
 )
 from tcal._engine import (
     Loss,
@@ -160,7 +161,7 @@ def check_study(
     rows = coded.rows
     check_functional(functional, rows)
     level = functional_value(bind(functional, rows.y), rows.weights)
-    level = level if np.isfinite(level) else float(np.median(rows.y))
+    level = level if np.isfinite(level) else float(np.median(first_column(rows.y)))
     size = np.size(model.initial(rows["X"], level))
     ends = model.bounds(rows["X"]) if isinstance(model, HasBounds) else (-np.inf, np.inf)
     lower, upper = (np.full(size, end, dtype=float) for end in ends)

@@ -115,6 +115,7 @@ def mean_relu(
     """
     check_options(method, confidence, bandwidth)
     rows = check_rows(y, untouched={"X": X})
+    rows.require_one_outcome("it is their regression on X that is estimated")
     outcome, covariates = rows.y, shuffled(rows, rng)
     order, splits = make_splits(method, covariates.order, folds, y)
     regression = covariates.regression(learner, outcome).in_order(order)

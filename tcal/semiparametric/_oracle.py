@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tcal._data import as_floats, check_rows, library_of
+from tcal._data import as_floats, as_given, check_rows, library_of
 from tcal._engine import bind, check_functional, identify
 from tcal._numerics import chunks
 from tcal._results import Table, Tabular, percent, run_tasks
@@ -228,7 +228,7 @@ def oracle_curve(
         method=method,
         learner=name,
         # Labels are kept, for `gap` to pair the predictions with.
-        y=copy.deepcopy(y) if library_of(y) in ("pandas", "xarray") else rows.y.copy(),
+        y=copy.deepcopy(y) if library_of(y) in ("pandas", "xarray") else as_given(rows.y).copy(),
         held_out=order[np.concatenate([split.test for split in splits])],
         rules=tuple(rules),
     )

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Rows, check_rows, group_codes
+from tcal._data import Rows, check_rows, first_column, group_codes
 from tcal._numerics import as_generator
 from tcal.core import Array, Indices, InputError, Seed, as_count
 from tcal.semiparametric._default import Covariates
@@ -52,7 +52,7 @@ def shuffled(rows: Rows, rng: Seed) -> Covariates:
     The outcomes enter even a given seed, since one fixed shuffle gives every sorted file the same
     bias. They enter standardised and rounded, so that units and origin do not change the shuffle.
     """
-    X, y = rows.others["X"], rows.y
+    X, y = rows.others["X"], first_column(rows.y)
     if len(y) < LEAST_ROWS:
         raise InputError(f"Learning needs at least {LEAST_ROWS} rows, but y has {len(y)}.")
     if (size := np.abs(y).max()) and not 1e-140 < size < 1e140:

@@ -201,6 +201,7 @@ def _prepare(
     given = cast("ArrayLike", propensity)
     per_row = {} if learned or np.ndim(given) == 0 else {"propensity": given}
     rows = check_rows(y, {"treatment": treatment, **per_row}, untouched={"X": X})
+    rows.require_one_outcome("an effect is a difference of their means")
     arm = rows["treatment"]
     _require_all("treatment must be 0 or 1", arm, (arm == 0) | (arm == 1))
     if clip is None:
