@@ -42,6 +42,7 @@ if TYPE_CHECKING:
         determination,
         dominance_test,
         murphy_difference,
+        relative_scores,
         score_test,
         skill_score,
     )
@@ -303,6 +304,7 @@ __all__ = [
     "pareto_test",
     "recalibrate",
     "registry",
+    "relative_scores",
     "reliability",
     "report",
     "round_level",

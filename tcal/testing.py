@@ -14,6 +14,7 @@ from tcal._data import (
     as_records,
     check_rows,
     first_column,
+    has_columns,
     outcome_text,
 )
 from tcal._engine import (
@@ -76,7 +77,8 @@ def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> 
     V = as_functional(functional)
     outcomes = _outcomes(y, V, domain_of(V))
     try:
-        require_increasing(V, outcomes)
+        if has_columns(outcomes):  # their number must suit V before it is probed
+            require_increasing(V, outcomes)
         z, paired = (each.ravel() for each in np.meshgrid(_probes(V, outcomes), outcomes))
         values = call_unchecked(V, z, paired)
         _require(not np.isnan(values).any(), "V gives NaN. Pass y, or declare a domain.")

@@ -16,6 +16,7 @@ ARGUMENTS = {
     "logcosh": ["0.01", "1"],
     "moment": ["2", "3"],
     "exceedance": ["0"],
+    "shortfall": ["0.025", "0.9"],
     "tweedie": ["-1", "0.5", "1.5", "3"],
 }
 

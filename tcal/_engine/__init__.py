@@ -14,7 +14,7 @@ from tcal._engine._columns import on_one_column
 from tcal._engine._isotonic import functional_value, isotonic
 from tcal._engine._loss import Loss, LossLike, default_loss
 from tcal._engine._models import closed_under_shifts, jacobian, predictions
-from tcal._engine._monotone import require_increasing
+from tcal._engine._monotone import require_columns, require_increasing
 from tcal._engine._ranking import excess_risks
 from tcal._engine._registry import Registry, registry
 from tcal._engine._resolve import as_loss, as_model, as_optimizer, functional_of
@@ -52,6 +52,7 @@ __all__ = [
     "on_one_column",
     "predictions",
     "registry",
+    "require_columns",
     "require_increasing",
     "two_values",
     "value_range",

@@ -33,7 +33,7 @@ def on_one_column(bound: BoundV) -> tuple[IdentificationFunction, Array] | None:
 class _OfRoot:
     functional: IdentificationFunction
     row: Array
-    root: float
+    origin: float
 
     def __call__(self, z: Array, y: Array, /) -> Array:
-        return call_unchecked(self.functional, z - y + self.root, self.row)
+        return call_unchecked(self.functional, z - y + self.origin, self.row)

@@ -29,7 +29,7 @@ _OFFSETS = np.concatenate([sign * 0.5 ** np.arange(48) for sign in (-1, 1)])
 
 def require_increasing(functional: IdentificationFunction, y: Array, *predictions: Array) -> None:
     """Raise if V visibly falls in z within the range of the outcomes and predictions."""
-    _require_columns(functional, y)
+    require_columns(functional, y)
     if has(functional, HasPieces):
         sample = y[:: len(y) // _OUTCOMES + 1]
         pieces = functional.pieces(as_given(sample))
@@ -63,7 +63,7 @@ def require_increasing(functional: IdentificationFunction, y: Array, *prediction
         )
 
 
-def _require_columns(functional: IdentificationFunction, y: Array) -> None:
+def require_columns(functional: IdentificationFunction, y: Array) -> None:
     """Refuse outcomes with more or fewer columns than V declares, or than it proves to take."""
     count = as_given(y).shape[1] if has_columns(y) else 1
     if (declared := getattr(functional, "outcome_columns", None)) is not None:

@@ -5,7 +5,7 @@ import numpy as np
 
 from tcal._data import Rows, has_columns
 from tcal._engine._bound import bind
-from tcal._engine._isotonic import isotonic
+from tcal._engine._isotonic import functional_value, isotonic
 from tcal._numerics import ends_of_ties, sort_with_order, unsorted
 from tcal.core import Array, IdentificationFunction, Indices, Mask
 
@@ -39,8 +39,17 @@ class SortedRows:
         return float(np.average(values, weights=self.weights))
 
     def isotonic(self, functional: IdentificationFunction, *, upper: bool = False) -> Array:
+        """Rows at either end may have no best prediction, as where a ratio's denominator is zero.
+
+        They get the farthest of the predictions, the other fitted values and the best constant.
+        """
         bound = bind(functional, self.y)
-        return isotonic(bound, self.weights, self.ends, upper=upper)
+        fit = isotonic(bound, self.weights, self.ends, upper=upper)
+        if not (np.isinf(fit[0]) or np.isinf(fit[-1])):
+            return fit
+        level = functional_value(bound, self.weights, upper=upper)
+        marks = np.concatenate([fit[np.isfinite(fit)], self.z[[0, -1]], [level]])
+        return np.clip(fit, marks.min(), marks.max())
 
     def unsorted(self, values: Array) -> Array:
         return unsorted(values, self.order)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any, Literal
 
 import attrs
@@ -21,6 +22,8 @@ class Table:
     columns: Mapping[str, Sequence[Any] | np.typing.NDArray[Any]]
     title: str = ""
     notes: Sequence[str] = ()
+    keys: Sequence[str] | None = attrs.field(default=None, kw_only=True)
+    """The columns that tell the rows apart. By default the first, if its labels are distinct."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -53,6 +56,19 @@ class Table:
         narwhals = import_extra("narwhals", "frames")
         return narwhals.from_dict(dict(self.columns), backend=backend).to_native()
 
+    def to_xarray(self) -> Any:
+        """A Dataset with one dimension for each of the `keys`, and NaN where a row is absent."""
+        import_extra("xarray", "xarray")
+        pandas = import_extra("pandas", "xarray")
+        frame = pandas.DataFrame({name: _typed(values) for name, values in self.columns.items()})
+        if (keys := self.keys) is None:
+            first = frame.iloc[:, 0]
+            keys = [first.name] if first.is_unique and first.dtype.kind != "f" else []
+        if keys:
+            return frame.set_index(list(keys)).to_xarray()
+        rows = frame.rename_axis("row").to_xarray()
+        return rows.squeeze("row", drop=True) if len(frame) == 1 else rows
+
     def _repr_html_(self) -> str:
         return self.html()
 
@@ -79,11 +95,20 @@ class Tabular(ABC):
     def to_frame(self, backend: Literal["pandas", "polars"] = "pandas") -> Any:
         return self.table().to_frame(backend)
 
+    def to_xarray(self) -> Any:
+        return self.table().to_xarray()
+
     def __repr__(self) -> str:
         return self.table().text()
 
     def _repr_html_(self) -> str:
         return self.table().html()
+
+
+def _typed(values: Sequence[Any] | np.typing.NDArray[Any]) -> list[Any]:
+    """With days as times, by which xarray can select, and gaps as NaN."""
+    days = (np.datetime64(each, "s") if type(each) is date else each for each in values)
+    return [np.nan if each is None else each for each in days]
 
 
 def format_cell(value: object) -> str:

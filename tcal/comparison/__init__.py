@@ -1,7 +1,9 @@
 """Which forecast is better: score tests, Murphy differences and tables of many models."""
 
+from tcal.comparison._across_levels import lacks_order, levels_by_group
 from tcal.comparison._columns import Column, Columns
 from tcal.comparison._compare import compare
+from tcal.comparison._inputs import Losses
 from tcal.comparison._keys import describe
 from tcal.comparison._leaderboard import Comparison
 from tcal.comparison._murphy_difference import (
@@ -19,6 +21,7 @@ from tcal.comparison._notes import (
     about_the_failure,
     groups_in,
 )
+from tcal.comparison._relative_scores import relative_scores
 from tcal.comparison._score_test import ScoreTest, score_test
 from tcal.comparison._skill import determination, skill_score
 from tcal.comparison._standings import Group, Standing, serial_correlation
@@ -30,6 +33,7 @@ __all__ = [
     "Comparison",
     "DominanceTest",
     "Group",
+    "Losses",
     "MurphyDifference",
     "ScoreTest",
     "Standing",
@@ -42,8 +46,11 @@ __all__ = [
     "determination",
     "dominance_test",
     "groups_in",
+    "lacks_order",
+    "levels_by_group",
     "murphy_difference",
     "murphy_difference_of",
+    "relative_scores",
     "score_test",
     "serial_correlation",
     "skill_score",

@@ -12,7 +12,9 @@ from tcal._data import (
     as_column,
     as_vector,
     column_names,
+    coordinate,
     id_columns,
+    is_data_array,
     is_partitioned,
     is_table,
     library_of,
@@ -20,6 +22,7 @@ from tcal._data import (
     require_distinct,
 )
 from tcal.core import Array, InputError, Mask, suggest
+from tcal.distributional import Ensemble
 
 Column: TypeAlias = Any
 """One value a row, or the name of a column of `data`."""
@@ -29,9 +32,10 @@ Columns: TypeAlias = Any
 
 @attrs.frozen(eq=False)
 class Source:
-    """The optional table in which names are looked up."""
+    """Where names are looked up: an optional table, and then the outcomes' coordinates."""
 
     columns: Mapping[str, Any] | None
+    field: Any = None
 
     @classmethod
     def of(cls, data: object) -> "Source":
@@ -45,9 +49,27 @@ class Source:
         columns = {**coordinates, **named_columns("data", data)}
         return cls({str(label): column for label, column in columns.items()})
 
+    def on(self, y: Any) -> "Source":
+        return attrs.evolve(self, field=y) if is_data_array(y) else self
+
+    def outcomes(self, y: Column) -> Any:
+        """Several columns may be given by a list of their names."""
+        if self._lists_names(y):
+            return self.several("y", y, "y", None)
+        return self.one("y", y)
+
+    def forecast(self, value: Column) -> Any:
+        """An ensemble may be given by the names of its members."""
+        if self._lists_names(value):
+            members = self.several("predictions", value, "member", None)
+            return Ensemble(members)  # type: ignore[arg-type]
+        return self.one("predictions", value)
+
     def one(self, argument: str, value: Column) -> Any:
         if not isinstance(value, str):
             return value
+        if self.field is not None and value not in (self.columns or ()):
+            return coordinate(self.field, value)
         if self.columns is None:
             raise InputError(f"{argument} is the name {value!r}. Pass its table as data=.")
         if value not in self.columns:
@@ -78,11 +100,13 @@ class Source:
 
     def _lists_names(self, value: object) -> bool:
         """A list of text as long as the table is a column of labels, unless all are names."""
-        if self.columns is None or not isinstance(value, list | tuple):
+        if not isinstance(value, list | tuple) or not all(isinstance(v, str) for v in value):
             return False
-        if not all(isinstance(each, str) for each in value):
+        if self.field is not None and len(value) != self.field.size:
+            return True
+        if self.columns is None:
             return False
-        length = len(next(iter(self.columns.values()), ()))
+        length = len(next((each for each in self.columns.values() if getattr(each, "ndim", 1)), ()))
         return len(value) != length or (
             len(set(value)) == len(value) and set(value) <= set(self.columns)
         )

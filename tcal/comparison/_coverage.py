@@ -3,7 +3,7 @@
 A unit is a target at one level. A model that predicts nothing in a group takes no part in it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -27,13 +27,35 @@ class Omissions:
     zero_weights: int = 0
 
 
-def shared_units(
+@attrs.frozen(eq=False)
+class Coverage:
+    """`has` says which model, one a row, predicts which unit. The last two count rows."""
+
+    has: Mask
+    unobserved: Mask
+    labelled: Mask
+    unlabelled_rows: int
+    zero_weights: int
+
+    def offered(self) -> Mask:
+        if not (units := np.asarray(self.has.any(axis=0) & ~self.unobserved)).any():
+            raise InputError("No target has both an outcome and a prediction.")
+        return units
+
+    def shared(self, names: Sequence[str], groups: Callable[[], Indices]) -> tuple[Mask, Omissions]:
+        """The units to compare on. `groups` gives each unit's."""
+        none = dict.fromkeys(names, 0)
+        units, omissions = self.labelled, Omissions(0, none, none, 0, 0)
+        if not self.has.all() or self.unobserved.any():
+            units, omissions = _shared(names, self.has, self.unobserved, self.labelled, groups())
+        return units, attrs.evolve(
+            omissions, unlabelled_rows=self.unlabelled_rows, zero_weights=self.zero_weights
+        )
+
+
+def _shared(
     names: Sequence[str], has: Mask, unobserved: Mask, labelled: Mask, groups: Indices
 ) -> tuple[Mask, Omissions]:
-    """The units to compare on. `has` says which model, one a row, predicts which unit."""
-    if has.all() and not unobserved.any():
-        none = dict.fromkeys(names, 0)
-        return labelled, Omissions(0, none, none, 0, 0)
     usable, count = has & ~unobserved, int(groups.max()) + 1
     part = np.array([np.bincount(groups[own], minlength=count) > 0 for own in usable])
     missed = part[:, groups] & ~has & labelled
@@ -44,7 +66,8 @@ def shared_units(
         who += [f"{unobserved.sum()} lack an outcome or a weight"] * bool(unobserved.any())
         raise InputError(
             f"No target has an outcome and a prediction from every model: of {len(shared)}, "
-            f"{', '.join(who)}. Compare fewer models, or check the target's columns."
+            f"{', '.join(who)}. Check the target's columns, compare fewer models, or rank them "
+            "by tcal.relative_scores, which uses what each pair shares."
         )
     before, after = (np.count_nonzero(np.bincount(groups[own])) for own in (labelled, shared))
     # Where nobody takes part, every model's lack is a reason.

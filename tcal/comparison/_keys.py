@@ -13,6 +13,7 @@ from tcal.comparison._columns import with_gaps
 from tcal.core import Indices, InputError, Mask
 
 LEVEL = "level"
+PARTS = ("score", "miscalibration", "discrimination", "uncertainty")
 
 
 @attrs.frozen(eq=False)

@@ -6,10 +6,19 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from tcal._results import Table, Tabular, counted
+from tcal._results import Table, Tabular, about_the_proviso, counted
 from tcal.calibration import Direction
+from tcal.comparison._across_levels import (
+    NO_ORDER,
+    about_the_tests,
+    lacks_order,
+    levels_by_group,
+    mean_rows,
+)
+from tcal.comparison._confidence_set import may_be_best
+from tcal.comparison._contest import Contest, Part
 from tcal.comparison._coverage import Omissions
-from tcal.comparison._keys import LEVEL, describe, show
+from tcal.comparison._keys import LEVEL, PARTS, describe, show
 from tcal.comparison._notes import (
     SERIAL_LEVEL,
     about_serial_correlation,
@@ -18,17 +27,13 @@ from tcal.comparison._notes import (
     about_the_left_out,
     shared_assumptions,
 )
-from tcal.comparison._standings import Group, Standing
-from tcal.core import Array, HasPieces, Indices, InputError, has, name_of
+from tcal.comparison._pairwise import Offers, relative_table
+from tcal.core import Array, HasPieces, Indices, InputError, Seed, as_number, has, name_of
 from tcal.losses import MurphyCurve, murphy_of
 from tcal.plotting import draw_curves, draw_plane
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-PARTS = ("score", "miscalibration", "discrimination", "uncertainty")
-RESERVED = {LEVEL, "model", "rows", *PARTS, "pvalue", "pvalue_vs_best", "dominated_by"}
-"""The table's own columns. A grouping column with one of these names gets a suffix."""
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -45,7 +50,9 @@ class Comparison(Tabular):
     crossed_rows: Mapping[str, Indices] | None
     tested: bool
     has_levels: bool
-    _parts: tuple[tuple[Group, tuple[Standing, ...]], ...]
+    _parts: tuple[Part, ...]
+    _offers: tuple[Offers, ...] | None = None
+    """All predictions, where the parts leave some out."""
 
     def __len__(self) -> int:
         return sum(len(standings) for _, standings in self._parts)
@@ -112,7 +119,7 @@ class Comparison(Tabular):
 
     @property
     def pvalue(self) -> Array:
-        """Of `calibration_test`."""
+        """Of `calibration_test`, or under the CRPS of `distributional.quantile_calibration`."""
         return self._column("pvalue")
 
     @property
@@ -124,6 +131,11 @@ class Comparison(Tabular):
     def dominated_by(self) -> tuple[tuple[str, ...], ...]:
         """The models that no consistent loss ranks below this one on the sample."""
         return tuple(each.dominated_by for _, standings in self._parts for each in standings)
+
+    @property
+    def of_forecasts(self) -> bool:
+        """Whether the models are ensembles or distributions, which the CRPS compares."""
+        return bool(self._parts[0][0].forecasts)
 
     @property
     def exact(self) -> bool:
@@ -176,35 +188,82 @@ class Comparison(Tabular):
     def where(self, labels: Mapping[str, Any] | None = None, /, **more: Any) -> "Comparison":
         """The groups with these labels, as in `.where(level=0.9)`. Counts remain the totals."""
         wanted, known = {**(labels or {}), **more}, self._parts[0][0].labels
-        parts = tuple(
-            part
-            for part in self._parts
-            if all(name in known and _same(part[0].labels[name], wanted[name]) for name in wanted)
-        )
+
+        def chosen(own: Mapping[str, Any]) -> bool:
+            return all(name in known and _same(own[name], wanted[name]) for name in wanted)
+
+        parts = tuple(part for part in self._parts if chosen(part[0].labels))
         if not parts:
             first = f"The first has {describe(known)}." if known else "There are no groups."
             raise InputError(f"No group has {describe(wanted)}. {first}")
-        return attrs.evolve(self, parts=parts)
+        offers = self._offers and tuple(each for each in self._offers if chosen(each.labels))
+        return attrs.evolve(self, parts=parts, offers=offers)
 
-    def across_levels(self) -> Table:
-        """Means over the levels that a group's models share.
+    def confidence_set(self, confidence: float = 0.9, *, rng: Seed = None) -> tuple[str, ...]:
+        """The names of the models that may be the best, the lowest score first.
 
-        For quantiles, twice the score is the weighted interval score.
+        With probability about `confidence`, the set holds every model whose expected score is the
+        lowest. With levels, the score is the mean over them. With several groups, choose one by
+        `.where(...)` first. `rng` seeds the draws behind the critical value.
+
+        >>> import tcal
+        >>> y = np.arange(50) % 7
+        >>> models = {"far": y + 3, "high": y + y % 2, "low": y - np.arange(50) % 2}
+        >>> tcal.compare(y, models, "mean").confidence_set()
+        ('high', 'low')
         """
-        names, members, dropped = self._levels_by_group()
-        columns: dict[str, Any] = {name: [] for name in (*names, "model")}
-        for labels, own in members.items():
-            for each in self._parts[own[0]][1]:
-                for name, label in zip(columns, (*labels, each.model), strict=True):
-                    columns[name].append(label)
-        for part in PARTS:
-            columns[part] = self._level_means(part)
-        notes = about_the_left_out(self)
-        if dropped:
+        confidence = as_number("confidence", confidence, 0, 1)
+        if not self.has_levels:
+            contest = Contest.within(*self._only_part("A confidence set belongs"))
+            return may_be_best(contest, confidence, rng)
+        groups = levels_by_group(self._parts)
+        if not groups:
+            raise InputError("The models share no level. Choose one, as in .where(level=0.5).")
+        if len(groups) > 1:
+            first = {n: label for n, label in self.groups[0].items() if n != LEVEL}
+            raise _several("A confidence set belongs", len(groups), first)
+        if lacks_order(parts := next(iter(groups.values()))):
+            raise InputError(f"No confidence set: {NO_ORDER}.")
+        return may_be_best(Contest.across(parts), confidence, rng)
+
+    def relative_scores(self, baseline: str | None = None) -> Table:
+        """The pairwise relative scores, from all that each pair shares: `tcal.relative_scores`."""
+        offers = self._offers or (Offers.in_full(group) for group, _ in self._parts)
+        return relative_table(offers, [*self.lacking], baseline)
+
+    def across_levels(self, confidence: float = 0.95) -> Table:
+        """Means over the levels that a group's models share, one row a group and model.
+
+        For quantiles, twice the score is the weighted interval score. If the comparison was tested,
+        the table has limits at this `confidence` and p-values, for which a target counts once with
+        all its levels. Where models skip targets, it has their `relative_scores` too.
+        """
+        if not self.has_levels:
+            raise InputError("This comparison has no levels. Pass level= to compare.")
+        confidence = as_number("confidence", confidence, 0, 1)
+        groups = levels_by_group(self._parts)
+        keys = (*(name for name in self.groups[0] if name != LEVEL), "model")
+        rows = [
+            dict(zip(keys, labels, strict=False)) | row
+            for labels, parts in groups.items()
+            for row in mean_rows(parts, confidence if self.tested else None)
+        ]
+        notes = about_the_tests(self._parts, confidence) if self.tested else []
+        if any(self.omissions.lacking_where_compared.values()):
+            relative = self.relative_scores().columns
+            places = zip(*(relative[name] for name in keys), strict=True)
+            scores = dict(zip(places, relative["relative_score"], strict=True))
+            for row in rows:
+                row["relative_score"] = scores[tuple(row[name] for name in keys)]
+            notes.append("relative_score: from all the targets that each pair of models shares.")
+        notes += about_the_left_out(self)
+        if dropped := len(self._parts) - sum(map(len, groups.values())):
             notes.append(
                 f"Left out of these means: {counted(dropped, 'level')} that some model skips."
             )
-        return Table(columns, "Means over the levels", notes)
+        names = dict.fromkeys([*keys, *PARTS, *max(rows, key=len, default=())])
+        columns = {name: [row.get(name) for row in rows] for name in names}
+        return Table(columns, "Means over the levels", notes, keys=keys)
 
     def table(self) -> Table:
         first = self._parts[0][0]
@@ -217,20 +276,23 @@ class Comparison(Tabular):
             if len(self.models) > 1:
                 gaps = self.pvalue_vs_best.tolist()
                 columns["pvalue_vs_best"] = [None if np.isnan(p) else p for p in gaps]
+            if len(self.models) > 1 and not self.of_forecasts:
                 columns["dominated_by"] = [", ".join(names) for names in self.dominated_by]
         name = self.loss_name or name_of(first.loss.functional)
         if self.has_levels and not self.loss_name:
             name = "each level"
-        return Table(columns, f"Comparison for {name}; lower scores are better", self._notes())
+        title = f"Comparison for {name}; lower scores are better"
+        return Table(columns, title, self._notes(), keys=(*first.labels, "model"))
 
     def murphy_curves(self) -> dict[str, MurphyCurve]:
         """Each model's curve. With several groups, choose one by `.where(...)` first."""
-        if len(self._parts) > 1:
+        group = self._only_part("Murphy curves belong")[0]
+        if group.forecasts:
             raise InputError(
-                f"Murphy curves belong to one group, and there are {len(self._parts)}. Choose one "
-                f"first, as in .where({dict(self._parts[0][0].labels)!r})."
+                "Murphy curves belong to point forecasts. Take one from each forecast with "
+                "distributional.point_forecast, and compare those."
             )
-        rows, functional = self._parts[0][0].rows, self._parts[0][0].loss.functional
+        rows, functional = group.rows, group.loss.functional
         return {name: murphy_of(functional, rows, z) for name, z in rows.columns.items()}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -260,36 +322,24 @@ class Comparison(Tabular):
             ]
         return grid
 
-    def _levels_by_group(self) -> tuple[list[str], dict[tuple[Any, ...], list[int]], int]:
-        """The grouping columns, each group's parts with all its models, and the count of others."""
-        if not self.has_levels:
-            raise InputError("This comparison has no levels. Pass level= to compare.")
-        groups = [group for group, _ in self._parts]
-        names = [name for name in groups[0].labels if name != LEVEL]
-        members: dict[tuple[Any, ...], list[int]] = {}
-        for k, group in enumerate(groups):
-            members.setdefault(tuple(group.labels[name] for name in names), []).append(k)
-        complete = {}
-        for labels, own in members.items():
-            models = {name for k in own for name in groups[k].rows.columns}
-            if full := [k for k in own if len(groups[k].rows.columns) == len(models)]:
-                complete[labels] = full
-        return names, complete, len(groups) - sum(map(len, complete.values()))
-
-    def _level_means(self, name: str) -> Array:
-        """One entry for each row of `across_levels`."""
-        means: list[float] = []
-        for own in self._levels_by_group()[1].values():
-            means += list(
-                np.mean([[getattr(each, name) for each in self._parts[k][1]] for k in own], axis=0)
-            )
-        return np.array(means)
+    def _only_part(self, subject: str) -> Part:
+        if len(self._parts) > 1:
+            raise _several(subject, len(self._parts), self.groups[0])
+        return self._parts[0]
 
     def _notes(self) -> list[str]:
         notes = about_the_columns(self) + about_the_data(self)
         if self.tested:
             notes.append(f"Assumes that {self.assumptions}.")
+        else:
+            notes += about_the_proviso(self._parts[0][0].loss.functional)
         return notes + about_serial_correlation(self.serial_correlation)
+
+
+def _several(subject: str, count: int, first: Mapping[str, Any]) -> InputError:
+    return InputError(
+        f"{subject} to one group, and there are {count}. Choose one first, as in .where({first!r})."
+    )
 
 
 def _same(label: object, wanted: object) -> bool:

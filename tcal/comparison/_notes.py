@@ -33,6 +33,8 @@ class Compared(Protocol):
     @property
     def tested(self) -> bool: ...
     @property
+    def of_forecasts(self) -> bool: ...
+    @property
     def exact(self) -> bool: ...
     @property
     def untested(self) -> int: ...
@@ -109,6 +111,7 @@ def about_the_columns(result: Compared) -> list[str]:
     notes = ["pvalue: a small one refutes calibration."]
     if len(result.models) > 1:
         notes[0] += " pvalue_vs_best: a small one shows a score above the best."
+    if len(result.models) > 1 and not result.of_forecasts:
         proof = "" if result.exact else " (not proved: compared at finitely many thresholds)"
         notes.append(f"dominated_by: no consistent loss prefers this model on these rows{proof}.")
     tested = len(result.groups) - result.untested

@@ -11,6 +11,7 @@ from tcal._data import GLANCE, Dependence, Rows, check_rows
 from tcal._engine import BoundLoss, LossLike, as_loss, check_loss
 from tcal._inference import (
     ONE_UNIT,
+    Estimates,
     Evidence,
     finite_losses,
     means_of,
@@ -96,13 +97,7 @@ def score_test_of(
     confidence = as_number("confidence", confidence, 0, 1)
     if alternative not in _CLAIMS:
         raise InputError(f"alternative must be in {get_args(Alternative)}, not {alternative!r}.")
-    if not np.isfinite(differences := bound.excess(first, second)).all():
-        for name, z in (("first", first), ("second", second)):
-            finite_losses(name, bound.per_row(z), rows)
-    if _differ_by_rounding(first, second):
-        differences[:] = 0
-    skew = _known_skew(rows, differences, bound, first, second)
-    mean = means_of(rows, differences, None, skew)
+    mean = mean_difference(rows, bound, first, second)
     difference, error = mean.values.item(), mean.errors.item()
     less, greater = mean.tails()
     pvalues = {"less": less, "greater": greater, "two-sided": min(2 * less, 2 * greater, 1.0)}
@@ -117,6 +112,20 @@ def score_test_of(
         out_of_sample(rows, bound.loss.functional, mean.description),
         ONE_UNIT if error == np.inf else None,
     )
+
+
+def mean_difference(rows: Rows, bound: BoundLoss, first: Array, second: Array) -> Estimates:
+    differences = loss_differences(rows, bound, first, second)
+    return means_of(rows, differences, None, _known_skew(rows, differences, bound, first, second))
+
+
+def loss_differences(rows: Rows, bound: BoundLoss, first: Array, second: Array) -> Array:
+    if not np.isfinite(differences := bound.excess(first, second)).all():
+        for name, z in (("first", first), ("second", second)):
+            finite_losses(name, bound.per_row(z), rows)
+    if _differ_by_rounding(first, second):
+        differences[:] = 0
+    return differences
 
 
 def _differ_by_rounding(first: Array, second: Array) -> bool:

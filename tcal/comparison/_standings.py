@@ -1,6 +1,6 @@
 """The comparison of several models on one set of rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from math import comb, erfc
 from typing import Any
@@ -10,11 +10,12 @@ import numpy as np
 
 from tcal._data import Rows
 from tcal._engine import Loss, bind, bind_loss, excess_risks
-from tcal._inference import Pooled
+from tcal._inference import Estimates, Pooled, means_of
 from tcal.calibration import Direction, calibration_test_of, decompose_of
-from tcal.comparison._keys import describe
-from tcal.comparison._score_test import score_test_of
-from tcal.core import Array, IdentificationFunction, InputError
+from tcal.comparison._keys import PARTS, describe
+from tcal.comparison._score_test import loss_differences, mean_difference
+from tcal.core import Array, IdentificationFunction, Indices, InputError
+from tcal.distributional import Scored, crps_of, quantile_calibration_of
 from tcal.losses import dominance_of
 
 _VOLATILITY_LAGS = (1, 2, 3)
@@ -22,8 +23,20 @@ _VOLATILITY_LAGS = (1, 2, 3)
 
 
 @attrs.frozen(eq=False)
+class Places:
+    """A group's rows in the whole input, with their targets and clusters, to join its levels by."""
+
+    rows: Indices
+    targets: Indices | None
+    clusters: Sequence[Indices]
+
+
+@attrs.frozen(eq=False)
 class Group:
-    """One group at one level. `rows` has a column for each model."""
+    """One group at one level. `rows` has a column for each model.
+
+    Where the models are whole `forecasts`, the columns hold their CRPS and `loss` has no part.
+    """
 
     labels: Mapping[str, Any]
     loss: Loss
@@ -33,6 +46,26 @@ class Group:
     """As the user gave it, since `rows` has its own scale."""
     pooled: Mapping[str, Pooled] = attrs.field(factory=dict)
     """For each model, what its test borrows from the other groups."""
+    forecasts: Mapping[str, Scored] = attrs.field(factory=dict)
+    places: Places | None = None
+
+    def losses(self, model: str) -> Array:
+        z = self.rows[model]
+        return z if self.forecasts else bind_loss(self.loss, self.rows.y).per_row(z)
+
+    def gaps(self, model: str, other: str) -> Array:
+        """Each row's loss under one model less that under the other."""
+        rows = self.rows
+        if self.forecasts:
+            return rows[model] - rows[other]
+        return loss_differences(rows, bind_loss(self.loss, rows.y), rows[model], rows[other])
+
+    def difference(self, model: str, other: str) -> Estimates:
+        """The mean of the `gaps`."""
+        rows = self.rows
+        if self.forecasts:
+            return means_of(rows, self.gaps(model, other))
+        return mean_difference(rows, bind_loss(self.loss, rows.y), rows[model], rows[other])
 
 
 @attrs.frozen
@@ -60,6 +93,8 @@ class Standing:
 
 def judge(group: Group, *, tests: bool, seed: int | None) -> tuple[Standing, ...]:
     try:
+        if group.forecasts:
+            return tuple(_of_forecasts(group, tests and group.testable, seed))
         standings = _ranked(group, [_scored(group, name) for name in group.rows.columns])
         return tuple(_tested(group, standings, seed) if tests else standings)
     except InputError as error:
@@ -132,18 +167,34 @@ def _tested(group: Group, standings: list[Standing], seed: int | None) -> list[S
     return tested
 
 
+def _of_forecasts(group: Group, tests: bool, seed: int | None) -> list[Standing]:
+    results = {name: crps_of(scored, group.rows) for name, scored in group.forecasts.items()}
+    least = min(each.score for each in results.values())
+    standings = [
+        Standing(name, *(getattr(each, part) for part in PARTS), each.score - least)
+        for name, each in results.items()
+    ]
+    if not tests:
+        return standings
+    curves = (
+        quantile_calibration_of(group.rows, each.forecast, 0.95, seed)
+        for each in group.forecasts.values()
+    )
+    return [
+        attrs.evolve(each, pvalue=curve.pvalue, pvalue_vs_best=gap)
+        for each, curve, gap in zip(standings, curves, _against_best(group, standings), strict=True)
+    ]
+
+
 def _against_best(group: Group, standings: list[Standing]) -> list[float]:
     """The sample picks the best, so each p-value allows for every pair it might have picked."""
-    rows, best = group.rows, min(standings, key=lambda each: each.excess)
+    best = min(standings, key=lambda each: each.excess)
     pvalues = [np.nan] * len(standings)
-    rivals = [k for k, each in enumerate(standings) if each is not best and each.score < np.inf]
-    if rivals:
-        bound = bind_loss(group.loss, rows.y)
-        for k in rivals:
-            test = score_test_of(rows, bound, rows[standings[k].model], rows[best.model])
+    for k, each in enumerate(standings):
+        if each is not best and each.score < np.inf:
             # Scores that tie to within rounding do not differ at all.
-            differs = standings[k].excess > 0
-            pvalues[k] = min(test.pvalue * comb(len(standings), 2), 1.0) if differs else 1.0
+            tail = min(group.difference(each.model, best.model).tails()) if each.excess > 0 else 1
+            pvalues[k] = min(2 * tail * comb(len(standings), 2), 1.0)
     return pvalues
 
 

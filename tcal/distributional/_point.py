@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tcal._data import as_floats
-from tcal._engine import bind, identify, require_increasing
+from tcal._engine import bind, identify, require_columns, require_increasing
 from tcal._numerics import Blocks, chunks, converge, integrate
 from tcal.core import (
     EPSILON,
@@ -48,6 +48,7 @@ def point_forecast(distribution: DistributionLike, functional: FunctionalLike) -
     array([3., 1.])
     """
     functional = as_functional(functional)
+    require_columns(functional, np.zeros(1))
     if not is_scipy(distribution):
         members = require_members(as_floats("distribution", members_of(distribution)), distribution)
         return _by_chunk(

@@ -126,7 +126,7 @@ class QuantileSet(Tabular):
                 f"Quantiles cross in {len(self.crossed_rows):,} of {len(self._rows):,} rows, first "
                 f"in row {self.crossed_rows[0]}. They are scored as given."
             )
-        return Table(columns | {"pvalue": self.pvalues}, notes=notes)
+        return Table(columns | {"pvalue": self.pvalues}, notes=notes, keys=["level"])
 
     def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
         """Coverage against level."""

@@ -42,8 +42,9 @@ def _measure(measure: Measure | None) -> Measure:
 class CRPSLoss:
     """The options of `crps`, as the loss of `compare` and `report`. The name "crps" has none.
 
-    >>> print(CRPSLoss(fair=True))
-    fair CRPS
+    >>> import tcal
+    >>> tcal.compare([1, 4], {"a": [[0, 2], [1, 3]]}, CRPSLoss(fair=True), tests=False).score
+    array([0.5])
     """
 
     measure: Measure = attrs.field(default=None, converter=_measure)

@@ -30,6 +30,7 @@ from tcal.core import (
     as_number,
     constant_density,
     name_of,
+    proviso_of,
 )
 from tcal.fitting._certificate import certified_gap
 from tcal.fitting._deployed import Predictor, predicted, takes_sparse
@@ -153,7 +154,8 @@ class Fit(Tabular):
     @property
     def assumptions(self) -> str:
         """What the standard errors and intervals take for granted."""
-        return self._errors[0].description
+        stated = self._errors[0].description, proviso_of(self.loss.functional)
+        return ", and ".join(filter(None, stated))
 
     def confidence_intervals(self, confidence: float = 0.95) -> Array:
         """A lower and an upper limit for each parameter of the population's minimiser."""

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Rows, check_rows
+from tcal._data import Rows, check_rows, has_columns
 from tcal._engine import bind, check_functional, identify
 from tcal._numerics import CACHE_ROWS, chunks, nearest_to_zero, spread_sample
 from tcal.core import (
@@ -201,7 +201,8 @@ def _at_some_thresholds(
     weights = np.ones(len(y)) if rows.weights is None else rows.weights[differ]
     low, high = min(first.min(), second.min()), max(first.max(), second.max())
     size = max(_OPAQUE_EVALUATIONS // (4 * len(y)), _FEWEST_OPAQUE_MARKS)
-    marks = spread_sample(np.unique([first, second, np.clip(y, low, high)]), size)
+    turns = bind(functional, y).roots if has_columns(y) else y
+    marks = spread_sample(np.unique([first, second, np.clip(turns, low, high)]), size)
     gaps = np.linspace(0, 1, min(size // len(marks), 16) + 1, endpoint=False)[:, None]
     marks = np.union1d(marks, marks[:-1] + gaps * np.diff(marks))
     thresholds = _both_sides(marks)[1:-1]

@@ -1,6 +1,5 @@
 """What the report says and shows about a comparison."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from tcal._results import NOTABLE, counted, listed, p_is, rounded
+from tcal._results import NOTABLE, listed, p_is, rounded
 from tcal.calibration import Band, Reliability, reliability_of, without_evidence
 from tcal.comparison import (
     Comparison,
@@ -25,6 +24,7 @@ from tcal.comparison import (
 from tcal.core import Seed
 from tcal.plotting import short
 from tcal.reporting._page import Draft, figure, section
+from tcal.reporting._rankings import about_the_ranking, ranking, ranking_tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,14 +49,18 @@ NO_PROOF = "A large p-value is a lack of evidence, and no proof of calibration."
 def draft_for(result: Comparison, rng: Seed) -> Draft:
     parts = result._parts
     if len(parts) == 1:
-        findings = [*_ranking(parts[0][1]), *_calibration(parts[0][1]), *_dominance(result)]
+        findings = [
+            *about_the_ranking(result, rng),
+            *_calibration(parts[0][1]),
+            *_dominance(result),
+        ]
     else:
-        findings = [*_across_levels(result), *_rankings(result), *_calibration_in_groups(result)]
+        findings = [*about_the_ranking(result, rng), *_calibration_in_groups(result)]
     # It casts doubt on every p-value, so it comes before the first.
     findings[1:1] = about_serial_correlation(result.serial_correlation)
     findings += about_the_data(result)
     tables = [attrs.evolve(result.table(), notes=about_the_columns(result))]
-    tables += [result.across_levels()] if result.has_levels else []
+    tables += ranking_tables(result)
     evidence = [section("Scores", tables=tables, figures=_overview(result)), *_details(result, rng)]
     assumptions = [f"The tests assume that {result.assumptions}.", CHANCE, NO_PROOF]
     if parts[0][0].rows.weights is not None:
@@ -66,35 +70,6 @@ def draft_for(result: Comparison, rng: Seed) -> Draft:
         "somewhat overstated, most of all in small groups."
     )
     return Draft(findings, evidence, assumptions)
-
-
-def _ranking(standings: Sequence[Standing]) -> Iterator[str]:
-    best, *others = sorted(standings, key=lambda each: each.excess)
-    if np.isfinite(best.score):
-        tied = [each.model for each in standings if not each.excess]
-        has = "share" if len(tied) > 1 else "has"
-        opening = f"{listed(tied)} {has} the best score," if others else f"{best.model} scores"
-        skill = ""
-        if best.uncertainty:
-            gain = 1 - best.score / best.uncertainty
-            side = "better" if gain >= 0 else "worse"
-            skill = f", which is {rounded(100 * abs(gain))}% {side} than the best constant"
-        yield f"{opening} {best.score:.5g}{skill}."
-    for clear, claim in ((True, "is beyond chance"), (False, "could be chance")):
-        behind = [
-            f"{each.model} ({p_is(each.pvalue_vs_best)})"
-            for each in others
-            if each.excess
-            and each.pvalue_vs_best >= 0
-            and (each.pvalue_vs_best <= NOTABLE) == clear
-        ]
-        if behind:
-            yield f"The lead of {best.model} over {listed(behind)} {claim}."
-    if infinite := [each.model for each in standings if np.isinf(each.score)]:
-        yield (
-            f"The score is infinite for {listed(infinite)}: a prediction on the edge of the loss's "
-            "domain rules out something that happened."
-        )
 
 
 def _calibration(standings: Sequence[Standing]) -> Iterator[str]:
@@ -135,36 +110,6 @@ def _dominance(result: Comparison) -> Iterator[str]:
             )
 
 
-def _across_levels(result: Comparison) -> Iterator[str]:
-    if result.has_levels and len(result._levels_by_group()[1]) == 1:
-        columns, excess = result.across_levels().columns, result._level_means("excess")
-        ranked = sorted(zip(excess, columns["score"], columns["model"], strict=True))
-        scores = listed(f"{score:.5g} for {name}" for _, score, name in ranked)
-        yield f"Averaged over the levels, the score is {scores}. Lower is better."
-
-
-def _rankings(result: Comparison) -> Iterator[str]:
-    if len(result.models) == 1:
-        wins = np.count_nonzero(result.score < result.uncertainty)
-        share = f"{wins:,} of {len(result):,} {groups_in(result)}"
-        yield f"{result.models[0]} beats the best constant in {share}."
-        return
-    excess = result._grid("excess")
-    # A model that is alone in a group has beaten nobody.
-    best = excess[np.count_nonzero(excess >= 0, axis=1) > 1] == 0
-    if not len(best):
-        return
-    leads = Counter(dict(zip(result.models, best.sum(axis=0).tolist(), strict=True)))
-    counts = listed(f"{name} in {count:,}" for name, count in leads.most_common() if count)
-    shared = ", counting ties for each" * bool(best.sum() > len(best))
-    yield f"Of {len(best):,} {groups_in(result)}, the best score goes to {counts}{shared}."
-    beaten = Counter(m for m, by in zip(result.model, result.dominated_by, strict=True) if by)
-    if beaten:
-        counts = listed(f"{name} in {counted(n, 'group')}" for name, n in beaten.most_common())
-        doubt = "" if result.exact else " on a grid of thresholds"
-        yield f"Dominated{doubt}, so that no consistent loss prefers it on those rows: {counts}."
-
-
 def _calibration_in_groups(result: Comparison) -> Iterator[str]:
     pvalues, groups = result._grid("pvalue"), result.groups
     for k, (name, pvalue) in enumerate(result.model_pvalues.items()):
@@ -201,7 +146,7 @@ def _details(result: Comparison, rng: Seed) -> Iterator[str]:
     for group, standings in (parts[k] for k in chosen):
         curves = figure(attrs.evolve(result, parts=((group, standings),)).plot_murphy, _MURPHY)
         figures = [curves, *_figures(group, standings, _MOST_CURVES // len(chosen), rng)]
-        yield section(describe(group.labels), " ".join(_ranking(standings)), figures=figures)
+        yield section(describe(group.labels), " ".join(ranking(standings)), figures=figures)
 
 
 def _figures(group: Group, standings: Sequence[Standing], most: int, rng: Seed) -> Iterator[str]:

@@ -1,19 +1,17 @@
 """One self-contained HTML page that leads with its findings."""
 
 import os
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence, OutcomesLike
-from tcal._engine import LossLike
 from tcal.calibration import Audit
-from tcal.comparison import Column, Columns, Comparison, compare
+from tcal.comparison import Column, Columns, Comparison, Losses, compare
 from tcal.core import InputError, Seed, import_extra
 from tcal.fitting import Fit
-from tcal.reporting import _audit_page, _fit_page, _predictions_page
-from tcal.reporting._page import Report
+from tcal.reporting import _audit_page, _fit_page, _forecasts_page, _predictions_page
+from tcal.reporting._page import Draft, Report
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -36,7 +34,7 @@ def report(fit: Fit, /, X: ArrayLike, y: ArrayLike, **options: Unpack[_Common]) 
 def report(
     y: Column,
     predictions: Columns,
-    loss: LossLike | Callable[[float], LossLike],
+    loss: Losses,
     by: Columns = None,
     *,
     data: object = None,
@@ -54,7 +52,7 @@ def report(  # type: ignore[misc]
     subject: Comparison | Audit | Fit | Column = None,
     /,
     predictions: Columns = None,
-    loss: LossLike | Callable[[float], LossLike] | ArrayLike | None = None,
+    loss: Losses | ArrayLike | None = None,
     by: Columns = None,
     *,
     X: ArrayLike | None = None,
@@ -105,7 +103,7 @@ def report(  # type: ignore[misc]
     elif isinstance(subject, Comparison):
         if has_options or _given(predictions, loss, X, y):
             raise InputError("A comparison brings its data. Pass other options to compare.")
-        draft = _predictions_page.draft_for(subject, rng)
+        draft = _draft_for(subject, rng)
     else:
         observed, needed = _given(subject, y), _given(predictions, loss)
         if len(observed) != 1 or len(needed) != 2 or X is not None:
@@ -129,13 +127,19 @@ def report(  # type: ignore[misc]
             rng=rng,
             executor=executor,
         )
-        draft = _predictions_page.draft_for(result, rng)
+        draft = _draft_for(result, rng)
     page = draft.finished(
         title or f"Report on {'a fit' if isinstance(subject, Fit) else 'predictions'}"
     )
     if path is not None:
         page.save(path)
     return page
+
+
+def _draft_for(result: Comparison, rng: Seed) -> Draft:
+    page = _forecasts_page if result.of_forecasts else _predictions_page
+    draft: Draft = page.draft_for(result, rng)
+    return draft
 
 
 def _given(*arguments: object) -> list[Any]:

@@ -127,7 +127,7 @@ def test_a_row_whose_v_never_changes_sign():
     ratio = Ratio(lambda y: 1.0 * (y > 0), lambda y: 1.0 * (y > 1))
     for functional in (ratio, lambda z, y: ratio(z, y)):
         whole = tcal.Loss(functional, tcal.Lebesgue())
-        assert_allclose(whole.per_row([0, 1, 2], [3, 3, 3]), [0, np.inf, 2])
+        assert_allclose(whole.per_row([0, 1, 2], [3, 3, 3]), [0, -3, 2])  # −1 from 0 to 3
         assert tcal.score([1], [3], tcal.Loss(functional, tcal.Uniform(0, 5))) == pytest.approx(2)
         decaying = tcal.Loss(functional, tcal.Density(lambda eta: np.exp(-np.abs(eta))))
         assert tcal.score([1], [3], decaying) == pytest.approx(np.exp(-3))
