@@ -39,15 +39,18 @@ class SortedRows:
         return float(np.average(values, weights=self.weights))
 
     def isotonic(self, functional: IdentificationFunction, *, upper: bool = False) -> Array:
-        """Rows at either end may have no best prediction, as where a ratio's denominator is zero.
+        return isotonic(bind(functional, self.y), self.weights, self.ends, upper=upper)
 
-        They get the farthest of the predictions, the other fitted values and the best constant.
+    def recalibrated(self, functional: IdentificationFunction) -> Array:
+        """The `isotonic` fit, made finite so that it can be scored.
+
+        Rows at either end may have no best prediction, as where a ratio's denominator is zero. They
+        get the farthest of the predictions, the other fitted values and the best constant.
         """
-        bound = bind(functional, self.y)
-        fit = isotonic(bound, self.weights, self.ends, upper=upper)
+        fit = self.isotonic(functional)
         if not (np.isinf(fit[0]) or np.isinf(fit[-1])):
             return fit
-        level = functional_value(bound, self.weights, upper=upper)
+        level = functional_value(bind(functional, self.y), self.weights)
         marks = np.concatenate([fit[np.isfinite(fit)], self.z[[0, -1]], [level]])
         return np.clip(fit, marks.min(), marks.max())
 

@@ -48,7 +48,8 @@ def two_values(
     """
 
     def over_all_outcomes(z: Array) -> tuple[PerRow, PerRow]:
-        V = bound.functional if has(bound.functional, HasValueRange) else plain
+        declared = has(bound.functional, HasValueRange)
+        V = bound.functional if declared else plain
         return (-np.inf, np.inf) if V is None else value_range(V, z, Interval())
 
     glance = slice(GLANCE)

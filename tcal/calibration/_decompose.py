@@ -89,7 +89,7 @@ class Decomposition(Tabular):
     @cached_property
     def conditional(self) -> float:
         """The part of the miscalibration that is left after the constant `shift`."""
-        return self._gain(self._shifted, self._rows.isotonic(self.loss.functional))
+        return self._gain(self._shifted, self._rows.recalibrated(self.loss.functional))
 
     def _gain(self, before: Array, after: Array) -> float:
         return max(self._rows.mean(bind_loss(self.loss, self._rows.y).excess(before, after)), 0.0)
@@ -152,7 +152,7 @@ def decompose_of(loss: Loss, rows: Rows, z: Array) -> Decomposition:
     ordered = SortedRows.of(rows, z)
     bound = bind_loss(loss, ordered.y)
     level = functional_value(bound.bound, ordered.weights)
-    rivals = (ordered.z, ordered.isotonic(loss.functional), np.broadcast_to(level, len(z)))
+    rivals = (ordered.z, ordered.recalibrated(loss.functional), np.broadcast_to(level, len(z)))
     scores = [bound.mean(predictions, ordered.weights) for predictions in rivals]
     parts = Decomposition._of(scores, loss, None, ordered)
     if min(parts.miscalibration, parts.discrimination) > DROWNED * parts.uncertainty:

@@ -159,7 +159,7 @@ def decomposition_intervals_of(
 def _losses(loss: Loss, rows: SortedRows) -> tuple[tuple[Array, Array, Array], int]:
     """Each row's loss under z, its recalibration and the best constant; and the fit's levels."""
     bound = bind_loss(loss, rows.y)
-    fit = rows.isotonic(loss.functional)
+    fit = rows.recalibrated(loss.functional)
     losses = bound.per_row(rows.z), bound.per_row(fit), constant_losses(bound, rows.weights)
     return losses, int(np.count_nonzero(ends_of_ties(fit)))
 

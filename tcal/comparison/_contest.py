@@ -1,9 +1,11 @@
 """The models' losses on shared, nearly independent units: what every ranking is tested on."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from tcal._data import Clustered, Rows, check_rows, first_column
 from tcal._inference import Estimates, means_of
@@ -54,7 +56,7 @@ class Contest:
         units, rows = _units(groups)
         ends = np.cumsum([len(group.rows) for group in groups])
         shares = [g.rows.weighted(np.ones(len(g.rows))) / g.rows.total_weight for g in groups]
-        totals = np.bincount(units, np.concatenate(shares))
+        totals = np.bincount(units, np.concatenate(shares)).astype(float)
 
         def merged(of_group: Callable[[Group], Array]) -> Array:
             sums, score = np.zeros(len(totals)), 0.0
@@ -103,7 +105,8 @@ def _units(groups: Sequence[Group]) -> tuple[Indices, Callable[[Array], Rows | N
     places = [group.places for group in groups if group.places is not None]
     serial = groups[0].rows.dependence.serial
     targets = [each.targets for each in places if each.targets is not None]
-    keys = [np.concatenate(targets or [first_column(group.rows.y) for group in groups])]
+    outcomes = [first_column(group.rows.y) for group in groups]
+    keys: list[NDArray[Any]] = [np.concatenate(targets) if targets else np.concatenate(outcomes)]
     keys += [np.concatenate(way) for way in zip(*(each.clusters for each in places), strict=True)]
     units = np.zeros(len(keys[0]), np.intp)
     for key in keys:

@@ -171,7 +171,7 @@ def _of_forecasts(group: Group, tests: bool, seed: int | None) -> list[Standing]
     results = {name: crps_of(scored, group.rows) for name, scored in group.forecasts.items()}
     least = min(each.score for each in results.values())
     standings = [
-        Standing(name, *(getattr(each, part) for part in PARTS), each.score - least)
+        Standing(name, excess=each.score - least, **{part: getattr(each, part) for part in PARTS})
         for name, each in results.items()
     ]
     if not tests:

@@ -10,7 +10,7 @@ from tcal.distributional._scipy import Distributions
 
 def closed_form(forecast: Distributions, y: Array) -> Array | None:
     name, parameters = forecast.named()
-    if name not in _STANDARD:
+    if name is None or name not in _STANDARD:
         return None
     shapes = {key: np.asarray(value, dtype=float) for key, value in parameters.items()}
     location, scale = shapes.pop("loc", 0.0), shapes.pop("scale", 1.0)

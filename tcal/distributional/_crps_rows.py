@@ -112,7 +112,7 @@ def _gaps(y: Array, z: Array, measure: Measure) -> Array:
 
 
 def _pinball(gaps: Array, levels: PerRow) -> Array:
-    return times(gaps, (gaps > 0) - levels)
+    return times(gaps, np.where(gaps > 0, 1 - levels, -levels))
 
 
 def _of_discrete(y: Array, forecast: Distributions, measure: Measure) -> Array:

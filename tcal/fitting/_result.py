@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Coding, Rows, code_rows, has_columns
+from tcal._data import Coding, Rows, code_rows, first_column, has_columns
 from tcal._engine import Loss, bind, default_loss
 from tcal._inference import (
     Estimates,
@@ -297,7 +297,7 @@ class Fit(Tabular):
                 f"{own or self._coding.row_shape}. Pass X as it was fitted."
             )
         z, fitted = predicted(self.model, self.params, coded.rows["X"], self.offset), self.fitted
-        slack = 1e-4 * float(np.ptp(fitted) + np.ptp(self._rows.y))
+        slack = 1e-4 * float(np.ptp(fitted) + np.ptp(first_column(self._rows.y)))
         return np.allclose(z, fitted, rtol=1e-6, atol=slack)
 
     def _named_loss(self) -> str:

@@ -32,7 +32,7 @@ CALLS = {
         "upper"
     ],
     "murphy_decomposition": lambda y, V: tcal.murphy_decomposition(y, Z, V).miscalibration([0.4]),
-    "recalibrate": lambda y, V: tcal.recalibrate(y, Z, V).fitted,
+    "recalibrate": lambda y, V: tcal.recalibrate(y, Z, V).fitted.clip(0, 9),
     "reliability": lambda y, V: tcal.reliability(y, Z, V, band="consistency", rng=0).upper,
     "test": lambda y, V: tcal.calibration_test(y, Z, V, weights=W).pvalue,
     "serial": lambda y, V: tcal.calibration_test(y, Z, V, dependence=tcal.Serial()).pvalue,
@@ -155,9 +155,9 @@ def test_a_gap_in_any_column_drops_the_row():
 
 
 def test_a_row_without_a_best_prediction_leaves_the_parts_finite():
-    """The last row would gain from any higher prediction, and gets the highest that there is."""
+    """The last row would gain from any higher prediction, and is scored at the highest."""
     y, z = [[1, 1], [3, 1], [1, 0]], [2, 4, 5]
-    assert tcal.recalibrate(y, z, "ratio").fitted.tolist() == [1, 3, 5]
+    assert tcal.recalibrate(y, z, "ratio").fitted.tolist() == [1, 3, np.inf]
     assert tcal.decompose(y, z, "ratio").miscalibration == pytest.approx(2 / 3)
 
 
