@@ -22,8 +22,8 @@ def paired(columns: Mapping[str, Any]) -> Mapping[str, Any]:
     """The columns with the rows of the first, the outcomes, and with xarray's wrapping taken off.
 
     If the outcomes are a DataArray, each of its cells is a row. Another DataArray is repeated along
-    the dimensions that it lacks, and a dimension of its own runs over its columns. A name
-    stands for that dimension or coordinate of the outcomes.
+    the dimensions that it lacks, and a dimension of its own runs over its columns. A name,
+    or a list of them, stands for a table of those dimensions or coordinates of the outcomes.
     """
     for values in columns.values():
         if type(values) not in _PLAIN and (library_of(values) or isinstance(values, Mapping)):
@@ -104,10 +104,10 @@ def _index_of(values: Any) -> Any:
 
 def _arranged(first: str, y: Any, name: str, values: Any) -> Any:
     """A DataArray with y's dimensions first, and y's coordinates along them."""
+    if names := _names_in(values, y):
+        values = {each: coordinate(y, each) for each in names}
     if isinstance(values, Mapping):
         return {k: _arranged(first, y, f"{name}[{k!r}]", each) for k, each in values.items()}
-    if isinstance(values, str):
-        values = coordinate(y, values)
     if isinstance(values, np.ndarray) and values.shape[: y.ndim] == y.shape:
         return values.reshape(y.size, *values.shape[y.ndim :])
     if values is y or library_of(values) != "xarray":
@@ -123,6 +123,16 @@ def _arranged(first: str, y: Any, name: str, values: Any) -> Any:
     for dimension in shared:
         values = _along(dimension, first, y, name, values)
     return values.drop_vars(lacking, errors="ignore").expand_dims(lacking).transpose(*y.dims, ...)
+
+
+def _names_in(values: Any, y: Any) -> list[str]:
+    """A list of text with one entry a row is a column of labels."""
+    if isinstance(values, str):
+        return [values]
+    short = isinstance(values, list | tuple) and len(values) <= len(y.coords) + y.ndim
+    if short and len(values) != y.size and all(isinstance(each, str) for each in values):
+        return list(values)
+    return []
 
 
 def _along(dimension: Any, first: str, y: Any, name: str, values: Any) -> Any:
