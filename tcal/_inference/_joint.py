@@ -25,6 +25,8 @@ class Fitted:
     """By how much each of the fit's equations moves each cell's sum, one row a cell."""
     unsolved: Array
     """What the cells' sums would lose if the fit solved its equations exactly."""
+    hat: Array
+    """For a function of the cells, the cells' sums of its part in the fit's equations."""
     working: Array
     _own: Array | None
     _rows: int
@@ -44,7 +46,8 @@ class Fitted:
             return IndependentRows(len(codes)).cell_covariance(sizes, codes, len(cells), extra)
 
         own = None if spread.own is None else covariance(spread.own)
-        return cls(absorbed, unsolved, covariance(spread.variance), own, len(codes))
+        hat = cells.sums(instruments) @ absorbed.T
+        return cls(absorbed, unsolved, hat, covariance(spread.variance), own, len(codes))
 
     def loadings(self, coefficients: Array) -> Array:
         return np.hstack([coefficients, -coefficients @ self.absorbed])

@@ -20,7 +20,7 @@ from tcal.core import Array, Mask, Seed
 
 _CRITICAL = 1.96
 _LEAST_FREE = 0.25
-"""A shape of which a fit absorbs more is mostly the error of the projection."""
+"""A shape of which a fit absorbs more is not worth its part of the level."""
 
 
 @attrs.frozen(eq=False)
@@ -61,7 +61,8 @@ def scan(
     # A cell that expects less than one rare value says little, however small its variance.
     instrument = np.sqrt(ratio(totals.rows, variance + ratio(spread.third[0], variance) ** 2))
     instrument = ratio(instrument, instrument.max())
-    shapes = _free_shapes(contrasts.shapes * instrument, variance, covariance, fitted)
+    shapes = contrasts.shapes[:2] if fitted is None else _left_free(contrasts, totals.rows, fitted)
+    shapes = _uncorrelated(shapes * instrument, covariance, fitted)
     spans = np.vstack([np.ones(len(variance)), contrasts.windows])
     count, unsolved = len(shapes), 0.0 if fitted is None else fitted.unsolved
     limits = totals.left - unsolved, totals.right - unsolved
@@ -114,30 +115,22 @@ def _sums(coefficients: Array, left: Array, right: Array) -> Array:
     return np.asarray(np.clip(0, rises @ left + falls @ right, rises @ right + falls @ left))
 
 
-def _free_shapes(shapes: Array, variance: Array, covariance: Array, fitted: Fitted | None) -> Array:
-    """The first two shapes that a fit leaves free, made uncorrelated."""
-    chosen: list[Array] = []
-    plain: list[Array] = []
+def _left_free(contrasts: Contrasts, rows: Array, fitted: Fitted) -> Array:
+    """The first two shapes of error that the fit has not taken out."""
+    roots = np.sqrt(rows)
+    shapes = np.linalg.qr((contrasts.shapes * roots).T)[0].T / roots
+    return np.asarray(shapes[variances_of(shapes, fitted.hat) < 1 - _LEAST_FREE][:2])
 
-    def product(first: Array, second: Array) -> float:
-        pair = np.array([first, second])
-        pair = pair if fitted is None else fitted.loadings(pair)
-        return float(pair[0] @ covariance @ pair[1])
 
-    for shape in shapes:
-        before = shape**2 @ variance
-        for earlier in plain:
-            shape = shape - earlier * (earlier * shape @ variance)
-        if (size := shape**2 @ variance) <= 1e-12 * before:
-            continue
-        plain.append(shape := shape / np.sqrt(size))
-        for earlier in chosen:
-            shape = shape - earlier * product(earlier, shape)
-        if (free := product(shape, shape)) > _LEAST_FREE:
-            chosen.append(shape / np.sqrt(free))
-        if len(chosen) == 2:
-            break
-    return np.reshape(chosen, (len(chosen), len(variance)))
+def _uncorrelated(shapes: Array, covariance: Array, fitted: Fitted | None) -> Array:
+    """With unit variances, and without a shape that the others already span."""
+    loadings = shapes if fitted is None else fitted.loadings(shapes)
+    products, mixtures = loadings @ covariance @ loadings.T, np.empty((0, len(shapes)))
+    for own in np.eye(len(shapes)):
+        rest = own - mixtures @ products @ own @ mixtures
+        if (variance := rest @ products @ rest) > 1e-12 * (own @ products @ own):
+            mixtures = np.vstack([mixtures, rest / np.sqrt(variance)])
+    return np.asarray(mixtures @ shapes)
 
 
 def _variances(
