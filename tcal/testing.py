@@ -43,6 +43,7 @@ from tcal.core import (
     HasRightLimit,
     HasRoot,
     HasSlope,
+    HasValueRange,
     IdentificationFunction,
     InputError,
     Interval,
@@ -101,6 +102,9 @@ def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> 
         reach = 1e-7 * np.maximum(np.abs(roots), extent)
         below, above = (call_unchecked(V, roots + side * reach, outcomes) for side in (-1, 1))
         _require(not ((below > 0) | (above < 0)).any(), "V does not change sign at root(y).")
+    if isinstance(V, HasValueRange):
+        low, high = V.value_range(z)
+        _require(bool(((low <= values) & (values <= high)).all()), "V leaves its value_range(z).")
     if isinstance(V, HasSlope):
         _check_slope(V, z + 1234.5 * step, paired, step)
     check_measure(default_loss(V).measure)

@@ -162,3 +162,15 @@ class Pretender:
 def test_faulty_optimizers(answer, message):
     with pytest.raises(AssertionError, match=message):
         testing.check_optimizer(Pretender(answer))
+
+
+def test_a_value_range_that_v_leaves_is_found():
+    class Capped:
+        def __call__(self, z, y):
+            return np.clip(z - y, -1, 2)
+
+        def value_range(self, z):
+            return -1.0, 1.0
+
+    with pytest.raises(AssertionError, match="leaves its value_range"):
+        check_functional(Capped())
