@@ -124,6 +124,7 @@ if TYPE_CHECKING:
         murphy,
         score,
     )
+    from tcal.monitoring import Finding, Monitor
     from tcal.pareto import (
         ErrorProfile,
         LossPath,
@@ -153,6 +154,7 @@ else:
         "losses",
         "calibration",
         "comparison",
+        "monitoring",
         "fitting",
         "pareto",
         "saving",
@@ -194,6 +196,7 @@ __all__ = [
     "ErrorProfile",
     "Estimate",
     "Failure",
+    "Finding",
     "Fit",
     "FunctionalValue",
     "HasBounds",
@@ -239,6 +242,7 @@ __all__ = [
     "Misspecification",
     "Mixture",
     "Model",
+    "Monitor",
     "MurphyCurve",
     "MurphyDecomposition",
     "MurphyDifference",

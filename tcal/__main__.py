@@ -10,6 +10,12 @@ example:
   tcal check forecasts.csv --observed y --predicted a b --functional quantile:0.9
 
 exit status: 0 done, 1 a p-value below --fail-below, 2 a mistake in the command or the file"""
+_MONITOR_EXAMPLE = """\
+example:
+  tcal monitor risk.csv --state risk.json --time date --observed loss --predicted var \\
+      --functional quantile:0.99
+
+exit status: 0 no alarm, 1 an alarm, new or standing, 2 a mistake in the command or a file"""
 _INTERRUPTED = 130
 
 
@@ -41,6 +47,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     about = "find the segments of a file in which predictions are wrong"
     _add_audit(commands.add_parser("audit", help=about, description=about))
+    about = "give a file's new rows to monitors that keep their state between runs"
+    _add_monitor(
+        commands.add_parser(
+            "monitor",
+            help=about,
+            description=about,
+            epilog=_MONITOR_EXAMPLE,
+            formatter_class=layout,
+        )
+    )
     commands.add_parser("plugins", help="list what is registered, by whom, and what failed to load")
     demo = commands.add_parser("demo", help="write the full report on simulated data")
     demo.add_argument(
@@ -97,11 +113,39 @@ def _add_check(check: argparse.ArgumentParser) -> None:
     _add_output(check, "a model's calibration p-value, over all its groups,")
 
 
-def _add_output(command: argparse.ArgumentParser, pvalue: str) -> None:
+def _add_output(command: argparse.ArgumentParser, pvalue: str | None = None) -> None:
     add = command.add_argument_group("output").add_argument
     add("--html", metavar="PATH", help="also write the report")
     add("--json", action="store_true", help="print JSON in place of the table")
-    add("--fail-below", metavar="P", type=float, help=f"exit with 1 if {pvalue} is below P")
+    if pvalue is None:
+        command.set_defaults(fail_below=None)
+    else:
+        add("--fail-below", metavar="P", type=float, help=f"exit with 1 if {pvalue} is below P")
+
+
+def _add_monitor(monitor: argparse.ArgumentParser) -> None:
+    _add_predictions(monitor)
+    _add_outcomes(monitor, default="real")
+    add = monitor.add_argument
+    add("--by", metavar="COLUMN", nargs="+", action="extend", help="one monitor for each group")
+    add("--model", metavar="COLUMN", help="says whose prediction a row holds")
+    add("--level", metavar="COLUMN", help="levels, for --functional quantile")
+
+    add = monitor.add_argument_group("monitoring").add_argument
+    add("--state", metavar="PATH", required=True, help="the monitors' file; made on the first run")
+    add("--time", metavar="COLUMN", help="orders the rows, and leaves out those seen before")
+    add("--time-format", metavar="FORMAT", help="such as %%d/%%m/%%Y (default: ISO or numbers)")
+    add(
+        "--confidence",
+        metavar="C",
+        type=float,
+        default=0.95,
+        help="the chance that no monitor ever raises a false alarm (default: 0.95)",
+    )
+    add("--horizon", metavar="H", type=int, default=1, help="forecasts are made H rows ahead")
+    add("--restart", action="store_true", help="monitors that have alarmed begin afresh")
+    _add_reading(monitor)
+    _add_output(monitor)
 
 
 def _add_dependence(command: argparse.ArgumentParser) -> None:
@@ -117,11 +161,11 @@ def _add_dependence(command: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_outcomes(command: argparse.ArgumentParser) -> None:
+def _add_outcomes(command: argparse.ArgumentParser, default: str = "inferred") -> None:
     command.add_argument(
         "--outcomes",
         metavar="VALUES",
-        help="what the outcomes can be: binary, non-negative, real or LOW:HIGH (default: inferred)",
+        help=f"what outcomes can be: binary, non-negative, real or LOW:HIGH (default: {default})",
     )
 
 

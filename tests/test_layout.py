@@ -29,6 +29,7 @@ LAYERS = [
     "calibration",
     "distributional",
     "comparison",
+    "monitoring",
     "fitting",
     "pareto",
     "semiparametric",

@@ -19,7 +19,7 @@ from tcal._engine._ranking import excess_risks
 from tcal._engine._registry import Registry, registry
 from tcal._engine._resolve import as_loss, as_model, as_optimizer, functional_of
 from tcal._engine._sorted import SortedRows
-from tcal._engine._values import mirrored, two_values, value_range
+from tcal._engine._values import call_or_nan, mirrored, two_values, value_range
 
 __all__ = [
     "DROWNED",
@@ -34,6 +34,7 @@ __all__ = [
     "as_optimizer",
     "bind",
     "bind_loss",
+    "call_or_nan",
     "call_unchecked",
     "check_functional",
     "check_loss",

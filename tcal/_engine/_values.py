@@ -76,21 +76,21 @@ def mirrored(functional: IdentificationFunction, z: Array, y: Array) -> Array:
     An outcome with several columns has no mirror image, so z is mirrored in its root instead.
     """
     if has_columns(y):
-        return _or_nan(functional, 2 * bind(functional, y).roots - z, y)
-    return _or_nan(functional, z, 2 * z - y)
+        return call_or_nan(functional, 2 * bind(functional, y).roots - z, y)
+    return call_or_nan(functional, z, 2 * z - y)
 
 
 def _at_end(functional: IdentificationFunction, z: Array, end: float) -> Array:
     if np.isfinite(end):
-        return _or_nan(functional, z, np.full(len(z), end))
+        return call_or_nan(functional, z, np.full(len(z), end))
     far, nearer = (
-        _or_nan(functional, z, np.full(len(z), np.copysign(size, end)))
+        call_or_nan(functional, z, np.full(len(z), np.copysign(size, end)))
         for size in (_FAR, _FAR**0.5)
     )
     return np.select([far == nearer, far > nearer, far < nearer], [far, np.inf, -np.inf], np.nan)
 
 
-def _or_nan(functional: IdentificationFunction, z: Array, y: Array) -> Array:
+def call_or_nan(functional: IdentificationFunction, z: Array, y: Array) -> Array:
     try:
         return call_unchecked(functional, z, y)
     except (ValueError, ArithmeticError, LookupError):  # outcomes that cannot occur may be refused

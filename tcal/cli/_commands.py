@@ -12,6 +12,7 @@ from typing import Any
 from tcal._engine import as_loss, registry
 from tcal._results import listed, printable, printable_lines
 from tcal.cli._audit import audit_file
+from tcal.cli._monitor import monitor
 from tcal.cli._options import check_outputs, declared_dependence, declared_outcomes
 from tcal.cli._output import DONE, FAILED, MISTAKE, check_page, print_json, records, tell
 from tcal.cli._reading import Reading, read_columns
@@ -78,6 +79,7 @@ def _demo(options: Namespace) -> int:
 _COMMANDS: Mapping[str, Callable[[Namespace], int]] = {
     "check": _check,
     "audit": audit_file,
+    "monitor": monitor,
     "plugins": _plugins,
     "demo": _demo,
 }

@@ -17,9 +17,9 @@ def tell(message: str) -> None:
     print(printable_lines(message), file=sys.stderr)
 
 
-def check_page(path: str) -> None:
+def check_page(path: str, option: str = "--html") -> None:
     if Path(path).is_dir() or not Path(path).parent.is_dir():
-        raise InputError(f"--html must name a file in a folder that exists, not {path!r}.")
+        raise InputError(f"{option} must name a file in a folder that exists, not {path!r}.")
 
 
 def print_json(summary: Mapping[str, Any]) -> None:

@@ -61,17 +61,21 @@ class FileColumns:
     _unit: str
 
     @contextmanager
-    def naming_lines(self) -> Iterator[None]:
-        """Messages count rows from zero, and the user looks for a line of the file."""
+    def naming_lines(self, rows: Indices | None = None) -> Iterator[None]:
+        """Messages count rows from zero, and the user looks for a line of the file.
+
+        `rows` are those that were passed on, if not all were.
+        """
+        lines = self._lines if rows is None else self._lines[rows]
 
         def in_file(match: re.Match[str]) -> str:
-            row = int(match[1])
-            return f"in {self._unit} {self._lines[row]}" if row < len(self._lines) else match[0]
+            row = int(match[2])
+            return f"{match[1]} {self._unit} {lines[row]}" if row < len(lines) else match[0]
 
         try:
             yield
         except InputError as error:
-            raise InputError(re.sub(r"\bin row (\d+)", in_file, str(error))) from None
+            raise InputError(re.sub(r"\b(in|but) row (\d+)", in_file, str(error))) from None
 
 
 def read_columns(

@@ -4,7 +4,7 @@ from tcal.comparison._across_levels import lacks_order, levels_by_group
 from tcal.comparison._columns import Column, Columns
 from tcal.comparison._compare import compare
 from tcal.comparison._inputs import Losses
-from tcal.comparison._keys import describe
+from tcal.comparison._keys import Key, combine, describe, split
 from tcal.comparison._leaderboard import Comparison
 from tcal.comparison._murphy_difference import (
     DominanceTest,
@@ -33,6 +33,7 @@ __all__ = [
     "Comparison",
     "DominanceTest",
     "Group",
+    "Key",
     "Losses",
     "MurphyDifference",
     "ScoreTest",
@@ -41,6 +42,7 @@ __all__ = [
     "about_the_columns",
     "about_the_data",
     "about_the_failure",
+    "combine",
     "compare",
     "describe",
     "determination",
@@ -54,4 +56,5 @@ __all__ = [
     "score_test",
     "serial_correlation",
     "skill_score",
+    "split",
 ]

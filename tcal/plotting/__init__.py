@@ -15,6 +15,7 @@ from tcal.plotting._distributions import (
     draw_pit_histogram,
     draw_quantile_calibration,
 )
+from tcal.plotting._evidence import draw_evidence
 from tcal.plotting._fit import draw_fit, draw_risks
 from tcal.plotting._loss_path import draw_loss_path
 from tcal.plotting._models import draw_curves, draw_plane, short
@@ -46,6 +47,7 @@ __all__ = [
     "draw_difference",
     "draw_envelope",
     "draw_errors",
+    "draw_evidence",
     "draw_fit",
     "draw_gap",
     "draw_loss_path",

@@ -6,8 +6,9 @@ from tcal._engine import LossLike
 from tcal._results import printable
 from tcal._storage import FilePath, Storable, read_document, write_document
 from tcal.core import InputError
+from tcal.monitoring import Monitor, Watchlist
 
-KINDS: list[type[Storable]] = []
+KINDS: list[type[Storable]] = [Monitor, Watchlist]
 
 
 def save(thing: Storable, path: FilePath) -> None:
@@ -34,6 +35,6 @@ def load(path: FilePath, functional: LossLike | None = None) -> Any:
         if known._kind == kind:
             return known._restored(content, functional)
     raise InputError(
-        f"{content.source} holds a '{printable(kind)}', which load does not read. It is the state "
-        "of a command, or from a newer tcal."
+        f"{content.source} holds a '{printable(kind)}', which load does not read. It may be "
+        "from a newer tcal."
     )
