@@ -64,12 +64,12 @@ def outcomes(law, e, noise, exposures, rng, *, shift=0.0, wide=False):
     return e + shift + scale * noise, e + ndtri(level), None
 
 
-def calibrated(law, n, rng, design="", count=20):
+def calibrated(law, n, rng, design="", count=20, shared=0.3):
     groups, dependence, noise = None, None, rng.normal(size=n)
     if design.endswith("clusters"):
         size = int(design.split()[0])
         groups = rng.integers(size, size=n)
-        noise = 0.3**0.5 * rng.normal(size=size)[groups] + 0.7**0.5 * noise
+        noise = shared**0.5 * rng.normal(size=size)[groups] + (1 - shared) ** 0.5 * noise
         dependence = tcal.Clustered(groups)
     X = features(rng, n, count, groups)
     if design == "AR(1)":
