@@ -117,7 +117,7 @@ class Subsets:
         used = variance_on_the_way(sum_, np.asarray(variance), size, own, lacking)
         bound = np.inf
         if self._clumps is not None:
-            effect, bound = self._clumps.effect_and_score(loadings, abs(total))
+            effect, bound = self._clumps.effect_and_score(loadings, abs(total), float(used))
             # Clumps of counts are negative binomial, whose κ is 2·effect − 1 times Poisson's.
             clumped = np.asarray(variance * effect), size * (2 * effect - 1 if size > 0 else 1)
             used = np.maximum(used, variance_on_the_way(sum_, *clumped, None, lacking))
@@ -177,8 +177,12 @@ class _Clumps:
         correlation = float(np.clip(seen / most, 0, 1)) if most > 1e-9 else 0.0
         return cls(estimator, scores, deviations, correlation)
 
-    def effect_and_score(self, loadings: Array, total: float) -> tuple[float, float]:
-        """The working factor on a sum's variance, and its normal score by its own units alone."""
+    def effect_and_score(self, loadings: Array, total: float, used: float) -> tuple[float, float]:
+        """The working factor on a sum's variance, and its normal score by its own units.
+
+        Of the variance `used` for independent rows, the part that the sample did not show is taken
+        to clump as the uncentred scores do: a set without events may have missed them in clumps.
+        """
         covariance, deviations = self.estimator.covariance, loadings * self.deviations
         if not (variance := float(deviations @ deviations)):
             return 1.0, 0.0
@@ -188,5 +192,7 @@ class _Clumps:
         if leverage >= 1 - 1e-9:
             return effect, 0.0
         own = float(covariance(terms - terms.sum() * shares)) / (1 - leverage)
+        if 0 < (apart := float(terms @ terms)) < used:
+            own += (used - apart) * max(float(covariance(terms)) / apart, 1)
         freedom = min(1 / leverage - 1, self.estimator.degrees_of_freedom)
         return effect, float(from_student(np.asarray(total / max(own, 1e-300) ** 0.5), freedom))
