@@ -122,7 +122,8 @@ def observed_in(
             functional, rows.y, points, rows.weights, slack=slack, outcomes=rows.outcomes
         )
         seen = GroupMeans.of(evidence.in_order(cells.order), cells, rows, confidence)
-        return seen.margins
+        # A step has one variance at whichever move is right, so its margin is one for both sides.
+        return seen.margins.mean(axis=0) * np.ones((2, 1)) if evidence.step else seen.margins
 
     slope = bound.linear_slope
     if slope is not None and (slopes := mean_of(np.broadcast_to(slope, len(z)))).all():

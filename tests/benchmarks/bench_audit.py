@@ -26,7 +26,9 @@ def cases(n):
         with suppress(ImportError):
             from mcgrad.metrics import MulticalibrationError
 
-            peers["mcgrad"] = partial(_mcgrad, MulticalibrationError, table, features)
+            # It cannot take pandas' categories, and is faster on integers than on text.
+            coded = table.astype(dict.fromkeys(features[6:], int))
+            peers["mcgrad"] = partial(_mcgrad, MulticalibrationError, coded, features)
         call = partial(tcal.audit, table.y, table.z, table[features], "mean")
         yield Case(f"audit, {name}", call, peers, 20 if peers else None)
 
