@@ -91,7 +91,8 @@ class Observed:
         columns = {"predicted": self.predicted, "observed": self.observed}
         if self.relative:
             names, values = ("ratio", "ratio_lower", "ratio_upper"), tuple(self.ratios)
-        shown = 1 if len(self.lower) and np.isnan(self.lower).all() else 3
+        absent = np.isnan(self.lower)
+        shown = 1 if absent.any() and (absent.all() or not self.relative) else 3
         return columns | dict(zip(names[:shown], values, strict=False))
 
 

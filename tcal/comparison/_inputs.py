@@ -20,6 +20,7 @@ Losses: TypeAlias = LossLike | Callable[[float], LossLike] | CRPSLoss
 _RESERVED = {
     *(LEVEL, "model", "rows", *PARTS, "pvalue", "pvalue_vs_best", "dominated_by", "targets"),
     *("lower", "upper", "excess", "excess_lower", "excess_upper", "relative_score"),
+    *("predicted", "observed", "ratio", "ratio_lower", "ratio_upper"),
 }
 """The tables' own columns. A grouping column with one of these names gets a suffix."""
 

@@ -1,13 +1,14 @@
 """The result of `compare`."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
 from tcal._results import Table, Tabular, about_the_proviso, counted
-from tcal.calibration import Direction
+from tcal.calibration import Direction, Observed
 from tcal.comparison._across_levels import (
     NO_ORDER,
     about_the_tests,
@@ -116,6 +117,28 @@ class Comparison(Tabular):
     @property
     def uncertainty(self) -> Array:
         return self._column("uncertainty")
+
+    @property
+    def predicted(self) -> Array:
+        """The mean prediction."""
+        return self._seen.predicted
+
+    @property
+    def observed(self) -> Array:
+        """`predicted` after the shift that brings the mean of V to zero, as in `calibration_by`."""
+        return self._seen.observed
+
+    @property
+    def ratio(self) -> Array | None:
+        """Actual over expected, for the mean of outcomes that are not negative."""
+        return self._seen.ratios[0] if self._seen.relative else None
+
+    @cached_property
+    def _seen(self) -> Observed:
+        if self.of_forecasts:
+            raise InputError("An ensemble or a distribution has no one value that it predicts.")
+        parts = (group.seen(each.model, self.tested) for group, own in self._parts for each in own)
+        return Observed.joined([*parts])
 
     @property
     def pvalue(self) -> Array:
@@ -278,6 +301,7 @@ class Comparison(Tabular):
                 columns["pvalue_vs_best"] = [None if np.isnan(p) else p for p in gaps]
             if len(self.models) > 1 and not self.of_forecasts:
                 columns["dominated_by"] = [", ".join(names) for names in self.dominated_by]
+        columns |= {} if self.of_forecasts else self._seen.columns()
         name = self.loss_name or name_of(first.loss.functional)
         if self.has_levels and not self.loss_name:
             name = "each level"

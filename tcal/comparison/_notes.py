@@ -6,6 +6,7 @@ from unicodedata import normalize
 
 from tcal._inference import OUT_OF_SAMPLE
 from tcal._results import counted, listed, p_is, rounded
+from tcal.calibration import ABOUT_THE_RATIO
 from tcal.comparison._coverage import Omissions
 from tcal.comparison._keys import describe
 
@@ -36,6 +37,8 @@ class Compared(Protocol):
     def of_forecasts(self) -> bool: ...
     @property
     def exact(self) -> bool: ...
+    @property
+    def ratio(self) -> object: ...
     @property
     def untested(self) -> int: ...
     @property
@@ -114,6 +117,8 @@ def about_the_columns(result: Compared) -> list[str]:
     if len(result.models) > 1 and not result.of_forecasts:
         proof = "" if result.exact else " (not proved: compared at finitely many thresholds)"
         notes.append(f"dominated_by: no consistent loss prefers this model on these rows{proof}.")
+    if not result.of_forecasts and result.ratio is not None:
+        notes.append(f"{ABOUT_THE_RATIO} Its limits are at 95%.")
     tested = len(result.groups) - result.untested
     if tested > 1:
         each = listed(f"{name} ({p_is(p)})" for name, p in result.model_pvalues.items())

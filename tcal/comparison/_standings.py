@@ -10,8 +10,8 @@ import numpy as np
 
 from tcal._data import Rows
 from tcal._engine import Loss, bind, bind_loss, excess_risks
-from tcal._inference import Estimates, Pooled, means_of
-from tcal.calibration import Direction, calibration_test_of, decompose_of
+from tcal._inference import Cells, Estimates, Pooled, means_of
+from tcal.calibration import Direction, Observed, calibration_test_of, decompose_of, observed_in
 from tcal.comparison._keys import PARTS, describe
 from tcal.comparison._score_test import loss_differences, mean_difference
 from tcal.core import Array, IdentificationFunction, Indices, InputError
@@ -52,6 +52,15 @@ class Group:
     def losses(self, model: str) -> Array:
         z = self.rows[model]
         return z if self.forecasts else bind_loss(self.loss, self.rows.y).per_row(z)
+
+    def seen(self, model: str, tested: bool) -> Observed:
+        """Only a ratio gets limits, at 95%: for the rest they would cost more than the tests."""
+        functional, rows = self.loss.functional, self.rows
+        whole = Cells(np.arange(len(rows)), np.array([0, len(rows)]))
+        seen = observed_in(functional, rows, rows[model], whole, None)
+        if tested and self.testable and seen.relative:
+            return observed_in(functional, rows, rows[model], whole, 0.95)
+        return seen
 
     def gaps(self, model: str, other: str) -> Array:
         """Each row's loss under one model less that under the other."""
