@@ -57,6 +57,8 @@ def _parser() -> argparse.ArgumentParser:
             formatter_class=layout,
         )
     )
+    about = "rank the quantile forecasts of a forecast hub in the hubverse layout"
+    _add_hub(commands.add_parser("hub", help=about, description=about))
     commands.add_parser("plugins", help="list what is registered, by whom, and what failed to load")
     demo = commands.add_parser("demo", help="write the full report on simulated data")
     demo.add_argument(
@@ -74,6 +76,14 @@ def _add_predictions(command: argparse.ArgumentParser) -> None:
         help="CSV, .csv.gz, .xlsx, .parquet or a folder of it; - reads standard input",
     )
     add("--observed", metavar="COLUMN", required=True, help="the outcomes")
+    add(
+        "--with",
+        dest="further",
+        metavar="COLUMN",
+        action="append",
+        default=[],
+        help="a further column of the outcomes: a ratio's denominator, a shortfall's quantile",
+    )
     columns("--predicted", help="one column a model", required=True)
     add(
         "--functional",
@@ -111,6 +121,29 @@ def _add_check(check: argparse.ArgumentParser) -> None:
     _add_outcomes(check)
     _add_reading(check)
     _add_output(check, "a model's calibration p-value, over all its groups,")
+
+
+def _add_hub(hub: argparse.ArgumentParser) -> None:
+    add = hub.add_argument
+    add("file", metavar="DIRECTORY", help="the folder with model-output and target-data")
+    several = partial(add, nargs="+", action="extend", default=[])
+    several("--models", metavar="MODEL", help="read only these")
+    several("--where", metavar="COLUMN=LABEL", help="use only such forecasts, as in location=US")
+    several("--by", metavar="COLUMN", help="one leaderboard for each label, such as each horizon")
+    add("--baseline", metavar="MODEL", help="the model whose relative score is 1")
+    add(
+        "--min-coverage",
+        metavar="SHARE",
+        type=float,
+        default=0.0,
+        help="models that forecast a smaller share of the targets get a relative score only",
+    )
+    add("--cluster", metavar="COLUMN", help="a second way in which forecasts depend, beside rounds")
+    add("--target-data", metavar="FILE", help="the outcomes (default: found in target-data)")
+    add("--observed", metavar="COLUMN", help="their column in that file (default: found)")
+    add("--skip-malformed", action="store_true", help="leave out and name files that are faulty")
+    _add_reading(hub)
+    _add_output(hub, "a model's calibration p-value, over all its levels and groups,")
 
 
 def _add_output(command: argparse.ArgumentParser, pvalue: str | None = None) -> None:

@@ -13,7 +13,7 @@ from tcal._data import TypedColumn
 from tcal._engine import functional_of
 from tcal._results import counted, listed, printable
 from tcal.calibration import Audit, audit
-from tcal.cli._options import check_outputs, declared_dependence, declared_outcomes
+from tcal.cli._options import check_outputs, declared_dependence, declared_outcomes, observed_in
 from tcal.cli._output import DONE, FAILED, print_json, records, tell
 from tcal.cli._reading import FileColumns, Reading, read_columns
 from tcal.core import InputError
@@ -27,6 +27,7 @@ def audit_file(options: Namespace) -> int:
         options.file,
         Reading.of(options),
         judged=[options.observed, *options.predicted],
+        further=options.further,
         weights=options.weights,
         labels=[*options.cluster, *categories],
         features=options.features,
@@ -82,7 +83,7 @@ def _audits(
     with columns.naming_lines():
         audits = {
             name: audit(
-                numbers[options.observed],
+                observed_in(options, columns),
                 numbers[name],
                 features,
                 options.functional,

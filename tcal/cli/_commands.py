@@ -1,20 +1,21 @@
 """What `tcal check`, `tcal plugins` and `tcal demo` do."""
 
 import io
-import math
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tcal._engine import as_loss, registry
-from tcal._results import listed, printable, printable_lines
+from tcal._results import printable, printable_lines
 from tcal.cli._audit import audit_file
+from tcal.cli._comparisons import finish, summary_of
+from tcal.cli._hub import hub
 from tcal.cli._monitor import monitor
-from tcal.cli._options import check_outputs, declared_dependence, declared_outcomes
-from tcal.cli._output import DONE, FAILED, MISTAKE, check_page, print_json, records, tell
+from tcal.cli._options import check_outputs, declared_dependence, declared_outcomes, observed_in
+from tcal.cli._output import DONE, MISTAKE, check_page, records, tell
 from tcal.cli._reading import Reading, read_columns
 from tcal.comparison import Comparison, compare
 from tcal.core import InputError, default_catalogue
@@ -43,21 +44,9 @@ def _check(options: Namespace) -> int:
 
         title = None if options.file == "-" else f"Predictions in {Path(options.file).name}"
         report(result, title=title, path=options.html)
-    limit, pvalues = options.fail_below, result.model_pvalues
-    failed = [name for name, pvalue in pvalues.items() if limit is not None and pvalue < limit]
-    tables = [result.table(), *([result.across_levels()] if result.has_levels else [])]
-    if options.json:
-        print_json(_summary(result, failed))
-    else:
-        print("\n\n".join(table.text(most_rows=None) for table in tables))
-    sys.stdout.flush()
-    if options.html:
-        tell(f"Wrote {options.html}")
-    if limit is not None and any(map(math.isnan, pvalues.values())):
-        raise InputError("--fail-below has no p-value to judge: each group is a single cluster.")
-    if failed:
-        tell(f"tcal: calibration p-value below {limit:g} for {printable(listed(failed))}")
-    return FAILED if failed else DONE
+    across = [result.across_levels()] if result.has_levels else []
+    summary = partial(summary_of, result, records(across[0]) if across else None)
+    return finish(options, result, [result.table(), *across], summary)
 
 
 def _plugins(options: Namespace) -> int:
@@ -80,6 +69,7 @@ _COMMANDS: Mapping[str, Callable[[Namespace], int]] = {
     "check": _check,
     "audit": audit_file,
     "monitor": monitor,
+    "hub": hub,
     "plugins": _plugins,
     "demo": _demo,
 }
@@ -101,13 +91,14 @@ def _compare_file(options: Namespace) -> Comparison:
         Reading.of(options),
         judged=[options.observed, *options.predicted],
         weights=options.weights,
+        further=options.further,
         others=[options.level],
         labels=[*by, *target, options.model, *options.cluster],
     )
     numbers, labels = columns.numbers, columns.labels
     with columns.naming_lines():
         return compare(
-            numbers[options.observed],
+            observed_in(options, columns),
             {name: numbers[name] for name in options.predicted},
             options.functional,
             {name: labels[name] for name in by},
@@ -119,27 +110,3 @@ def _compare_file(options: Namespace) -> Comparison:
             outcomes=declared_outcomes(options),
             drop_missing=options.drop_missing,
         )
-
-
-def _summary(result: Comparison, failed: list[str]) -> dict[str, Any]:
-    table = result.table()
-    rows = records(table)
-    for row, names, blind in zip(rows, result.dominated_by, result.blind_to, strict=True):
-        row |= {
-            "pvalue_vs_best": row.get("pvalue_vs_best"),
-            "dominated_by": names,
-            "blind_to": blind,
-        }
-    return {
-        "loss": result.loss_name,
-        "results": rows,
-        "across_levels": records(result.across_levels()) if result.has_levels else None,
-        "model_pvalues": result.model_pvalues,
-        "failed": failed,
-        "left_out": result.left_out,
-        "lacking": result.lacking,
-        "zero_weights": result.zero_weights,
-        "crossings": result.crossings,
-        "serial_correlation": result.serial_correlation,
-        "notes": table.notes,
-    }

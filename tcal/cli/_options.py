@@ -4,10 +4,12 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from tcal._data import Clustered, Dependence, Outcomes, Serial, as_outcomes
 from tcal.cli._output import check_page
 from tcal.cli._reading import FileColumns
-from tcal.core import InputError, as_number
+from tcal.core import Array, InputError, as_number
 
 
 def check_outputs(options: Namespace) -> None:
@@ -19,6 +21,12 @@ def check_outputs(options: Namespace) -> None:
         with suppress(FileNotFoundError):
             if Path(options.html).samefile(options.file):
                 raise InputError("--html names the file that is being read. Choose another path.")
+
+
+def observed_in(options: Namespace, columns: FileColumns) -> Array:
+    """The outcomes, with their further columns if there are any."""
+    own = [columns.numbers[name] for name in (options.observed, *options.further)]
+    return np.column_stack(own) if options.further else own[0]
 
 
 def declared_dependence(options: Namespace, columns: FileColumns) -> Dependence | None:

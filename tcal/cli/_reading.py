@@ -84,20 +84,27 @@ def read_columns(
     *,
     judged: Sequence[str],
     weights: str | None = None,
+    further: Sequence[str] = (),
     others: Iterable[str | None] = (),
     labels: Iterable[str | None] = (),
     features: Sequence[str] | None = (),
+    all_labels: bool = False,
 ) -> FileColumns:
     """Read these columns, or raise an `InputError` that names the cause and the line.
 
-    `judged` are the outcomes and then the predictions, by which summary rows are found. They and
-    the `weights` may have gaps only under `drop_missing`. `others` are numbers that may have gaps.
+    `judged` are the outcomes and then the predictions, by which summary rows are found. They, the
+    outcomes' `further` columns and the `weights` may have gaps only under `drop_missing`. `others`
+    are numbers that may have gaps.
     `features` get the type that their cells show, unless they are among the `labels`; None stands
-    for all other columns.
+    for all other columns. With `all_labels`, all other columns are labels.
     """
-    complete = [*judged, *_named([weights])]
+    complete = [*judged, *further, *_named([weights])]
     numeric, textual = _named([*complete, *others]), _named(labels)
-    sheet = _read_sheet(path, reading, numeric, [*textual, *(features or ())], features is None)
+    every = features is None or all_labels
+    sheet = _read_sheet(path, reading, numeric, [*textual, *(features or ())], every)
+    if all_labels:
+        sheet = sheet.with_the_rest()
+        textual += [name for name in sheet.places if name not in (*numeric, *textual)]
     numbers = _values.numbers(sheet, numeric, reading.decimal_mark, reading.thousands)
     if judged and not reading.keep_summaries:
         own = None if weights is None else numbers[weights]
@@ -113,6 +120,11 @@ def read_columns(
     typed = _features.features(sheet, [n for n in features if n not in coded], numeric, *marks)
     typed = {name: typed[name] if name in typed else coded[name] for name in features}
     return FileColumns(numbers, coded, typed, sheet.numbers, sheet.unit)
+
+
+def titles_of(path: str, reading: Reading) -> list[str]:
+    """The headings in the file's first row."""
+    return [title.strip() for title in _read_sheet(path, reading, [], [], True).titles]
 
 
 def _named(names: Iterable[str | None]) -> list[str]:

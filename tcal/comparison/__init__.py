@@ -3,6 +3,7 @@
 from tcal.comparison._across_levels import lacks_order, levels_by_group
 from tcal.comparison._columns import Column, Columns
 from tcal.comparison._compare import compare
+from tcal.comparison._contest import Part
 from tcal.comparison._inputs import Losses
 from tcal.comparison._keys import Key, combine, describe, split
 from tcal.comparison._leaderboard import Comparison
@@ -36,6 +37,7 @@ __all__ = [
     "Key",
     "Losses",
     "MurphyDifference",
+    "Part",
     "ScoreTest",
     "Standing",
     "about_serial_correlation",

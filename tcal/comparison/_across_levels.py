@@ -77,7 +77,9 @@ def about_the_tests(parts: Sequence[Part], confidence: float) -> list[str]:
 def _interval(contest: Contest, model: int, confidence: float) -> tuple[float | None, ...]:
     if contest.rows is None or contest.excess[model] == np.inf:
         return None, None
-    return means_of(contest.rows, contest.losses(model)).interval(confidence)
+    losses = contest.losses(model)
+    lower, upper = means_of(contest.rows, losses).interval(confidence)
+    return max(lower, 0.0) if losses.min() >= 0 else lower, upper
 
 
 def _against_best(contest: Contest, model: int, confidence: float) -> tuple[float | None, ...]:

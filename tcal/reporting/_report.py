@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack, overload
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence, OutcomesLike
+from tcal._results import Table
 from tcal.calibration import Audit
 from tcal.comparison import Column, Columns, Comparison, Losses, compare
 from tcal.core import InputError, Seed, import_extra
 from tcal.fitting import Fit
 from tcal.reporting import _audit_page, _fit_page, _forecasts_page, _predictions_page
-from tcal.reporting._page import Draft, Report
+from tcal.reporting._page import Draft, Report, section
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -134,6 +135,14 @@ def report(  # type: ignore[misc]
     if path is not None:
         page.save(path)
     return page
+
+
+def leaderboard_report(result: Comparison, board: Table, notes: list[str], title: str) -> Report:
+    """The page of a comparison, with a leaderboard before its evidence and further findings."""
+    import_extra("matplotlib", "plot")
+    draft = _draft_for(result, None)
+    evidence = [section("Leaderboard", tables=[board]), *draft.evidence]
+    return Draft([*draft.findings, *notes], evidence, draft.assumptions).finished(title)
 
 
 def _draft_for(result: Comparison, rng: Seed) -> Draft:
