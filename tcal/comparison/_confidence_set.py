@@ -26,6 +26,7 @@ def may_be_best(contest: Contest, confidence: float, rng: Seed) -> tuple[str, ..
     if contest.rows is None or len(alive) < 2:
         return tuple(contest.models[k] for k in (alive if len(alive) else order))
     covariance, excess = _covariance(contest.rows, contest.gaps), contest.excess
+    freedom = contest.difference(alive[-1], alive[0]).freedom.item()
     tails: dict[tuple[int, int], float] = {}
 
     def beaten(model: int, rival: int, bar: float) -> bool:
@@ -37,7 +38,8 @@ def may_be_best(contest: Contest, confidence: float, rng: Seed) -> tuple[str, ..
     while len(alive) > 1:
         own = covariance[np.ix_(alive, alive)]
         errors = np.sqrt(np.maximum(own.diagonal() + own.diagonal()[:, None] - 2 * own, 0))
-        bar, behind = _bar(own, errors, confidence, rng), excess[alive, None] - excess[alive]
+        bar = _bar(own, errors, freedom, confidence, rng)
+        behind = excess[alive, None] - excess[alive]
         with np.errstate(divide="ignore", invalid="ignore"):
             sizes = np.where(behind > 0, behind / errors, 0.0)
         leaving = [
@@ -58,10 +60,14 @@ def _covariance(rows: Rows, gaps: Array) -> Array:
     return dependence_of(rows, scores).covariance(scores)
 
 
-def _bar(covariance: Array, errors: Array, confidence: float, rng: Seed) -> float:
-    """The `confidence` quantile of the largest standardised difference among equal models."""
+def _bar(covariance: Array, errors: Array, freedom: float, confidence: float, rng: Seed) -> float:
+    """The `confidence` quantile of the largest standardised difference among equal models.
+
+    A covariance with fewer degrees of freedom than models is singular, and makes them look far
+    more alike than they are. Bonferroni's bound needs none.
+    """
     first, second = np.nonzero(np.triu(errors, 1))
-    if not 1 < len(first) <= _MOST_PAIRS:
+    if freedom < len(errors) or not 1 < len(first) <= _MOST_PAIRS:
         return float(critical_value(1 - (1 - confidence) / max(len(first), 1)))
     single = np.eye(len(errors))
     loadings = ratio(single[first] - single[second], errors[first, second, None])

@@ -7,6 +7,9 @@ import numpy as np
 from tcal.core import Array
 from tcal.distributional._scipy import Distributions
 
+_LARGE_MEAN = 1e5
+"""Beyond this, the terms of a Poisson's log-probability cancel too many digits."""
+
 
 def closed_form(forecast: Distributions, y: Array) -> Array | None:
     name, parameters = forecast.named()
@@ -49,12 +52,16 @@ def _gamma(y: Array, a: Array) -> Array:
 
 
 def _poisson(y: Array, mu: Array) -> Array:
-    from scipy.special import i0e, i1e, pdtr
+    from scipy.special import gammaln, i0e, i1e, pdtr, xlogy
 
-    count = np.floor(y)
-    at_most, below = (np.where(k < 0, 0, pdtr(np.maximum(k, 0), mu)) for k in (count, count - 1))
-    spread = mu * (i0e(2 * mu) + i1e(2 * mu))
-    return np.asarray((y - mu) * (2 * at_most - 1) + 2 * mu * (at_most - below) - spread)
+    count = np.maximum(np.floor(y), 0)
+    at_most = pdtr(count, mu)
+    if np.max(mu) < _LARGE_MEAN:
+        mass = np.exp(xlogy(count, mu) - mu - gammaln(count + 1))
+    else:
+        mass = at_most - np.where(count > 0, pdtr(count - 1, mu), 0)
+    distance = np.where(y < 0, mu - y, (y - mu) * (2 * at_most - 1) + 2 * mu * mass)
+    return np.asarray(distance - mu * (i0e(2 * mu) + i1e(2 * mu)))
 
 
 _STANDARD: Mapping[str, Callable[..., Array]] = {

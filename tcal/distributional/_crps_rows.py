@@ -104,11 +104,13 @@ def of_climatology(y: Array, weights: Array | None, measure: Measure) -> float:
 
 def _gaps(y: Array, z: Array, measure: Measure) -> Array:
     """The measure of the thresholds between y and z, negative where z is below y."""
-    gaps = z - y
     if scale := constant_density(measure):
-        return times(scale, gaps)
-    median = bind_loss(Loss("median", measure), np.broadcast_to(y, z.shape).ravel())
-    return np.copysign(2 * median.per_row(z.ravel()).reshape(z.shape), gaps)
+        return times(scale, z - y)
+    flat = np.repeat(y, z.size // y.size), z.ravel()
+    if not measure.atoms and has(measure, HasIntegrals):
+        return measure.mass(*flat).reshape(z.shape)
+    losses = bind_loss(Loss("median", measure), flat[0]).per_row(flat[1])
+    return np.copysign(2 * losses.reshape(z.shape), z - y)
 
 
 def _pinball(gaps: Array, levels: PerRow) -> Array:

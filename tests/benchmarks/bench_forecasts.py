@@ -1,4 +1,4 @@
-"""The CRPS and the confidence set. The peers take their compiled paths if numba is installed."""
+"""The CRPS and the confidence set. The peers run on numba, which is their fastest way."""
 
 import numpy as np
 from harness import Case
@@ -31,13 +31,17 @@ def ensemble_cases(n):
     yield Case(
         "crps, 50 members",
         lambda: crps(y, members).score,
-        {"scoringrules": lambda: scoringrules.crps_ensemble(y, members).mean()},
+        {"scoringrules": lambda: scoringrules.crps_ensemble(y, members, backend="numba").mean()},
         check=same,
     )
     yield Case(
         "crps, 50 members, thresholds above 1",
         lambda: crps(y, members, tcal.Uniform(1, np.inf)).score,
-        {"scoringrules": lambda: scoringrules.twcrps_ensemble(y, members, a=1.0).mean()},
+        {
+            "scoringrules": lambda: scoringrules.twcrps_ensemble(
+                y, members, a=1.0, backend="numba"
+            ).mean()
+        },
         check=same,
     )
 

@@ -84,6 +84,13 @@ def test_a_cauchy_has_a_score_and_a_heavier_tail_has_none():
         crps([2], stats.pareto(0.5))
 
 
+def test_outcomes_off_a_poisson_s_atoms():
+    y, atoms = np.array([-1.5, 0.25, 2.75]), np.arange(60)
+    masses = stats.poisson.pmf(atoms, 3)
+    spread = masses @ np.abs(atoms - atoms[:, None]) @ masses / 2
+    assert_allclose(crps(y, stats.poisson(3)).per_row, np.abs(atoms - y[:, None]) @ masses - spread)
+
+
 def test_a_huge_poisson_is_normal():
     expected = sr.crps_normal(1e9 + 2e4, 1e9, 1e9**0.5, backend="numpy")
     assert crps([1e9 + 2e4], stats.poisson(1e9)).score == pytest.approx(expected, rel=1e-4)
