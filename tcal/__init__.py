@@ -108,6 +108,7 @@ if TYPE_CHECKING:
         as_count,
         as_number,
         hookimpl,
+        inverse_link,
         round_level,
     )
     from tcal.fitting import Fit, Objective, Predictor, Selection, fit, objective, select
@@ -296,6 +297,7 @@ __all__ = [
     "fit",
     "has_intercept",
     "hookimpl",
+    "inverse_link",
     "load",
     "loss_path",
     "misspecification",

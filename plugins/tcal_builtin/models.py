@@ -7,49 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal import Array, InputError, Interval, InverseLink, has_intercept
-
-_TINY = 1e-300
-
-
-@attrs.frozen
-class _Exponential:
-    name = "log"
-    range = Interval(0, np.inf)
-
-    def __call__(self, predictor: Array, /) -> Array:
-        predicted: Array = np.exp(predictor)
-        return predicted if predicted.min(initial=1) >= _TINY else np.maximum(predicted, _TINY)
-
-    def slope(self, prediction: Array, /) -> Array:
-        return prediction
-
-    def predictor(self, prediction: Array, /) -> Array:
-        return np.log(prediction)
-
-
-@attrs.frozen
-class _Logistic:
-    name = "logit"
-    range = Interval(0, 1)
-
-    def __call__(self, predictor: Array, /) -> Array:
-        # Rounding must not turn a probability into a certainty, whose loss may be infinite.
-        odds_against: Array = np.exp(np.minimum(-predictor, 690))
-        return np.minimum(1 / (1 + odds_against), 1 - 2.0**-53)
-
-    def slope(self, prediction: Array, /) -> Array:
-        return prediction * (1 - prediction)
-
-    def predictor(self, prediction: Array, /) -> Array:
-        return np.log(prediction / (1 - prediction))
-
-
-_LINKS: dict[str, _Exponential | _Logistic | None] = {
-    "identity": None,
-    "log": _Exponential(),
-    "logit": _Logistic(),
-}
+from tcal import Array, InputError, InverseLink, has_intercept, inverse_link
 
 
 @attrs.frozen
@@ -68,26 +26,26 @@ class Linear:
     intercept: bool = True
     link: Literal["identity", "log", "logit"] = "identity"
     formula: str | None = None
-    takes_sparse = True
 
     def __attrs_post_init__(self) -> None:
-        if self.link not in _LINKS:
-            raise InputError(f"link must be one of {', '.join(_LINKS)}, but is {self.link!r}.")
+        inverse_link(self.link)
         if self.intercept not in (True, False):
             raise InputError(f"intercept must be True or False, but is {self.intercept!r}.")
         if self.formula is not None and not has_intercept(self.formula):
             object.__setattr__(self, "intercept", False)
 
     @property
+    def takes_sparse(self) -> bool:
+        return type(self).design is Linear.design
+
+    @property
     def inverse_link(self) -> InverseLink | None:
-        return _LINKS[self.link]
+        return inverse_link(self.link)
 
     def design(self, X: Array, /) -> Array:
         columns = _columns(X)
         if not self.intercept:
             return columns
-        if not isinstance(columns, np.ndarray):
-            return _after_ones(columns)
         design = np.empty((len(columns), columns.shape[1] + 1), order="F")
         design[:, 0], design[:, 1:] = 1, columns
         return design
@@ -110,7 +68,7 @@ class Linear:
     def initial(self, X: Array, level: float, /) -> Array:
         params = np.zeros(_columns(X).shape[1] + self.intercept)
         if self.intercept:
-            link = _LINKS[self.link]
+            link = inverse_link(self.link)
             if link is None:
                 params[0] = level
             elif link.range.lower < level < link.range.upper:
@@ -125,19 +83,19 @@ class Linear:
 class Constant:
     """m = β, whatever X holds."""
 
-    intercept = takes_sparse = True
+    intercept = True
 
     @property
     def inverse_link(self) -> InverseLink | None:
         return None
 
     def design(self, X: Array, /) -> Array:
-        return np.ones((np.shape(X)[0], 1))
+        return np.ones((len(X), 1))
 
     def predict(self, params: Array, X: Array, /) -> Array:
         if len(params) != 1:
             raise InputError(f"Constant() has one parameter, but got {len(params)}.")
-        return np.full(np.shape(X)[0], float(params[0]))
+        return np.full(len(X), float(params[0]))
 
     def jacobian(self, params: Array, X: Array, /) -> Array:
         return self.design(X)
@@ -208,15 +166,5 @@ class Parametric:
 
 
 def _columns(X: Array) -> Array:
-    if hasattr(X, "tocsc"):
-        return X
     X = np.asarray(X, dtype=float)
     return X[:, None] if X.ndim == 1 else X
-
-
-def _after_ones(columns: Any) -> Any:
-    from scipy import sparse
-
-    rows = np.arange(columns.shape[0], dtype=np.int32)
-    ones = sparse.csc_array((np.ones(len(rows)), rows, np.array([0, len(rows)], dtype=np.int32)))
-    return sparse.hstack([ones, columns], format="csc")

@@ -21,14 +21,14 @@ from tcal._data._factors import (
     sparse_columns,
 )
 from tcal._data._labels import paired
-from tcal._data._numbers import as_matrix, as_vector, first_row, is_one_block, read_only
+from tcal._data._numbers import as_matrix, as_vector, first_row, read_only
 from tcal._data._rows import Rows, check_rows
 from tcal._data._tables import column_names, columns_of, is_table, require_distinct, take_columns
-from tcal._numerics import is_sparse
-from tcal.core import MOST_PARAMETERS, Array, Indices, InputError
+from tcal._numerics import SparseColumns
+from tcal.core import MOST_PARAMETERS, Array, Indices, InputError, as_count
 
 _SPARSE_FROM, _SPARSE_SHARE = 1 << 17, 0.5
-"""A matrix stays sparse if it has so many cells, of which at most this share is filled."""
+"""A matrix stays sparse if it has so many cells, and this share of its columns is sparse."""
 _MOST_DENSE_CELLS = 5 * 10**8
 
 
@@ -49,16 +49,20 @@ class Coding:
     named: bool = True
 
     def matrix(self, X: Any, *, sparse: bool = False) -> Array:
-        """The matrix for new rows. With `sparse`, a large one of dummies is a CSC array."""
+        """The matrix for new rows. With `sparse`, a large one of dummies is `SparseColumns`."""
         if self.formula is not None or self.levels:
             return _stored(self._coded(*self._read(X)), sparse=sparse)
-        if is_sparse(X):
+        if _is_sparse(X):
             matrix = _stored(_as_sparse(X), sparse=sparse)
         else:
             matrix = as_matrix("X", take_columns("X", X, self.inputs))
         if np.prod(matrix.shape[1:]) != np.prod(self.row_shape):
             raise self._other_width(matrix.shape, int(np.prod(self.row_shape)))
-        return matrix if is_sparse(matrix) else matrix.reshape(len(matrix), *self.row_shape)
+        return (
+            matrix
+            if isinstance(matrix, SparseColumns)
+            else matrix.reshape(len(matrix), *self.row_shape)
+        )
 
     def _read(self, X: Any) -> tuple[dict[str, Column], int]:
         inputs = self.inputs or ()
@@ -119,16 +123,16 @@ def code_rows(
 ) -> CodedRows:
     """`check_rows` for a model's X, with its factors and the model's formula coded.
 
-    With `sparse`, X may come back as a CSC array.
+    With `sparse`, X may come back as `SparseColumns`.
     """
     vectors = None if offset is None else {"offset": offset}
     formula, names = getattr(model, "formula", None), column_names(X, y)
-    if formula is None and not is_sparse(X) and _is_numeric(X):
+    if formula is None and not _is_sparse(X) and _is_numeric(X):
         rows = check_rows(y, vectors, matrices={"X": X}, weights=weights, dependence=dependence)
         return CodedRows(rows, Coding(names, names, rows["X"].shape[1:]))
     rows = check_rows(y, vectors, untouched={"X": X}, weights=weights, dependence=dependence)
     terms: list[dict[str, TypedColumn]] = []
-    if formula is None and is_sparse(X):
+    if formula is None and _is_sparse(X):
         matrix = _as_sparse(X) if rows.kept is None else _as_sparse(X)[rows.kept]
         coding = Coding(None, None, matrix.shape[1:])
     else:
@@ -143,6 +147,9 @@ def code_rows(
             own = tuple(spec.column_names[intercept:])
             known = {name: each.labels for name, each in levels.items()}
             coding = Coding(tuple(columns), own, (len(own),), known, formula=spec)
+    as_count(
+        "The number of columns", matrix.shape[-1] if matrix.ndim > 1 else 1, 0, MOST_PARAMETERS
+    )
     coded = {**rows.columns, "X": _stored(matrix, sparse=sparse)}
     return CodedRows(attrs.evolve(rows, columns=coded, others={}), coding, terms)
 
@@ -150,7 +157,9 @@ def code_rows(
 def _is_numeric(X: Any) -> bool:
     """Whether no column can be a factor."""
     if is_table(X):
-        return is_one_block(X) or all(holds_numbers(each) for _, each in columns_of("X", X))
+        if library_of(X) == "pandas":
+            return all(kind.kind in "fiubmM" for kind in X.dtypes)
+        return all(holds_numbers(each) for _, each in columns_of("X", X))
     if library_of(X) or not isinstance(X, list | tuple | np.ndarray):
         return holds_numbers(X) or not library_of(X)
     try:
@@ -234,18 +243,25 @@ def _first_bad(matrix: Any) -> tuple[int, int] | None:
     return int(matrix.indices[entry]), int(np.searchsorted(matrix.indptr, entry, "right")) - 1
 
 
+def _is_sparse(values: object) -> bool:
+    """Whether this is one of SciPy's sparse matrices, without importing SciPy."""
+    return hasattr(type(values), "tocsc")
+
+
 def _stored(matrix: Any, *, sparse: bool) -> Any:
-    if not is_sparse(matrix):
+    if isinstance(matrix, np.ndarray):
         return read_only(matrix)
-    cells = matrix.shape[0] * matrix.shape[1]
-    if sparse and cells >= _SPARSE_FROM and matrix.nnz <= _SPARSE_SHARE * cells:
-        return matrix
-    if cells > _MOST_DENSE_CELLS and matrix.nnz <= _SPARSE_SHARE * cells:
+    columns = SparseColumns.of(matrix) if _is_sparse(matrix) else matrix
+    cells, dummies = matrix.shape[0] * matrix.shape[1], columns.stored.patterns.shape[1]
+    worthwhile = dummies >= max(_SPARSE_SHARE * matrix.shape[1], 2)
+    if sparse and cells >= _SPARSE_FROM and worthwhile:
+        return columns
+    if cells > _MOST_DENSE_CELLS and worthwhile:
         raise InputError(
             f"This needs X dense, which would take {cells:,} numbers, above the limit of "
             f"{_MOST_DENSE_CELLS:,}. Use fewer rows or levels."
         )
-    return read_only(matrix.toarray())
+    return read_only(columns.dense())
 
 
 def _title(name: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from tcal._data._columns import TypedColumn, as_column
 from tcal._data._containers import library_of
 from tcal._data._numbers import as_vector, first_row
+from tcal._numerics import DenseDesign, SparseColumns, SparseDesign
 from tcal.core import Array, Indices, InputError
 
 Column: TypeAlias = Array | TypedColumn
@@ -52,7 +53,9 @@ def places_in(levels: Sequence[Any], name: str, column: TypedColumn) -> Indices:
     """Each row's place among the fit's levels, whatever their order in this column."""
     places = {level: place for place, level in enumerate(levels)}
     moves = np.array([places.get(label, -1) for label in column.labels], dtype=np.intp)
-    found: Indices = moves[complete(name, column).codes]
+    found = complete(name, column).codes
+    if column.labels != levels:
+        found = moves[found]
     if (moves < 0).any():
         unseen = [label for label in column.labels if label not in places]
         first = column.labels[column.codes[row := first_row(found < 0)]]
@@ -71,27 +74,44 @@ def dummy_names(name: str, levels: Sequence[Any], *, whole: bool) -> list[str]:
     return [f"{name}[T.{level}]" for level in levels[1:]]
 
 
-def sparse_columns(parts: Sequence[Array | tuple[Indices, int]], rows: int) -> Any:
-    """A CSC matrix of numbers, and of `width` dummies for codes. The code −1 has no dummy."""
-    from scipy.sparse import csc_array
+def sparse_columns(parts: Sequence[Array | tuple[Indices, int]], rows: int) -> SparseColumns:
+    """Numbers as they are, and `width` dummies for codes. The code −1 has no dummy."""
+    from scipy.sparse import csr_array
 
-    kind = np.int32 if rows * len(parts) < 2**31 else np.int64
-    entries, places, counts = [], [], [np.zeros(1, dtype=kind)]
-    everywhere = np.arange(rows, dtype=kind)
-    for part in parts:
-        if isinstance(part, tuple):
-            codes = (part[0] + 1).astype(np.uint16)  # which NumPy sorts in linear time
-            sizes = np.bincount(codes, minlength=part[1] + 1)
-            places.append(np.argsort(codes, kind="stable")[sizes[0] :].astype(kind))
-            entries.append(np.broadcast_to(1.0, len(places[-1])))
-            counts.append(sizes[1:].astype(kind))
-        else:
-            entries.append(part)
-            places.append(everywhere)
-            counts.append(np.full(1, rows, dtype=kind))
-    starts = np.concatenate(counts).cumsum(dtype=kind)
-    stored = np.concatenate(entries), np.concatenate(places), starts
-    return csc_array(stored, shape=(rows, len(starts) - 1))
+    factors = [part for part in parts if isinstance(part, tuple)]
+    numbers = np.array([part for part in parts if not isinstance(part, tuple)])
+    cells, examples = _cells(factors, rows)
+    codes = np.column_stack([own if cells is None else own[examples] for own, _ in factors])
+    starts, held = np.cumsum([0, *(width for _, width in factors)]), codes >= 0
+    ends = np.append(0, np.cumsum(held)[len(factors) - 1 :: len(factors)]).astype(np.int32)
+    stored = np.ones(ends[-1]), (codes + starts[:-1])[held].astype(np.int32), ends
+    patterns = csr_array(stored, shape=(len(codes), starts[-1]))
+    sparse = np.repeat(
+        [isinstance(part, tuple) for part in parts],
+        [part[1] if isinstance(part, tuple) else 1 for part in parts],
+    )
+    design = SparseDesign(DenseDesign(numbers.reshape(-1, rows)), patterns, cells)
+    return SparseColumns(design, np.argsort(sparse, kind="stable"))
+
+
+def _cells(
+    factors: Sequence[tuple[Indices, int]], rows: int
+) -> tuple[Indices, Indices] | tuple[None, None]:
+    """Each row's combination of levels and a row that has each, if many rows share one."""
+    cells, count = np.zeros(rows, dtype=np.intp), 1
+    for codes, width in factors:
+        if (count := count * (width + 1)) > 16 * rows:
+            return None, None
+        cells *= width + 1
+        cells += codes + 1
+        if 8 * count > rows:
+            occupied = np.cumsum(np.bincount(cells) > 0)
+            cells, count = occupied.take(cells) - 1, int(occupied[-1])
+    if 2 * count > rows:
+        return None, None
+    examples = np.zeros(count, dtype=np.intp)
+    examples[cells] = np.arange(rows)
+    return cells, examples
 
 
 def levels_of(columns: Mapping[str, Column]) -> dict[str, TypedColumn]:

@@ -10,7 +10,7 @@ def predictions(model: Model, params: Array, X: Array) -> Array:
     """m(X; β) as a vector. It holds NaN or ±∞ where the model does."""
     with np.errstate(all="ignore"):
         values = np.asarray(model.predict(params.copy(), X), dtype=np.float64)
-    rows = X.shape[0]
+    rows = len(X)
     if values.shape not in ((rows,), (rows, 1), (), (1,)):
         raise InputError(
             f"The model must give one prediction a row, but gave shape {values.shape} for X of "

@@ -22,11 +22,8 @@ from tcal._numerics._bisection import bisect, converge, row_roots
 from tcal._numerics._blocks import ROUNDING, Blocks
 from tcal._numerics._designs import (
     DenseDesign,
+    SparseColumns,
     SparseDesign,
-    full_columns,
-    is_sparse,
-    scaled_rows,
-    split,
     unseen_by,
 )
 from tcal._numerics._differences import differences, has_jump
@@ -52,6 +49,7 @@ __all__ = [
     "Integrand",
     "Scalar",
     "Sketch",
+    "SparseColumns",
     "SparseDesign",
     "as_generator",
     "bisect",
@@ -61,11 +59,9 @@ __all__ = [
     "differences",
     "ends_of_ties",
     "factorise",
-    "full_columns",
     "gram",
     "has_jump",
     "integrate",
-    "is_sparse",
     "isotonic_mean",
     "nearest_to_zero",
     "null_space",
@@ -74,9 +70,7 @@ __all__ = [
     "ratio",
     "require_density",
     "row_roots",
-    "scaled_rows",
     "sort_with_order",
-    "split",
     "spread_sample",
     "starts_from_ends",
     "symmetric_root",

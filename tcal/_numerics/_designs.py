@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
+from tcal._numerics._arrays import ranges
 from tcal._numerics._linear import gram, null_space
 from tcal._numerics._symmetric import factorise
 from tcal.core import Array, Design, Indices, Matrix
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _DENSE_FROM = 0.6
-"""A column with this share of its entries filled is quicker to use dense."""
+"""The share of its entries that a column must fill to be stored dense."""
+_MOST_PAIRS = 1 << 16
+"""Beyond so many, SciPy's sparse product is worth its fixed cost."""
 _COLLINEAR = 1e-11
 """Inner products of unit columns cannot tell an eigenvalue below this from zero."""
 
@@ -48,7 +51,7 @@ class DenseDesign:
 
     def with_axes(self, columns: Indices, values: Array, /) -> Design:
         if len(columns) > self.shape[0]:
-            return SparseDesign.of(self.matrix(), dense_from=np.inf).with_axes(columns, values)
+            return SparseDesign.of(self.matrix()).with_axes(columns, values)
         axes = np.zeros((len(self.columns), len(columns)))
         axes[columns, np.arange(len(columns))] = values
         return DenseDesign(np.hstack([self.columns, axes]))
@@ -61,117 +64,187 @@ class DenseDesign:
 
 @attrs.frozen(eq=False, slots=False)
 class SparseDesign:
-    """X = [numbers, dummies], the first dense and the second sparse. Either may have no columns."""
+    """X = [numbers, patterns[cells]], the first part dense and the second sparse.
+
+    Rows with the same levels of all factors form a cell and share one pattern of dummies, so a
+    product needs one pass over the rows. Without `cells`, each row has its own pattern.
+    """
 
     numbers: DenseDesign
-    dummies: "csr_array"
+    patterns: "csr_array"
+    cells: Indices | None = None
     is_sparse = True
 
     @classmethod
-    def of(cls, matrix: Matrix, dense_from: float = _DENSE_FROM) -> "SparseDesign":
-        """With the columns in their order, so only those that lead can be dense."""
-        from scipy.sparse import csc_array
+    def of(cls, matrix: Matrix) -> "SparseDesign":
+        """With all columns sparse."""
+        from scipy.sparse import csr_array
 
-        whole = csc_array(matrix)
-        full = np.diff(whole.indptr) >= dense_from * whole.shape[0]
-        return split(whole, np.logical_and.accumulate(full))
+        return cls(DenseDesign(np.empty((0, matrix.shape[0]))), csr_array(matrix))
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.dummies.shape[0], self._width + self.dummies.shape[1]
+        return self.numbers.shape[0], self._width + self.patterns.shape[1]
 
     def times(self, params: Array, /) -> Array:
-        product: Array = self.dummies @ params[self._width :]
+        product = self._by_row(self.patterns @ params[self._width :])
         product += self.numbers.times(params[: self._width])
         return product
 
     def sums(self, values: Array, /) -> Array:
-        return np.concatenate([self.numbers.sums(values), self.dummies.T @ values])
+        return np.concatenate([self.numbers.sums(values), self._flipped @ self._by_cell(values)])
 
     def gram(self, weights: Array | None = None, /) -> Array:
-        width, scaled = self._width, self._transposed
-        if weights is not None:
-            entries = scaled.data * weights.take(scaled.indices)
-            scaled = type(scaled)((entries, scaled.indices, scaled.indptr), shape=scaled.shape)
-        products = np.zeros((self.shape[1], self.shape[1]))
-        products[:width, :width] = self.numbers.gram(weights)
-        products[width:, :width] = scaled @ self._numbers_by_row
-        products[:width, width:] = products[width:, :width].T
-        own = (scaled @ self.dummies).tocoo()
-        products[own.row + width, own.col + width] = own.data
-        return products
+        # A fit asks twice with equal weights: for the rank, and for the Hessian at its start.
+        if self.shape[1] ** 2 > self.numbers.columns.size:
+            return self._gram(weights)
+        if weights is None or weights[0] == weights[-1] == weights.min() == weights.max():
+            return self._plain_gram * (1 if weights is None else weights[0])
+        return self._gram(weights)
 
     def squares(self, axis: int, /) -> Array:
-        own, other = self.numbers.squares(axis), np.ravel((self.dummies**2).sum(axis=axis))
-        return own + other if axis else np.concatenate([own, other])
+        if axis:
+            return self.numbers.squares(1) + self._by_row(self.patterns.power(2).sum(axis=1))
+        return np.append(self.numbers.squares(0), self.sparse_squares(np.ones(self.shape[0])))
+
+    def sparse_squares(self, weights: Array) -> Array:
+        """The weighted sums of squares of the sparse columns."""
+        patterns, sizes = self.patterns, np.diff(self.patterns.indptr)
+        entries = patterns.data**2 * np.repeat(self._by_cell(weights), sizes)
+        return np.bincount(patterns.indices, entries, patterns.shape[1]).astype(float)
 
     def take(self, rows: Indices | slice, /) -> "SparseDesign":
-        return SparseDesign(self.numbers.take(rows), self.dummies[rows])
+        numbers = self.numbers.take(rows)
+        if self.cells is None:
+            return SparseDesign(numbers, self.patterns[rows])
+        if len(cells := self.cells[rows]) < self.patterns.shape[0]:
+            return SparseDesign(numbers, self.patterns[cells])
+        return SparseDesign(numbers, self.patterns, cells)
 
     def with_axes(self, columns: Indices, values: Array, /) -> "SparseDesign":
         from scipy.sparse import csr_array, vstack
 
-        places = np.arange(len(columns)), columns
-        axes = csr_array((values, places), shape=(len(columns), self.shape[1]))
+        added = np.arange(len(columns))
+        axes = csr_array((values, (added, columns)), shape=(len(columns), self.shape[1]))
         numbers = np.hstack([self.numbers.columns, axes[:, : self._width].toarray().T])
-        dummies: Any = vstack([self.dummies, axes[:, self._width :]], format="csr")
-        return SparseDesign(DenseDesign(numbers), dummies)
+        patterns: Any = vstack([self.patterns, axes[:, self._width :]], format="csr")
+        cells = (
+            None if self.cells is None else np.append(self.cells, self.patterns.shape[0] + added)
+        )
+        return SparseDesign(DenseDesign(numbers), patterns, cells)
 
-    def matrix(self) -> Matrix:
+    def matrix(self) -> "csr_array":
         from scipy.sparse import csr_array, hstack
 
-        return csr_array(hstack([csr_array(self.numbers.matrix()), self.dummies], format="csr"))
+        dummies = self.patterns if self.cells is None else self.patterns[self.cells]
+        return csr_array(hstack([csr_array(self.numbers.matrix()), dummies], format="csr"))
 
     def dense(self) -> Array:
-        return np.hstack([self.numbers.dense(), self.dummies.toarray()])
+        return np.hstack([self.numbers.dense(), self._by_row(self.patterns.toarray())])
 
     @property
     def _width(self) -> int:
         return self.numbers.shape[1]
 
+    def _by_row(self, values: Array) -> Array:
+        return values if self.cells is None else values.take(self.cells, axis=0)
+
+    def _by_cell(self, values: Array) -> Array:
+        return values if self.cells is None else self._membership @ values
+
+    def _gram(self, weights: Array | None) -> Array:
+        width, products = self._width, np.zeros((self.shape[1], self.shape[1]))
+        each = np.ones(self.shape[0]) if weights is None else weights
+        products[:width, :width] = self.numbers.gram(weights)
+        for index, column in enumerate(self.numbers.columns):
+            products[index, width:] = self._flipped @ self._by_cell(column * each)
+        products[width:, :width] = products[:width, width:].T
+        totals = self._by_cell(each)
+        if self._pairs is not None:
+            owners, places, entries = self._pairs
+            np.add.at(products.ravel(), places, entries * totals.take(owners))
+            return products
+        scaled = self._transposed.copy()
+        scaled.data *= totals.take(scaled.indices)
+        own = (scaled @ self.patterns).tocoo()
+        products[own.row + width, own.col + width] = own.data
+        return products
+
+    @cached_property
+    def _plain_gram(self) -> Array:
+        return self._gram(None)
+
+    @cached_property
+    def _pairs(self) -> tuple[Indices, Indices, Array] | None:
+        """For each two entries of a pattern: it, their place in XᵀX and their product, if few."""
+        patterns, sizes = self.patterns, np.diff(self.patterns.indptr).astype(np.intp)
+        if sizes @ sizes > _MOST_PAIRS:
+            return None
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        first = np.repeat(np.arange(len(owners)), sizes[owners])
+        second = ranges(patterns.indptr[owners].astype(np.intp), sizes[owners])
+        columns = patterns.indices.astype(np.intp) + self._width
+        places = columns[first] * self.shape[1] + columns[second]
+        return owners[first], places, patterns.data[first] * patterns.data[second]
+
+    @cached_property
+    def _membership(self) -> Any:
+        from scipy.sparse import csc_array
+
+        assert self.cells is not None
+        rows = len(self.cells)
+        stored = np.ones(rows), self.cells.astype(np.int32), np.arange(rows + 1, dtype=np.int32)
+        return csc_array(stored, shape=(self.patterns.shape[0], rows))
+
+    @cached_property
+    def _flipped(self) -> Any:
+        return self.patterns.T
+
     @cached_property
     def _transposed(self) -> "csr_array":
-        return self.dummies.T.tocsr()
-
-    @cached_property
-    def _numbers_by_row(self) -> Array:
-        return np.ascontiguousarray(self.numbers.matrix())
+        return self.patterns.T.tocsr()
 
 
-def is_sparse(values: object) -> bool:
-    """Whether this is one of SciPy's sparse matrices, without importing SciPy."""
-    return hasattr(values, "tocsc")
+@attrs.frozen(eq=False)
+class SparseColumns:
+    """A model's X, stored with its dense columns first. The k-th stored is X's `places[k]`."""
 
+    stored: SparseDesign
+    places: Indices
+    ndim = 2
 
-def full_columns(matrix: Any) -> Any:
-    """Which columns of a CSC matrix are better stored dense."""
-    return np.diff(matrix.indptr) >= _DENSE_FROM * matrix.shape[0]
+    @classmethod
+    def of(cls, matrix: Any) -> "SparseColumns":
+        """From a CSC array, whose well-filled columns are quicker to use dense."""
+        full = np.diff(matrix.indptr) >= _DENSE_FROM * matrix.shape[0]
+        dense, rest = np.flatnonzero(full), np.flatnonzero(~full)
+        numbers = DenseDesign(matrix[:, dense].toarray(order="F").T)
+        return cls(SparseDesign(numbers, matrix[:, rest].tocsr()), np.append(dense, rest))
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.stored.shape
 
-def split(matrix: Any, full: Any) -> SparseDesign:
-    """The `full` columns of a CSC matrix, and then the others."""
-    numbers = np.zeros((np.count_nonzero(full), matrix.shape[0]))
-    for column, index in zip(numbers, np.flatnonzero(full), strict=True):
-        held = slice(*matrix.indptr[index : index + 2])
-        whole = held.stop - held.start == len(column) and matrix.has_sorted_indices
-        column[slice(None) if whole else matrix.indices[held]] = matrix.data[held]
-    return SparseDesign(DenseDesign(numbers), matrix[:, np.flatnonzero(~full)].tocsr())
+    def times(self, params: Array) -> Array:
+        return self.stored.times(params[self.places])
 
+    def in_order(self, ones: int) -> SparseDesign:
+        """With X's own order of columns, after so many of ones."""
+        from scipy.sparse import csr_array, hstack
 
-def scaled_rows(design: Design, factors: Array) -> Design:
-    """diag(factors)·X."""
-    if not isinstance(design, SparseDesign):
-        return DenseDesign(design.dense().T * factors)
-    dummies = design.dummies.copy()
-    dummies.data *= np.repeat(factors, np.diff(dummies.indptr))
-    return SparseDesign(DenseDesign(design.numbers.columns * factors), dummies)
+        own = self.stored.matrix()[:, np.argsort(self.places)]
+        return SparseDesign.of(csr_array(hstack([csr_array(np.ones((self.shape[0], ones))), own])))
+
+    def dense(self, rows: slice = slice(None)) -> Array:
+        return self.stored.take(rows).dense()[:, np.argsort(self.places)]
 
 
 def unseen_by(design: Design, tolerance: float, noise: float = 0.0) -> Array:
     """Rows d with X·d = 0. Entries below `noise` count as zero; whitening leaves some."""
     if isinstance(design, SparseDesign):
-        numbers = design.numbers.columns
-        cleared = SparseDesign(DenseDesign(numbers * (np.abs(numbers) > noise)), design.dummies)
-        return factorise(cleared.gram(), _COLLINEAR).null_space()
+        if noise:
+            numbers = design.numbers.columns
+            design = attrs.evolve(design, numbers=DenseDesign(numbers * (np.abs(numbers) > noise)))
+        return factorise(design.gram(), _COLLINEAR).null_space()
     columns = design.dense().T
     return null_space(np.where(np.abs(columns) > noise, columns, 0), tolerance)

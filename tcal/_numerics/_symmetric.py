@@ -9,13 +9,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal.core import Array, Indices
+from tcal.core import Array, Indices, Mask
 
 _WIDE = 64
 """Below so many rows, looking for structure takes longer than solving."""
 _CLEAR_PIVOT = 1e-6
 """Above this share of the diagonal, Cholesky's pivots leave a plain solve ten digits."""
-_NONE = np.empty(0, dtype=np.intp)
 
 
 def factorise(matrix: Array, tolerance: float = 4e-15) -> "Factorised":
@@ -29,10 +28,9 @@ def factorise(matrix: Array, tolerance: float = 4e-15) -> "Factorised":
     >>> factorised.definite, factorised.solve(np.array([2.0, 1.0]))
     (False, array([0.5, 0. ]))
     """
-    apart = _uncoupled(matrix) if len(matrix) > _WIDE else _NONE
-    if not len(apart):
+    if len(matrix) <= _WIDE or (chosen := _uncoupled(matrix)) is None:
         return _Whole.of(matrix, matrix.diagonal(), tolerance)
-    rest = np.setdiff1d(np.arange(len(matrix)), apart, assume_unique=True)
+    apart, rest = np.flatnonzero(chosen), np.flatnonzero(~chosen)
     pivots, others = matrix.diagonal()[apart], matrix[rest]
     inverses = 1 / np.where(pivots > 0, pivots, np.inf)
     couplings = others[:, apart]
@@ -112,14 +110,12 @@ class _Eliminated:
 Factorised = _Whole | _Eliminated
 
 
-def _uncoupled(matrix: Array) -> Indices:
+def _uncoupled(matrix: Array) -> Mask | None:
     """Coordinates with zeros between them: each has fewer neighbours than its neighbours have."""
     filled = matrix != 0
-    if 2 * np.count_nonzero(filled) > filled.size:
-        return _NONE
-    rows, columns = np.divmod(np.flatnonzero(filled), len(matrix))
-    degrees = np.bincount(rows, minlength=len(matrix))
-    ranks = degrees * len(matrix) + np.arange(len(matrix))
-    chosen = (matrix.diagonal() > 0) | (degrees == 0)
-    chosen[rows[ranks[columns] < ranks[rows]]] = False
-    return np.flatnonzero(chosen)
+    degrees = filled.view(np.uint8).sum(axis=1, dtype=np.int32)
+    if 2 * int(degrees.sum()) > filled.size:
+        return None
+    ranks = degrees * len(matrix) + np.arange(len(matrix), dtype=np.int32)
+    filled &= ranks < ranks[:, None]
+    return np.asarray(~filled.any(axis=1) & ((matrix.diagonal() > 0) | (degrees == 0)))

@@ -23,6 +23,7 @@ from tcal.core._functional import (
     proviso_of,
 )
 from tcal.core._hooks import hookimpl
+from tcal.core._links import inverse_link
 from tcal.core._loss import LossParts
 from tcal.core._measure import (
     BaseMeasure,
@@ -176,6 +177,7 @@ __all__ = [
     "has",
     "hookimpl",
     "import_extra",
+    "inverse_link",
     "is_zero",
     "name_of",
     "proviso_of",

@@ -106,7 +106,10 @@ class HasIntercept(Protocol):
 
 @runtime_checkable
 class TakesSparse(Protocol):
-    """A model with a design that takes a SciPy CSC array as X, and then gives a sparse design."""
+    """A model whose design is X itself, after a column of ones if it `HasIntercept`.
+
+    `fit` then keeps dummies sparse, and shows the model only a few dense rows of X.
+    """
 
     @property
     def takes_sparse(self) -> bool: ...

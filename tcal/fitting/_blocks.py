@@ -8,87 +8,77 @@ from typing import Any
 
 import numpy as np
 
-from tcal._numerics import DenseDesign, SparseDesign, full_columns, is_sparse, split, unseen_by
+from tcal._numerics import DenseDesign, SparseDesign, unseen_by
 from tcal.core import Array, Bounds, Design, Indices, InverseLink, Mask, Matrix
-from tcal.fitting._predictor import LinearPredictor, power_of_two, standardised
+from tcal.fitting._predictor import LinearPredictor, power_of_two
 
 _ENTRY = 1e-7
 """The share of its largest entry below which one of a null direction is rounding."""
 
 
-def standardised_by_blocks(
-    design: Matrix,
-    link: InverseLink | None,
+def with_dummies(
+    first: LinearPredictor,
+    stored: SparseDesign,
+    places: Indices,
     bounds: Bounds,
     shares: Array | None,
     unit: float,
-    penalised: Mask | None,
+    *,
+    drop: bool,
 ) -> LinearPredictor:
-    """Dense columns first. Without a penalty, a sparse column that repeats others is dropped."""
+    """The predictor of the dense columns, followed by the sparse ones of `stored`.
+
+    `places` gives each column's parameter. With `drop`, a column that repeats others is left out.
+    """
     from scipy import sparse
 
-    if isinstance(design, np.ndarray):
-        full, numbers, dummies = np.ones(design.shape[1], dtype=bool), design, None
-    else:
-        whole = sparse.csc_array(design, dtype=float)
-        parts = split(whole, full := full_columns(whole))
-        numbers, dummies = parts.numbers.matrix(), parts.dummies
-    box = bounds[0][full], bounds[1][full]
-    if penalised is None and full.any():
-        first = standardised(numbers, link, box, shares, unit)
-    else:
-        spared = np.zeros(full.sum(), dtype=bool) if penalised is None else ~penalised[full]
-        first = _rescaled(numbers, link, box, shares, unit, spared)
-    if dummies is None:
-        return first
-
-    squares = (dummies**2).T @ (
-        np.full(len(numbers), 1 / len(numbers)) if shares is None else shares
-    )
+    rows, (known, width) = stored.shape[0], first.to_params.shape
+    squares = stored.sparse_squares(np.full(rows, 1 / rows) if shares is None else shares)
     factors = power_of_two(unit / np.sqrt(np.where(squares > 0, squares, 1)))
-    dummies.data *= factors[dummies.indices]
-    order = sparse.eye_array(len(full), format="csr")[np.argsort(~full, kind="stable")]
-    to_params = order.T @ sparse.block_diag([first.to_params, sparse.diags_array(factors)])
-    from_params = sparse.block_diag([first.from_params, sparse.diags_array(1 / factors)]) @ order
-    unseen = np.zeros((len(first.unseen), len(full)))
-    unseen[:, full] = first.unseen
+    patterns = stored.patterns.copy()
+    patterns.data *= factors[patterns.indices]
+    design = SparseDesign(DenseDesign(first.design.dense().T), patterns, stored.cells)
+    to_params = _beside(first.to_params, factors, places)
+    from_params = _beside(first.from_params.T, 1 / factors, places).T
+    unseen = np.zeros((len(first.unseen), len(places)))
+    unseen[:, places[:known]] = first.unseen
     lower, upper = (
-        np.append(own, end[~full] / factors) for own, end in zip(first.bounds, bounds, strict=True)
+        np.append(own, end[places[known:]] / factors)
+        for own, end in zip(first.bounds, bounds, strict=True)
     )
-    dense = DenseDesign(first.design.dense().T)
-    joined, kept = SparseDesign(dense, dummies), np.arange(len(lower))
-    to_params, from_params = sparse.csr_array(to_params), sparse.csr_array(from_params)
-    if penalised is None:
-        width = dense.shape[1]
-        dropped, recipes = _repeats(joined, np.isinf(lower) & np.isinf(upper))
-        if len(dropped):
-            kept = np.setdiff1d(kept, dropped)
-            unseen = np.vstack([unseen, (to_params @ recipes.T).T])
-            # What a start gives to a dropped column goes to those that it repeats.
-            from_params = (
-                from_params[kept] - sparse.csr_array(recipes[:, kept].T) @ from_params[dropped]
-            )
-            joined = SparseDesign(
-                DenseDesign(dense.columns[kept[kept < width]]),
-                dummies[:, kept[kept >= width] - width],
-            )
-            to_params = to_params[:, kept]
-    box = lower[kept], upper[kept]
-    return LinearPredictor(joined, link, box, to_params, from_params, unseen, np.ones(len(kept)))
+    kept = np.arange(len(lower))
+    if drop and len((repeats := _repeats(design, np.isinf(lower) & np.isinf(upper)))[0]):
+        (dropped, recipes), from_params = repeats, from_params.tocsr()
+        kept = np.setdiff1d(kept, dropped)
+        unseen = np.vstack([unseen, (to_params @ recipes.T).T])
+        # What a start gives to a dropped column goes to those that it repeats.
+        passed_on = sparse.csr_array(recipes[:, kept].T) @ from_params[dropped]
+        to_params, from_params = to_params[:, kept], from_params[kept] - passed_on
+        numbers = DenseDesign(design.numbers.columns[kept[kept < width]])
+        design = SparseDesign(numbers, patterns[:, kept[kept >= width] - width], stored.cells)
+    box, scale = (lower[kept], upper[kept]), np.ones(len(kept))
+    return LinearPredictor(design, first.link, box, to_params, from_params, unseen, scale)
 
 
-def as_given(design: Matrix, link: InverseLink | None, bounds: Bounds) -> LinearPredictor:
-    """In the model's own parameters."""
+def unchanged(design: Design, link: InverseLink | None, bounds: Bounds) -> LinearPredictor:
     from scipy.sparse import eye_array
 
     identity: Any = eye_array(size := len(bounds[0]), format="csr")
-    stored: Design = (
-        SparseDesign.of(design) if is_sparse(design) else DenseDesign(np.asarray(design).T)
-    )
-    return LinearPredictor(stored, link, bounds, identity, identity, np.empty((0, size)))
+    return LinearPredictor(design, link, bounds, identity, identity, np.empty((0, size)))
 
 
-def _rescaled(
+def _beside(block: Matrix, diagonal: Array, places: Indices) -> Any:
+    """The block and then the diagonal, with their rows moved to `places`."""
+    from scipy.sparse import coo_array, csr_array
+
+    own, along = coo_array(block), np.arange(len(diagonal))
+    rows = places[np.append(own.row, block.shape[0] + along)]
+    columns = np.append(own.col, block.shape[1] + along)
+    shape = len(places), block.shape[1] + len(diagonal)
+    return csr_array((np.append(own.data, diagonal), (rows, columns)), shape=shape)
+
+
+def rescaled(
     design: Array,
     link: InverseLink | None,
     bounds: Bounds,
@@ -102,31 +92,30 @@ def _rescaled(
     columns, size = np.array(design.T, order="C"), design.shape[1]
     lowest, highest = columns.min(axis=1), columns.max(axis=1)
     level = spared & np.isinf(bounds).all(axis=0) & (lowest == highest) & (highest != 0)
-    shifts: Any = sparse.csr_array((size, size))
+    first, shifts = 0, np.zeros(size)
+    weights = np.full(len(design), 1 / len(design)) if shares is None else shares
     if level.any():
         first = int(np.argmax(level))
-        centres = np.where(lowest == highest, highest, np.average(columns, 1, shares))
+        centres = np.where(lowest == highest, highest, columns @ weights)
         centres[first] = 0
         columns -= centres[:, None]
-        lowest, highest = lowest - centres, highest - centres
-        places = np.full(size, first), np.arange(size)
-        shifts = sparse.csr_array((centres / highest[first], places), shape=(size, size))
+        shifts, lowest, highest = centres / highest[first], lowest - centres, highest - centres
     # Dividing by the largest entry first keeps the squares finite.
     largest = power_of_two(np.maximum(-lowest, highest))
-    columns /= largest[:, None]
-    squares = np.average(columns * columns, 1, shares)
+    columns *= 1 / largest[:, None]
+    squares = np.einsum("ij,ij,j->i", columns, columns, weights)
     factors = power_of_two(unit / np.sqrt(np.where(squares > 0, squares, 1)))
     columns *= factors[:, None]
     factors /= largest
-    identity = sparse.eye_array(size)
+    each, own = np.arange(size), factors[first : first + 1]
+    places = np.append(each, np.full(size, first)), np.tile(each, 2)
+    to_params, from_params = (
+        sparse.csr_array((np.append(*entries), places), shape=(size, size))
+        for entries in ((factors, -shifts * factors), (1 / factors, shifts / own))
+    )
+    box = bounds[0] / factors, bounds[1] / factors
     return LinearPredictor(
-        DenseDesign(columns),
-        link,
-        (bounds[0] / factors, bounds[1] / factors),
-        sparse.csr_array((identity - shifts) @ sparse.diags_array(factors)),
-        sparse.csr_array(sparse.diags_array(1 / factors) @ (identity + shifts)),
-        np.empty((0, size)),
-        np.ones(size),
+        DenseDesign(columns), link, box, to_params, from_params, np.empty((0, size)), np.ones(size)
     )
 
 

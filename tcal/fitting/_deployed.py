@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Coding, as_vector, require_same_labels
 from tcal._engine import predictions
+from tcal._numerics import SparseColumns
 from tcal.core import Array, InputError, Model, declares_design
 
 
@@ -50,13 +51,20 @@ class Predictor:
         return matrix, shifts
 
 
-def predicted(model: Model, params: Array, X: Array, offset: Array | None) -> Array:
-    if offset is None:
+def predicted(model: Model, params: Array, X: Array | SparseColumns, offset: Array | None) -> Array:
+    link = model.inverse_link if declares_design(model) else None
+    if isinstance(X, SparseColumns):
+        first = len(params) - X.shape[1]
+        predictors = X.times(params[first:]) + params[:first].sum()
+    elif offset is None:
         return predictions(model, params, X)
-    if not declares_design(model) or model.inverse_link is None:
-        return predictions(model, params, X) + offset
+    elif link is not None and declares_design(model):
+        predictors = model.design(X) @ params
+    else:
+        predictors = predictions(model, params, X)
+    predictors = predictors if offset is None else predictors + offset
     with np.errstate(all="ignore"):
-        return model.inverse_link(model.design(X) @ params + offset)
+        return predictors if link is None else link(predictors)
 
 
 def takes_sparse(model: Model) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from tcal._data import CodedRows, Coding, Dependence, Rows, code_rows
 from tcal._engine import Loss, LossLike, as_loss, as_model, as_optimizer
-from tcal._numerics import as_generator, is_sparse
+from tcal._numerics import as_generator
 from tcal._results import listed, printable
 from tcal.core import (
     Array,
@@ -25,7 +25,6 @@ from tcal.core import (
     Seed,
     Solution,
 )
-from tcal.fitting._blocks import as_given
 from tcal.fitting._deployed import takes_sparse
 from tcal.fitting._divergence import diverging_levels
 from tcal.fitting._penalties import (
@@ -38,7 +37,7 @@ from tcal.fitting._posed import pose
 from tcal.fitting._referee import refereed
 from tcal.fitting._result import Fit
 from tcal.fitting._risk import Risk
-from tcal.fitting._setup import BoundsLike, design_of, set_up
+from tcal.fitting._setup import BoundsLike, as_given, set_up
 from tcal.fitting._solve import is_own, judged, minimize_automatically, minimize_with
 
 
@@ -139,10 +138,10 @@ def fit_rows(
         solution = Solution(problem.start, "optimal", 0.0, "No parameter moves a prediction.")
     elif chosen is None:
         chosen, solution = minimize_automatically(problem)
-    elif getattr(chosen, "standard_units", False) or (design := design_of(model, X, box)) is None:
+    elif getattr(chosen, "standard_units", False) or (given := as_given(model, X, box)) is None:
         solution = minimize_with(chosen, problem)
     else:
-        given = attrs.evolve(as_given(design, predictor.link, box), offset=predictor.offset)
+        given = attrs.evolve(given, offset=predictor.offset)
         weights = penalty and weights_for(penalty, penalised_parameters(model, names), given)
         plain = Risk(given, risk.terms, risk.shares, weights)
         plain_problem = pose(plain, first, tolerance, generator)
@@ -175,7 +174,7 @@ def fit_rows(
         rows=attrs.evolve(
             rows,
             y=risk.terms.loss.y,
-            columns={"x": X.flatten()} if X.shape[1:] in ((), (1,)) and not is_sparse(X) else {},
+            columns={"x": X.flatten()} if X.shape[1:] in ((), (1,)) else {},
         ),
         coding=coded.coding,
         loss_name=loss_name,

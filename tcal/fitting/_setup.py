@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Rows, as_floats, entries_by_name
 from tcal._engine import Loss, check_loss, predictions
-from tcal._numerics import is_sparse
+from tcal._numerics import DenseDesign, SparseColumns
 from tcal.core import (
     MOST_PARAMETERS,
     Array,
@@ -17,17 +17,18 @@ from tcal.core import (
     HasBounds,
     HasParameterNames,
     InputError,
-    Matrix,
+    Mask,
     Model,
     Penalty,
     as_count,
     declares_design,
     has,
 )
-from tcal.fitting._blocks import standardised_by_blocks
+from tcal.fitting._blocks import rescaled, unchanged, with_dummies
 from tcal.fitting._penalties import penalised_parameters, weights_for
 from tcal.fitting._predictor import (
     GeneralPredictor,
+    LinearPredictor,
     Predictor,
     standardised,
     standardised_by_sample,
@@ -36,6 +37,7 @@ from tcal.fitting._risk import Risk
 from tcal.fitting._terms import Terms
 
 _LEVEL_ROWS = 2048
+_SHOWN_ROWS = 8
 _PROBE_SIZES = np.array([1, -1, 1e-9, -1e-9, 1e30, -1e30, 1e3, -1e3])
 _Range: TypeAlias = tuple[float | None, float | None]
 BoundsLike: TypeAlias = (
@@ -54,7 +56,9 @@ def set_up(
     penalty: Penalty | None = None,
 ) -> tuple[Risk, Array, Bounds, tuple[str, ...]]:
     """The risk, and in the model's own terms the start, the bounds and the names."""
-    X, offset = rows["X"], rows.columns.get("offset")
+    whole: Array | SparseColumns = rows["X"]
+    X = whole.dense(slice(_SHOWN_ROWS)) if isinstance(whole, SparseColumns) else whole
+    offset = rows.columns.get("offset")
     link = model.inverse_link if declares_design(model) else None
     own_rows = attrs.evolve(rows, y=rows.y.copy(), columns={})
     # A regression leaves its starting level at once, so a sample will do for that.
@@ -82,17 +86,19 @@ def set_up(
 
     # Weights shape a curved loss, but would only stretch the rows of a linear programme.
     scaling = None if terms.jumps else shares
-    predictor: Predictor | None = None
     penalised = None if penalty is None else penalised_parameters(model, names)
-    if declares_design(model) and penalty is None and not is_sparse(X):
-        predictor = standardised_by_sample(model, X, box, scaling, terms.unit)
-    if predictor is None and (design := design_of(model, X, box)) is not None:
-        if isinstance(design, np.ndarray) and penalty is None:
-            predictor = standardised(design, link, box, scaling, terms.unit)
-        else:
-            predictor = standardised_by_blocks(design, link, box, scaling, terms.unit, penalised)
-    if predictor is None:
-        predictor = GeneralPredictor(model, np.array(X), box)
+    if isinstance(whole, SparseColumns):
+        ones, numbers = len(names) - whole.shape[1], whole.stored.numbers.dense()
+        places = np.append(np.arange(ones), ones + whole.places)
+        dense = places[: ones + numbers.shape[1]]
+        held = None if penalised is None else penalised[dense]
+        own = _dense_predictor(model, numbers, (box[0][dense], box[1][dense]), scaling, terms, held)
+        assert isinstance(own, LinearPredictor)
+        predictor: Predictor = with_dummies(
+            own, whole.stored, places, box, scaling, terms.unit, drop=penalty is None
+        )
+    else:
+        predictor = _dense_predictor(model, X, box, scaling, terms, penalised)
     if offset is not None:
         predictor = attrs.evolve(predictor, offset=offset.copy())
     weights = None
@@ -102,12 +108,36 @@ def set_up(
     return risk, _inside_domain(risk, first.clip(*box)), box, names
 
 
-def design_of(model: Model, X: Array, box: Bounds) -> "Matrix | None":
+def as_given(model: Model, X: Array | SparseColumns, box: Bounds) -> LinearPredictor | None:
+    """A linear model in its own parameters."""
+    link = model.inverse_link if declares_design(model) else None
+    if isinstance(X, SparseColumns):
+        return unchanged(X.in_order(ones=len(box[0]) - X.shape[1]), link, box)
+    design = _design_of(model, X, box)
+    return None if design is None else unchanged(DenseDesign(design.T), link, box)
+
+
+def _dense_predictor(
+    model: Model, X: Array, box: Bounds, shares: Array | None, terms: Terms, penalised: Mask | None
+) -> Predictor:
+    plain = penalised is None and len(box[0]) > 0
+    if plain and declares_design(model):
+        quick = standardised_by_sample(model, X, box, shares, terms.unit)
+        if quick is not None:
+            return quick
+    if (design := _design_of(model, X, box)) is None:
+        return GeneralPredictor(model, np.array(X), box)
+    if plain:
+        return standardised(design, terms.link, box, shares, terms.unit)
+    spared = np.empty(0, dtype=bool) if penalised is None else ~penalised
+    return rescaled(design, terms.link, box, shares, terms.unit, spared)
+
+
+def _design_of(model: Model, X: Array, box: Bounds) -> Array | None:
     """The declared design, or that of an unbounded model which proves linear when probed."""
     shape = X.shape[0], len(box[0])
     if declares_design(model):
-        design = model.design(X)
-        design = design if is_sparse(design) else np.asarray(design, dtype=float)
+        design = np.asarray(model.design(X), dtype=float)
         if design.shape != shape:
             raise InputError(f"The model's design must have shape {shape}, not {design.shape}.")
         return design
