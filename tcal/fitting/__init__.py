@@ -1,6 +1,5 @@
 """The fitting problem, standard errors and identifiability."""
 
-from tcal.fitting._boosting import Objective, objective
 from tcal.fitting._deployed import Predictor
 from tcal.fitting._fit import fit, fit_rows
 from tcal.fitting._objective import Objective, objective
