@@ -30,7 +30,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params, check_is_fitted, validate_data
 
-from tcal._data import as_vector, check_rows
+from tcal._data import as_vector, check_rows, is_numeric, is_table
 from tcal._engine import Loss, LossLike, as_loss, as_model, check_loss, constant_losses
 from tcal._numerics import as_generator
 from tcal.calibration import recalibrate
@@ -40,17 +40,23 @@ from tcal.core import (
     InputError,
     ModelLike,
     OptimizerLike,
+    Penalty,
     Seed,
     as_functional,
 )
-from tcal.fitting import fit_rows
+from tcal.fitting import fit
 from tcal.losses import score
 
 __all__ = ["Recalibrator", "Regressor", "scorer"]
 
+_NUMBERS = {"dtype": np.float64, "accept_sparse": ("csc", "csr")}
+
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """`tcal.fit` as an estimator. `fit_` is its result, with standard errors and tests.
+    """`tcal.fit` as an estimator, which takes a frame's factors and sparse matrices too.
+
+    `predictor_` and `params_` are what it learnt. `fit_` is the whole result, with standard errors
+    and tests. That holds the training rows, so a pickle or a copy leaves it out.
 
     >>> Regressor("median").fit([[0], [1], [2]], [1, 3, 5]).predict([[3]]).round(9)
     array([7.])
@@ -61,43 +67,76 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         loss: LossLike,
         model: ModelLike = "linear",
         *,
+        penalty: Penalty | None = None,
         optimizer: OptimizerLike = "auto",
         tolerance: float = 0.0,
         random_state: Seed = None,
     ) -> None:
         self.loss = loss
         self.model = model
+        self.penalty = penalty
         self.optimizer = optimizer
         self.tolerance = tolerance
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        self.fit_ = fit_rows(
-            as_model(self.model),
-            check_rows(y, matrices={"X": X}, weights=sample_weight),
-            as_loss(self.loss),
-            optimizer=self.optimizer,
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
+        self._has_labels = is_table(X) and (
+            getattr(as_model(self.model), "formula", None) is not None or not is_numeric(X)
+        )
+        if self._has_labels:
+            outcomes = validate_data(self, y=y, y_numeric=True)
+            validate_data(self, X, skip_check_array=True)
+            table = X
+        else:
+            table, outcomes = validate_data(self, X, y, y_numeric=True, **_NUMBERS)
+            if hasattr(self, "feature_names_in_"):
+                table = X
+        self.fit_ = fit(
+            self.model,
+            table,
+            outcomes,
+            self.loss,
+            self.optimizer,
+            weights=_by_position(sample_weight),
+            offset=_by_position(offset),
+            penalty=self.penalty,
             tolerance=self.tolerance,
             rng=_seed(self.random_state),
-            columns=getattr(self, "feature_names_in_", None),
         )
-        self.params_ = self.fit_.params
+        self.params_, self.predictor_ = self.fit_.params, self.fit_.predictor
         if self.fit_.status in ("failed", "diverging"):
             message = f"The fit's status is {self.fit_.status!r}. {self.fit_.message}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         check_is_fitted(self)
-        return self.fit_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+        if not self._has_labels:
+            X = validate_data(self, X, reset=False, **_NUMBERS)
+        return self.predictor_.predict(X, offset=_by_position(offset))
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """The skill against the best constant under `loss`. For the mean that is R²."""
-        return _skill(y, self.predict(X), self.fit_.loss, sample_weight)
+        return _skill(y, self.predict(X, offset), as_loss(self.loss), sample_weight)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "fit_"}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         with suppress(InputError):  # `fit` reports it
             tags.target_tags.positive_only = as_loss(self.loss).domain.lower >= 0
         return tags
@@ -290,6 +329,10 @@ def _skill(y: ArrayLike, z: Array, loss: Loss, weights: ArrayLike | None) -> flo
     reference = rows.mean(constant_losses(bound, rows.weights))
     # Constant outcomes score as in `r2_score`.
     return 1 - own / reference if reference else float(own == 0)
+
+
+def _by_position(values: ArrayLike | None) -> ArrayLike | None:
+    return values.to_numpy() if hasattr(values, "iloc") else values  # type: ignore[union-attr]
 
 
 def _seed(random_state: Any) -> Any:

@@ -417,12 +417,16 @@ def _lowest(
     from scipy.optimize import linprog
 
     rows, order = sparse.csr_array(matrix.T), 0.03 ** np.sqrt(np.arange(len(known)))
+    reach = np.inf
+    if len(known) >= _WIDE:
+        # Each level of a factor must count. One that lacks the row which stops its fall must pass
+        # that row, so that it is added, and not leave all the others without an answer.
+        order, reach = order + rows.sum(axis=0), 8 * float(np.abs(costs).max())
     result = linprog(
-        # Each level of a factor must count, and by more than HiGHS's tolerance.
-        order if len(known) < _WIDE else rows.sum(axis=0) + order,
+        order,
         A_ub=sparse.vstack([rows[np.flatnonzero(~full)], -rows[np.flatnonzero(~empty)]]),
         b_ub=np.append(costs[~full], -costs[~empty]),
-        bounds=(None, None),
+        bounds=np.add.outer(known, [-reach, reach]),
         method="highs-ds",
         options=_HIGHS,  # type: ignore[call-overload]
     )

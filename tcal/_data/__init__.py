@@ -7,7 +7,7 @@
 """
 
 from tcal._data._codes import Coded
-from tcal._data._coding import CodedRows, Coding, code_rows
+from tcal._data._coding import CodedRows, Coding, code_rows, is_numeric
 from tcal._data._columns import TypedColumn, as_column, group_codes
 from tcal._data._containers import is_partitioned, library_of
 from tcal._data._dependence import Clustered, Dependence, Links, Serial, id_columns
@@ -76,6 +76,7 @@ __all__ = [
     "has_intercept",
     "id_columns",
     "is_data_array",
+    "is_numeric",
     "is_partitioned",
     "is_table",
     "laid_out",

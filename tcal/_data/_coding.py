@@ -75,6 +75,9 @@ class Coding:
             name: (as_column if name in self.levels else as_vector)(_title(name), values)
             for name, values in named.items()
         }
+        if self.formula is not None:
+            text = str(self.formula.formula)
+            columns = {k: _formulas.as_meant(text, k, named[k], c) for k, c in columns.items()}
         if len(lengths := {len(each) for each in columns.values() or given}) != 1:
             raise InputError(f"The columns of X differ in length: {sorted(lengths)}.")
         return columns, lengths.pop()
@@ -127,7 +130,7 @@ def code_rows(
     """
     vectors = None if offset is None else {"offset": offset}
     formula, names = getattr(model, "formula", None), column_names(X, y)
-    if formula is None and not _is_sparse(X) and _is_numeric(X):
+    if formula is None and not _is_sparse(X) and is_numeric(X):
         rows = check_rows(y, vectors, matrices={"X": X}, weights=weights, dependence=dependence)
         return CodedRows(rows, Coding(names, names, rows["X"].shape[1:]))
     rows = check_rows(y, vectors, untouched={"X": X}, weights=weights, dependence=dependence)
@@ -154,7 +157,7 @@ def code_rows(
     return CodedRows(attrs.evolve(rows, columns=coded, others={}), coding, terms)
 
 
-def _is_numeric(X: Any) -> bool:
+def is_numeric(X: Any) -> bool:
     """Whether no column can be a factor."""
     if is_table(X):
         if library_of(X) == "pandas":
@@ -180,6 +183,8 @@ def _columns(rows: Rows, names: Sequence[str] | None, formula: str | None) -> di
     require_distinct("X", used)
     named = dict(zip(names, given, strict=True))
     columns = {name: read_column(_title(name), named[name]) for name in used}
+    if formula is not None:
+        columns = {k: _formulas.as_meant(formula, k, named[k], c) for k, c in columns.items()}
     if rows.kept is None:
         return columns
     return {name: each.take(rows.kept) for name, each in columns.items()}

@@ -36,6 +36,15 @@ def columns_used(formula: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if re.search(around.format(re.escape(name)), formula)]
 
 
+def as_meant(formula: str, name: str, values: Any, column: Column) -> Column:
+    """Booleans as they came, and integers too where they are levels. Others could overflow."""
+    if isinstance(column, TypedColumn):
+        return column
+    own: Any = np.asarray(values).reshape(len(column))
+    levels = own.dtype.kind in "iu" and re.search(rf"\bC\(\s*`?{re.escape(name)}`?\s*[,)]", formula)
+    return own.astype(np.int64) if levels else own if own.dtype.kind == "b" else column
+
+
 def learn(
     formula: str, columns: Mapping[str, Column], rows: int, *, intercept: bool
 ) -> tuple[Any, Any, list[dict[str, TypedColumn]]]:
@@ -81,6 +90,7 @@ def _built(
     }
     builder = _checking_builder()(pandas.DataFrame(series, index=range(rows)))
     builder.terms, builder.factors = terms, {}
+    builder.states = known.encoder_state if known else {}
     options = {} if known else {"output": "sparse", "na_action": "ignore"}
     try:
         with np.errstate(all="ignore"):
@@ -102,8 +112,8 @@ def _checking_builder() -> Any:
             found, name = super()._evaluate_factor(factor, spec, drop_rows), factor.expr
             if found.metadata.kind.value == "categorical" and name not in self.factors:
                 column = self.factors[name] = as_column(name, found.values.__wrapped__)
-                if name in spec.encoder_state:
-                    places_in(spec.encoder_state[name][1]["categories"], name, column)
+                if name in self.states:
+                    places_in(self.states[name][1]["categories"], name, column)
                 else:
                     complete(name, column)
                     _require_few_cells(self.terms, self.factors)

@@ -27,7 +27,7 @@ from tcal._inference._maxima import drawn_pvalue, maxima, maximum_pvalue, varian
 from tcal._inference._means import ONE_UNIT, means_of
 from tcal._inference._normal_scores import from_student
 from tcal._inference._pooled import Pooled, pool
-from tcal._inference._projection import Projection
+from tcal._inference._projection import Projection, SparseGradient, projection_of
 from tcal._inference._residuals import PooledSkew
 from tcal._inference._scan import Scan, scan
 from tcal._inference._slopes import slopes_of_mean, tie_slack, whitened
@@ -53,6 +53,7 @@ __all__ = [
     "Projection",
     "RowDependence",
     "Scan",
+    "SparseGradient",
     "Spread",
     "Subsets",
     "Totals",
@@ -78,6 +79,7 @@ __all__ = [
     "out_of_sample",
     "plain_coefficients",
     "pool",
+    "projection_of",
     "reach",
     "row_spread",
     "scan",

@@ -35,7 +35,7 @@ class ClusteredRows(RowDependence):
         order = np.argsort(self.codes, kind="stable")
         ends = ends_of_ties(self.codes[order] * 1.0)
         covariance, unfinished = np.zeros((width, width)), np.zeros(width)
-        for part in chunks(len(order), VALUES_AT_ONCE // width):
+        for part in chunks(len(order), max(VALUES_AT_ONCE // width, width)):
             sums = np.add.reduceat(scores_of(order[part]), starts_from_ends(ends[part]), axis=0)
             sums[0] += unfinished
             unfinished = np.zeros(width)

@@ -9,16 +9,17 @@ design for each coefficient. As 2ab ≤ a² + b² and H² = H, it is at most
 dummies of equal clusters, and elsewhere gives somewhat fewer degrees of freedom.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import attrs
 import numpy as np
 
 from tcal._data import Rows
+from tcal._inference._covariance import RowDependence
 from tcal._inference._dependence import dependence_of
 from tcal._inference._intervals import Estimates, by_side
 from tcal._inference._residuals import PooledSkew, case_weight_factor, leverage_factor
-from tcal._numerics import chunks, gram, ratio
+from tcal._numerics import Product, chunks, quadratic_forms, ratio
 from tcal.core import Array, Indices, PerRow
 
 _LOST = 1e-6
@@ -30,29 +31,30 @@ _VALUES_AT_ONCE = 1 << 18
 class Linearised:
     """The coefficients' error is about Σ w·residual·loading, with one row of `loadings` a row.
 
-    The working model has the design `basis`, one row a coordinate, whose orthonormal columns carry
-    the root of w·`curvatures`. `contrasts` gives each coefficient's c as basisᵀ·contrast.
+    In the working model each row is multiplied by the root of w·`curvatures`. The columns of
+    `basis` are then orthonormal, and those of `effects` are the coefficients' c. Both are products
+    of one design, and `metric` multiplies by T·Tᵀ, for the basis's matrix T.
     """
 
-    loadings: Array
+    loadings: Product
     residuals: Array
     curvatures: Array
-    basis: Array
-    contrasts: Array
+    basis: Product
+    effects: Product
+    metric: Callable[[Array], Array]
     bends: PerRow = 0.0
     """m″/m′ of the link in each row. A bent link takes up part of the skew, as a logarithm does."""
     shrunk: bool = True
     """Whether fitting shrinks single residuals. It does not where they are signs."""
 
     def influence(self, rows: Rows) -> Array:
-        return self.loadings * rows.weighted(self.residuals)[:, None]
+        return self.loadings.columns() * rows.weighted(self.residuals)[:, None]
 
 
 def plain_coefficients(rows: Rows, values: Array, model: Linearised) -> tuple[Estimates, Array]:
     """The textbook errors and their covariance: HC0, Newey–West, or G/(G − 1) with Student's t."""
-    influence = model.influence(rows)
-    dependence = dependence_of(rows, influence)
-    covariance = dependence.covariance(influence)
+    scores = rows.weighted(model.residuals)
+    dependence, covariance = _covariance(rows, model.loadings, scores, corrected=False)
     freedom = dependence.degrees_of_freedom if rows.dependence.clusters else np.inf
     errors, growth = np.sqrt(covariance.diagonal()), np.zeros((2, len(values)))
     freedoms = np.full(len(values), float(freedom))
@@ -61,44 +63,74 @@ def plain_coefficients(rows: Rows, values: Array, model: Linearised) -> tuple[Es
 
 def coefficients_of(rows: Rows, values: Array, model: Linearised) -> tuple[Estimates, Array]:
     """The estimates with corrected errors, and their covariance."""
-    basis, weights = model.basis, rows.weights
+    design, weights, working = model.basis.design, rows.weights, rows.weighted(model.curvatures)
     unit = float(np.abs(model.residuals).max()) or 1.0
     residuals = model.residuals / unit
     skew = PooledSkew.of(residuals, weights)
-    pooled = unit * skew.size * _leanings(model, weights, exposures=skew.exposures)
-    leverage = np.einsum("kn,kn->n", basis, basis)
+    leverage = working * quadratic_forms(design, model.metric(np.eye(design.shape[1])))
     if weights is not None:
-        borrowed = np.einsum("kn,kn->n", gram(basis, weights) @ basis, basis) / weights
+        lent = model.metric(model.metric(design.gram(working * weights)).T)
+        borrowed = working * quadratic_forms(design, lent) / weights
         residuals *= weights * (case_weight_factor(leverage, borrowed) if model.shrunk else 1.0)
 
-    effects = basis.T @ ratio(model.contrasts, np.linalg.norm(model.contrasts, axis=0))
-    roots = np.sqrt(rows.weighted(model.curvatures))
-    freedom = np.full(len(values), np.inf)
+    roots, freedom = np.sqrt(working), np.full(len(values), np.inf)
     for clusters in rows.dependence.clusters:
-        whitened, own = _by_clusters(basis, effects, ratio(residuals, roots), clusters)
+        whitened, own = _by_clusters(model, roots, ratio(residuals, roots), clusters)
         residuals, freedom = (
             np.where(roots > 0, whitened * roots, residuals),
             np.minimum(freedom, own),
         )
-    squares = np.square(effects, out=effects)
-    if not rows.dependence.clusters:
-        factors = leverage_factor(leverage)
-        residuals *= factors if model.shrunk else 1.0
-        freedom = _freedom(factors**2 @ squares**2, (factors == 0) @ squares)
+    factors = None if rows.dependence.clusters else leverage_factor(leverage)
+    scores = unit * residuals * (factors if factors is not None and model.shrunk else 1.0)
+    dependence, covariance = _covariance(rows, model.loadings, scores, corrected=True)
+    errors, growths = np.sqrt(covariance.diagonal()), np.empty((2, len(values)))
 
-    influence = model.loadings * (unit * residuals)[:, None]
-    dependence = dependence_of(rows, influence, corrected=True)
-    covariance, units = dependence.covariance(influence), influence
-    errors = np.sqrt(covariance.diagonal())
-    if not dependence.independent:
-        units, shares = map(dependence.block_sums, (units, squares))
-        freedom = np.minimum(freedom, ratio(np.ones(1), (shares**2).sum(axis=0)))
-        freedom = np.minimum(freedom, dependence.degrees_of_freedom)
-    bent = errors * (errors * _bending(rows, model))
-    growth = by_side([_third_over_second(units, 1.0, 1.0) - bent, pooled - bent], skew.sure)
-    errors = np.where(freedom > 0, errors, np.inf)
+    bends = ratio(np.asarray(model.bends), roots) if np.any(model.bends) else None
+    for part in model.loadings.parts():
+        loadings, effects = model.loadings.columns(part), model.effects.columns(part)
+        effects *= roots[:, None]
+        lengths = np.sqrt(np.einsum("nk,nk->k", effects, effects))
+        effects *= ratio(np.ones(1), lengths)
+        squares, units = effects * effects, loadings * scores[:, None]
+        if factors is not None:
+            freedom[part] = _freedom(factors**2 @ squares**2, (factors == 0) @ squares)
+        # Inverting a bent equation moves a limit δ by −δ²·A′/2A, as the growth −error²·A′/A would.
+        bending = 0.0 if bends is None else ratio(bends @ (effects * squares), lengths)
+        if not dependence.independent:
+            units, shares = map(dependence.block_sums, (units, squares))
+            most = ratio(np.ones(1), (shares**2).sum(axis=0))
+            freedom[part] = np.minimum(freedom[part], most.clip(max=dependence.degrees_of_freedom))
+        pooled = unit * skew.size * _leanings(model, loadings, weights, exposures=skew.exposures)
+        growths[:, part] = _third_over_second(units, 1.0, 1.0), pooled
+        growths[:, part] -= errors[part] * (errors[part] * bending)
+    growth, errors = by_side(list(growths), skew.sure), np.where(freedom > 0, errors, np.inf)
     estimates = Estimates(values, errors, np.maximum(freedom, 1), growth, dependence.description)
     return estimates, covariance
+
+
+def _covariance(
+    rows: Rows, loadings: Product, scores: Array, *, corrected: bool
+) -> tuple[RowDependence, Array]:
+    """That of Σ score·loading, and its estimator."""
+
+    def influence(part: slice) -> Array:
+        return loadings.columns(part) * scores[:, None]
+
+    if len(parts := list(loadings.parts())) == 1:
+        dependence = dependence_of(rows, whole := influence(parts[0]), corrected=corrected)
+        return dependence, dependence.covariance(whole)
+    dependence = dependence_of(rows, None, corrected=corrected)
+    if dependence.independent:
+        meat = loadings.design.gram(scores * scores)
+        covariance = loadings.matrix.T @ (meat @ loadings.matrix)
+        np.fill_diagonal(covariance, covariance.diagonal().clip(min=0))
+        return dependence, covariance
+    if dependence.window > 1:  # the most persistent coefficient sets it
+        each = (dependence_of(rows, influence(part), corrected=corrected) for part in parts)
+        dependence = min(each, key=lambda one: (-one.window, -one.covariance(scores)))
+    return dependence, dependence.covariance_in_parts(
+        lambda some: loadings.rows(some) * scores[some, None], loadings.width
+    )
 
 
 def _freedom(bound: Array, lost: Array) -> Array:
@@ -106,13 +138,15 @@ def _freedom(bound: Array, lost: Array) -> Array:
 
 
 def _by_clusters(
-    basis: Array, effects: Array, residuals: Array, clusters: Indices
+    model: Linearised, roots: Array, residuals: Array, clusters: Indices
 ) -> tuple[Array, Array]:
     """CR2's residuals, and each coefficient's degrees of freedom."""
-    corrected, (bound, lost) = residuals.copy(), np.zeros((2, effects.shape[1]))
-    for members in _of_equal_size(clusters, len(basis)):
-        leverage, directions = _spectra(basis.T[members])
-        factors, own = leverage_factor(leverage), effects[members]
+    corrected, (bound, lost, total) = residuals.copy(), np.zeros((3, model.effects.width))
+    sizes = ratio(np.ones(1), np.abs(model.effects.matrix).max(axis=0))  # keeps c⁴ finite
+    for members in _of_equal_size(clusters, model.basis.width):
+        leverage, directions = _spectra(model.basis.rows(members) * roots[members, None])
+        factors = leverage_factor(leverage)
+        own = model.effects.rows(members) * roots[members, None] * sizes
         along = np.einsum("gdm,gm->gd", directions, residuals[members])
         corrected[members] += np.einsum("gdm,gd->gm", directions, (factors - 1) * along)
         # A coefficient's c lies in the span of the design, so these directions hold all of it.
@@ -122,7 +156,8 @@ def _by_clusters(
         )
         bound += (whole**2 + scaled * fitted).sum(axis=0)
         lost += exact.sum(axis=0)
-    return corrected, _freedom(bound, lost)
+        total += whole.sum(axis=0)
+    return corrected, _freedom(ratio(bound, total**2), ratio(lost, total))
 
 
 def _of_equal_size(clusters: Indices, width: int) -> Iterator[Indices]:
@@ -146,12 +181,14 @@ def _spectra(designs: Array) -> tuple[Array, Array]:
     return values, ratio(vectors.transpose(0, 2, 1) @ transposed, lengths[:, :, None])
 
 
-def _leanings(model: Linearised, weights: Array | None, *, exposures: bool) -> Array:
+def _leanings(
+    model: Linearised, loadings: Array, weights: Array | None, *, exposures: bool
+) -> Array:
     """Each coefficient's g if all residuals have a g of one."""
     if weights is not None and exposures:
-        return _third_over_second(model.loadings, 1.0, weights * model.curvatures)
+        return _third_over_second(loadings, 1.0, weights * model.curvatures)
     sizes = 1.0 if weights is None else weights
-    return _third_over_second(model.loadings, sizes, model.curvatures)
+    return _third_over_second(loadings, sizes, model.curvatures)
 
 
 def _third_over_second(columns: Array, sizes: PerRow, counts: PerRow) -> Array:
@@ -166,16 +203,3 @@ def _third_over_second(columns: Array, sizes: PerRow, counts: PerRow) -> Array:
         second += factors @ powers
         third += (factors * sizes[part]) @ np.multiply(powers, scaled, out=powers)
     return np.asarray(unit * ratio(third, second))
-
-
-def _bending(rows: Rows, model: Linearised) -> PerRow:
-    """A′/A along each coefficient, for the slope A of its expected equation.
-
-    Inverting a bent equation moves a limit δ by −δ²·A′/2A, as the growth −error²·A′/A would.
-    """
-    if not np.any(model.bends):
-        return 0.0
-    lengths = np.linalg.norm(model.contrasts, axis=0)
-    effects = model.basis.T @ ratio(model.contrasts, lengths)
-    bends = ratio(np.asarray(model.bends), np.sqrt(rows.weighted(model.curvatures)))
-    return ratio(bends @ (effects * effects * effects), lengths)

@@ -94,7 +94,7 @@ class IndependentRows(RowDependence):
 
     def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
         covariance = np.zeros((width, width))
-        for part in chunks(self.units, VALUES_AT_ONCE // width):
+        for part in chunks(self.units, max(VALUES_AT_ONCE // width, width)):
             scores = scores_of(np.arange(part.start, part.stop))
             covariance += scores.T @ scores
         return covariance

@@ -30,6 +30,7 @@ class Fitted:
     working: Array
     _own: Array | None
     _rows: int
+    _parameters: int
 
     @classmethod
     def of(
@@ -46,8 +47,8 @@ class Fitted:
             return IndependentRows(len(codes)).cell_covariance(sizes, codes, len(cells), extra)
 
         own = None if spread.own is None else covariance(spread.own)
-        hat = cells.sums(instruments) @ absorbed.T
-        return cls(absorbed, unsolved, hat, covariance(spread.variance), own, len(codes))
+        hat, working = cells.sums(instruments) @ absorbed.T, covariance(spread.variance)
+        return cls(absorbed, unsolved, hat, working, own, len(codes), projection.parameters)
 
     def loadings(self, coefficients: Array) -> Array:
         return np.hstack([coefficients, -coefficients @ self.absorbed])
@@ -57,7 +58,7 @@ class Fitted:
 
     def with_leverage(self, variances: Array) -> Array:
         """Residuals are smaller than errors, by the rows' mean leverage."""
-        return variances * (self._rows / max(self._rows - self.absorbed.shape[1], 1e-9))
+        return variances * (self._rows / max(self._rows - self._parameters, 1e-9))
 
 
 @attrs.frozen(eq=False)

@@ -88,7 +88,7 @@ class SerialRows(RowDependence):
 
     def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
         covariance, window = np.zeros((width, width)), np.zeros(width)
-        for part in chunks(self.units, VALUES_AT_ONCE // width):
+        for part in chunks(self.units, max(VALUES_AT_ONCE // width, width)):
             changes = np.zeros((part.stop - part.start, width))
             entering = np.arange(part.start, min(part.stop, self.rows))
             leaving = np.arange(max(part.start - self.lags - 1, 0), part.stop - self.lags - 1)

@@ -22,8 +22,10 @@ from tcal._numerics._bisection import bisect, converge, row_roots
 from tcal._numerics._blocks import ROUNDING, Blocks
 from tcal._numerics._designs import (
     DenseDesign,
+    Product,
     SparseColumns,
     SparseDesign,
+    quadratic_forms,
     unseen_by,
 )
 from tcal._numerics._differences import differences, has_jump
@@ -47,6 +49,7 @@ __all__ = [
     "DenseDesign",
     "Factorised",
     "Integrand",
+    "Product",
     "Scalar",
     "Sketch",
     "SparseColumns",
@@ -66,6 +69,7 @@ __all__ = [
     "nearest_to_zero",
     "null_space",
     "pair_in_chunks",
+    "quadratic_forms",
     "ranges",
     "ratio",
     "require_density",

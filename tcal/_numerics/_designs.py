@@ -1,12 +1,13 @@
 """The two ways to store a `Design`: all dense, or a few dense columns beside sparse ones."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
-from tcal._numerics._arrays import ranges
+from tcal._numerics._arrays import chunks, ranges
 from tcal._numerics._linear import gram, null_space
 from tcal._numerics._symmetric import factorise
 from tcal.core import Array, Design, Indices, Matrix
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _DENSE_FROM = 0.6
 """The share of its entries that a column must fill to be stored dense."""
+_CELLS_AT_ONCE = 1 << 21
 _MOST_PAIRS = 1 << 16
 """Beyond so many, SciPy's sparse product is worth its fixed cost."""
 _COLLINEAR = 1e-11
@@ -237,6 +239,44 @@ class SparseColumns:
 
     def dense(self, rows: slice = slice(None)) -> Array:
         return self.stored.take(rows).dense()[:, np.argsort(self.places)]
+
+
+@attrs.frozen(eq=False)
+class Product:
+    """design·matrix, built a few rows or columns at a time."""
+
+    design: Design
+    matrix: Array
+
+    @property
+    def width(self) -> int:
+        return int(self.matrix.shape[1])
+
+    def parts(self) -> Iterator[slice]:
+        """Sets of columns that are together no larger than the design, or than a few columns."""
+        most = _CELLS_AT_ONCE // self.design.shape[0] if self.design.is_sparse else self.width
+        return chunks(self.width, most)
+
+    def columns(self, part: slice = slice(None)) -> Array:
+        return self.design.times(self.matrix[:, part])
+
+    def rows(self, rows: Indices) -> Array:
+        """For row numbers of any shape."""
+        some = Product(self.design.take(rows.ravel()), self.matrix)
+        return some.columns().reshape(*rows.shape, self.width)
+
+
+def quadratic_forms(design: Design, matrix: Array) -> Array:
+    """xᵀ·matrix·x for each row x, and a symmetric matrix."""
+    if not isinstance(design, SparseDesign):
+        columns = design.dense().T
+        return np.asarray(np.einsum("kn,kn->n", matrix @ columns, columns))
+    width, patterns = design.numbers.shape[1], design.patterns
+    own, corner = np.empty(patterns.shape[0]), np.ascontiguousarray(matrix[width:, width:])
+    for part in chunks(len(own), _CELLS_AT_ONCE // len(matrix)):
+        own[part] = patterns[part].multiply(patterns[part] @ corner).sum(axis=1)
+    mixed = design.times(np.vstack([matrix[:width, :width], 2 * matrix[width:, :width]]))
+    return design._by_row(own) + np.einsum("nk,kn->n", mixed, design.numbers.columns)
 
 
 def unseen_by(design: Design, tolerance: float, noise: float = 0.0) -> Array:

@@ -77,6 +77,10 @@ class _Whole:
     def null_space(self) -> Array:
         return self.root[:0] if self.lost is None else self.lost
 
+    def whitening(self) -> Array:
+        """T with T·Tᵀ as the inverse."""
+        return self.root if self.lost is not None else np.asarray(np.linalg.inv(self.root).T)
+
 
 @attrs.frozen(eq=False)
 class _Eliminated:
@@ -105,6 +109,13 @@ class _Eliminated:
         directions[: len(inner), self.apart] = -inner @ self.shares
         directions[len(inner) + np.arange(len(idle)), idle] = 1
         return directions
+
+    def whitening(self) -> Array:
+        inner, count = self.inner.whitening(), len(self.apart)
+        whole = np.zeros((count + len(self.rest), count + inner.shape[1]))
+        whole[self.apart, np.arange(count)] = np.sqrt(self.inverses)
+        whole[self.rest, count:], whole[self.apart, count:] = inner, -self.shares.T @ inner
+        return whole
 
 
 Factorised = _Whole | _Eliminated

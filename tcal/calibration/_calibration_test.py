@@ -13,13 +13,14 @@ from tcal._inference import (
     Evidence,
     Fitted,
     Pooled,
-    Projection,
+    SparseGradient,
     Totals,
     assumptions_of,
     cell_count,
     cell_spread,
     even_edges,
     moments_of,
+    projection_of,
     row_spread,
     scan,
     tie_slack,
@@ -82,7 +83,7 @@ def calibration_test_of(
     rows: Rows,
     z: Array,
     *,
-    jacobian: Array | None = None,
+    jacobian: Array | SparseGradient | None = None,
     density: Array | None = None,
     pooled: Pooled | None = None,
     rng: Seed = None,
@@ -99,9 +100,8 @@ def calibration_test_of(
     projection, origin = None, OUT_OF_SAMPLE
     if jacobian is not None:
         bound = bind(functional, ordered.y)
-        density = None if density is None else density.take(cells.order)
-        jacobian = jacobian.take(cells.order, axis=0)
-        projection = Projection.of(bound, ordered.z, ordered.weights, jacobian, density)
+        whole = projection_of(bound, ordered.z, ordered.weights, jacobian, density, cells.order)
+        projection = whole.for_cells(cells)
         slack = slack + tie_slack(bound, ordered.z)
         origin = f"{projection.parameters} parameters were estimated on these rows"
     if pooled is not None:
@@ -110,7 +110,7 @@ def calibration_test_of(
         evidence = Evidence.of(
             functional, ordered.y, ordered.z, ordered.weights, slack=slack, outcomes=rows.outcomes
         )
-    tested = evidence if projection is None else projection.settled(evidence)
+    tested = evidence if projection is None else whole.settled(evidence)
     totals, fitted = Totals.of(tested, cells), None
     if projection is not None:
         each = row_spread(tested, ordered.z, cells, totals)

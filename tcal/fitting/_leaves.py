@@ -15,11 +15,9 @@ _REACH = 0.7
 """The step of the raw score over which a curvature must hold, as in the libraries' Poisson loss."""
 _LONGEST = 2.0
 """The step of the raw score that all rows together may ask for under a link."""
-_MARGIN = 0.01
-"""The share of the outcomes' spread by which predictions stay off the edge of the domain."""
 _ATOM_WIDTH = 0.25
 """The share of the outcomes' spread over which a point mass is spread."""
-_LEAST_DENSITY = 0.02
+_LEAST_DENSITY = 0.25
 """The weight that ignored thresholds keep, as a share of a typical one's."""
 _SAMPLE = 8192
 
@@ -60,8 +58,7 @@ def leaf_derivatives(terms: Terms, rows: Rows) -> tuple[Array, Array]:
 
 def _at(terms: Terms, raw: Array) -> tuple[Array, PerRow, PerRow]:
     """The predictions, k and the link's slope."""
-    margin = _MARGIN * min(terms.spread, terms.walls.upper - terms.walls.lower)
-    predicted = terms.predict(raw).clip(terms.walls.lower + margin, terms.walls.upper - margin)
+    predicted = terms.predict(raw)
     stretch = terms.link_slope(predicted)
     rate = _density(terms, predicted) * stretch if terms.plateaus else terms.rate(predicted)
     return predicted, rate, stretch

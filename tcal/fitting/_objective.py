@@ -1,22 +1,18 @@
-"""Any loss as an objective for boosted trees.
-
-With z = link⁻¹(t) and h the measure's density, ∂L/∂t = h(z)·z′·V(z, y). The Hessian is h·z′ times
-a positive stand-in for ∂V/∂t, as in Fisher scoring.
-"""
+"""Any loss as an objective for boosted trees."""
 
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Rows, as_floats, check_rows
-from tcal._engine import BoundLoss, Loss, LossLike, as_loss, check_loss, functional_value
-from tcal._maps import Link, curvatures, damped
-from tcal.core import Array, InputError, Interval, name_of, support_of
+from tcal._data import Rows, as_floats, as_vector, check_rows
+from tcal._engine import Loss, LossLike, as_loss, check_loss, functional_value
+from tcal.core import REAL_LINE, Array, InputError, inverse_link, name_of, support_of
+from tcal.fitting._leaves import leaf_derivatives
+from tcal.fitting._terms import Terms
 
-_LINKS = {"identity": Link(), "log": Link(Interval(0.0)), "logit": Link(Interval(0.0, 1.0))}
-_OFF_SUPPORT = 0.05
-"""The weight of a row where the density is zero, beside the others'. With none it is stuck."""
+_LEAST_CURVATURE = 0.05
+"""A typical row's. The libraries' limits on leaves are absolute, and would stop all learning."""
 
 
 class Objective:
@@ -24,31 +20,29 @@ class Objective:
 
     def __init__(self, loss: Loss, link: str) -> None:
         self.loss, self.link = loss, link
-        self._link = _LINKS[link]
-        self._last: BoundLoss | None = None
+        self._link = inverse_link(link)
+        self._last: Terms | None = None
 
     def __call__(
         self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> tuple[Array, Array]:
-        """Each row's gradient and Hessian at the raw scores `y_pred`, times its weight."""
-        rows, z = self._rows(y_true, y_pred, None)
+        """Each row's gradient and curvature at the raw scores `y_pred`, times its weight."""
+        rows = self._rows(y_true, y_pred, sample_weight)
         # Libraries pass the same outcomes in each round, and a bare V's roots take a search.
-        if (last := self._last) is None or not np.array_equal(last.y, rows.y):
-            last = self._last = check_loss(self.loss, rows.detached())
-        bound, link = last.bound.probed, self._link
-        values = bound.at(z)
-        curvature = damped(curvatures(bound, link, z, values), link, values)
-        pull = self.loss.measure.density(z) * link.slope(z)
-        if not pull.all():
-            pull = np.where(
-                pull > 0, pull, _OFF_SUPPORT * pull[pull > 0].mean() if pull.any() else 1
-            )
-        if bound.jumps:
-            # Its Hessian has the units of 1/y, but the libraries' limits on leaves count rows.
-            pull = pull / (np.mean(pull * curvature) or 1.0)
+        if (terms := self._last) is None or not np.array_equal(terms.loss.y, rows.y):
+            bound = check_loss(self.loss, rows.detached())
+            terms = self._last = Terms.of(bound, rows.weights, self._link, 1)
+        with np.errstate(all="ignore"):
+            slopes, curvatures = leaf_derivatives(terms, rows)
+        size = rows.mean(curvatures) or 1.0
+        if self._link is not None:  # rare events have little curvature in any units
+            size = max(size, rows.mean(slopes * slopes) / size)
+        both = np.zeros((2, rows.given))
+        both[:, slice(None) if rows.kept is None else rows.kept] = slopes, curvatures
+        both /= size if terms.jumps else min(size / _LEAST_CURVATURE, 1)
         if sample_weight is not None and np.size(sample_weight):
-            pull = pull * as_floats("sample_weight", sample_weight)
-        return pull * values, pull * curvature
+            both *= as_vector("sample_weight", sample_weight)
+        return both[0], both[1]
 
     def start(self, y: ArrayLike, weights: ArrayLike | None = None) -> float:
         """The best constant raw score: LightGBM's `init_score`, or XGBoost's `base_score`."""
@@ -56,24 +50,27 @@ class Objective:
         level = functional_value(check_loss(self.loss, rows).bound, rows.weights)
         if (support := support_of(self.loss.measure)) is not None:
             level = min(max(level, support.lower), support.upper)
-        if not np.isfinite(start := float(self._link.predictor(np.asarray(level)))):
+        if (link := self._link) is None:
+            return level
+        if not link.range.lower < level < link.range.upper:
             raise InputError(
                 f"The best constant is {level:g}, which the {self.link} link cannot reach. "
                 "Choose another link."
             )
-        return start
+        return float(link.predictor(np.asarray(level)))
 
     def inverse_link(self, raw: ArrayLike) -> Array:
         """The predictions for raw scores. LightGBM's `predict` leaves out the `start`: add it."""
-        return self._link(as_floats("raw", raw))
+        with np.errstate(over="ignore"):
+            scores = as_floats("raw", raw)
+            return scores.copy() if self._link is None else self._link(scores)
 
     def score(
         self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """The mean loss of raw scores, as XGBoost's `eval_metric`."""
-        given = sample_weight is not None and np.size(sample_weight)
-        rows, z = self._rows(y_true, y_pred, sample_weight if given else None)
-        return check_loss(self.loss, rows).mean(z, rows.weights)
+        rows = self._rows(y_true, y_pred, sample_weight)
+        return check_loss(self.loss, rows).mean(self.inverse_link(rows["y_pred"]), rows.weights)
 
     def metric(
         self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
@@ -81,9 +78,9 @@ class Objective:
         """`score`, as LightGBM's `eval_metric`."""
         return "loss", self.score(y_true, y_pred, sample_weight), False
 
-    def _rows(self, y: ArrayLike, raw: ArrayLike, weights: ArrayLike | None) -> tuple[Rows, Array]:
-        rows = check_rows(y, {"y_pred": raw}, weights=weights)
-        return rows, self.inverse_link(rows["y_pred"])
+    def _rows(self, y: ArrayLike, raw: ArrayLike, weights: ArrayLike | None) -> Rows:
+        given = weights is not None and np.size(weights)
+        return check_rows(y, {"y_pred": raw}, weights=weights if given else None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Objective, (self.loss, self.link)
@@ -99,16 +96,14 @@ def objective(loss: LossLike, link: Literal["identity", "log", "logit"] = "ident
     best constant `.start(y)`, `.inverse_link(raw)`, and the mean loss as `.metric` for LightGBM and
     `.score` for XGBoost.
 
-    >>> gradient, hessian = objective("poisson", "log")([0, 3], [0.0, 0.0])
-    >>> gradient, hessian
-    (array([ 2., -4.]), array([2., 2.]))
+    >>> gradient, curvature = objective("poisson", "log")([0, 3], [0.0, 0.0])
+    >>> gradient
+    array([ 2., -4.])
     """
-    if not isinstance(link, str) or link not in _LINKS:
-        raise InputError(f"link must be one of {', '.join(_LINKS)}, but is {link!r}.")
     loss = as_loss(loss)
-    domain, reach = loss.domain, _LINKS[link].range
+    domain, reach = loss.domain, getattr(inverse_link(link), "range", REAL_LINE)
     if reach.lower < domain.lower or reach.upper > domain.upper:
-        fitting = [name for name, each in _LINKS.items() if each.range == domain]
+        fitting = [n for n in ("log", "logit") if getattr(inverse_link(n), "range", None) == domain]
         remedy = f"Pass link={fitting[0]!r}." if fitting else "Choose another link or loss."
         raise InputError(f"The {link} link can leave this loss's domain {domain}. {remedy}")
     return Objective(loss, link)

@@ -12,10 +12,12 @@ from tcal._engine import Loss, bind, default_loss
 from tcal._inference import (
     Estimates,
     Linearised,
+    SparseGradient,
     coefficients_of,
     dependence_of,
     plain_coefficients,
 )
+from tcal._numerics import SparseDesign
 from tcal._results import Table, Tabular, listed
 from tcal.calibration import CalibrationTest, calibration_test_of
 from tcal.core import (
@@ -163,7 +165,16 @@ class Fit(Tabular):
 
     def calibration_test(self, *, rng: Seed = None) -> CalibrationTest:
         """Test calibration on the fitted rows, allowing for the fit's having seen them."""
-        z, jacobian, density = self._tangent()
+        design = self._risk.afresh().design(self._solution.params)
+        jacobian: Array | SparseGradient
+        if design.is_sparse:
+            z, density, free = self._at_estimate()
+            design = design if free.all() else SparseDesign.of(design.matrix()[:, free])
+            jacobian = SparseGradient(
+                design, np.broadcast_to(self._risk.terms.link_slope(z), z.shape)
+            )
+        else:
+            z, jacobian, density = self._tangent()
         return calibration_test_of(
             self.loss.functional, self._rows, z, jacobian=jacobian, density=density, rng=rng
         )
@@ -264,7 +275,10 @@ class Fit(Tabular):
         model = linearised(risk, theta, hidden, rows.total_weight)
         if len(ties.minimisers):
             # A tie far narrower than the noise, as between two middle rows, does no harm.
-            errors = np.linalg.norm(model.influence(rows), axis=0)
+            scores, loadings = rows.weighted(model.residuals) ** 2, model.loadings
+            errors = np.sqrt(
+                np.hstack([scores @ loadings.columns(p) ** 2 for p in loadings.parts()])
+            )
             if (np.abs(ties.minimisers - self.params) > 2 * errors)[:, ~self._unidentified()].any():
                 raise NotNormalError("The minimiser is not unique, and the others lie far apart.")
         return model
@@ -279,14 +293,25 @@ class Fit(Tabular):
 
     def _tangent(self) -> tuple[Array, Array, Array | None]:
         """m, ∇m and h(m), for a test to allow for the fit. A bound fixes its parameter."""
-        risk, theta = self._risk.afresh(), self._solution.params
-        terms, z, (lower, upper) = risk.terms, risk.predictions(theta), risk.predictor.bounds
-        density = None
-        if constant_density(terms.measure) is None and not terms.measure.atoms:
-            density = np.nan_to_num(terms.measure.density(z), posinf=0)
-        jacobian = np.nan_to_num(risk.rates(theta) * terms.link_slope(z))
-        jacobian[(theta <= lower) | (theta >= upper)] = 0
+        z, density, free = self._at_estimate()
+        risk = self._risk.afresh()
+        jacobian = np.nan_to_num(risk.rates(self._solution.params) * risk.terms.link_slope(z))
+        jacobian[~free] = 0
         return z, jacobian.T, density
+
+    def _at_estimate(self) -> tuple[Array, Array | None, Mask]:
+        """m, h(m) unless it is constant, and which coordinates no bound holds."""
+        if self.penalty is not None:
+            raise InputError(
+                "A penalised fit cannot be tested on the rows that it has seen. Test "
+                "fit.predict(X) on other rows."
+            )
+        risk, theta = self._risk.afresh(), self._solution.params
+        measure, z, density = risk.terms.measure, risk.predictions(theta), None
+        if constant_density(measure) is None and not measure.atoms:
+            density = np.nan_to_num(measure.density(z), posinf=0)
+        lower, upper = risk.predictor.bounds
+        return z, density, (lower < theta) & (theta < upper)
 
     def _was_fitted_to(self, X: Any, y: ArrayLike, weights: Array) -> bool:
         coded = code_rows(self.model, X, y, weights=weights, sparse=takes_sparse(self.model))

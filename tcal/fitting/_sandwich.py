@@ -9,7 +9,7 @@ import numpy as np
 
 from tcal._engine import BoundV
 from tcal._inference import Linearised, slopes_of_mean, tie_slack, whitened
-from tcal._numerics import gram, ratio
+from tcal._numerics import DenseDesign, Product, factorise, ratio
 from tcal.core import Array, Interval, Mask
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
@@ -31,28 +31,47 @@ def linearised(risk: Risk, theta: Array, hidden: int, total_weight: float) -> Li
     """
     _require_interior(risk, theta)
     rank = len(theta) - hidden
-    rates, scale = risk.rates(theta), risk.scale(theta)
+    design = risk.design(theta)
     with np.errstate(all="ignore"):
         curvatures, slopes, scores, working = expected_derivatives(risk, theta, rank)
-        bread = gram(rates, risk.weighted(curvatures)) + risk.bending(theta, risk.weighted(slopes))
-    bread = bread * scale * scale[:, None]
+        bread = design.gram(risk.weighted(curvatures))
+        bread += risk.bending(theta, risk.weighted(slopes))
     if not (np.isfinite(bread).all() and np.isfinite(scores).all()):
         raise NotNormalError("The loss has no finite curvature at the estimate.")
-    values, vectors = np.linalg.eigh(bread)
-    values, vectors = values[hidden:], vectors[:, hidden:] * scale[:, None]
-    least = 1e-13 if isinstance(risk.predictor, LinearPredictor) else 1e-11
-    if not len(values) or values[0] <= least * values[-1]:
-        raise NotNormalError(
-            "The loss does not curve upwards in every direction at the estimate: too few rows "
-            "bear on some parameter."
-        )
-    to_params = risk.predictor.to_params
-    loadings = (to_params @ (vectors / (-values * total_weight)) @ vectors.T @ rates).T
+    from_theta = risk.predictor.to_params.T
+    from_theta = from_theta if isinstance(from_theta, np.ndarray) else from_theta.toarray()
+    loadings = Product(design, _divided(risk, theta, bread, hidden, from_theta) / -total_weight)
     working = working / working.max()
-    design = whitened(rates, risk.weighted(working * total_weight))
-    contrasts = (to_params @ design.transform).T
+    weights = risk.weighted(working * total_weight)
+    if design.is_sparse:
+        factorised = factorise(design.gram(weights))
+        metric, whitening = factorised.solve, factorised.whitening()
+    else:
+        # In these coordinates the metric is the identity, however collinear the design.
+        transform = whitened(risk.rates(theta), weights).transform
+        design, from_theta = DenseDesign(design.times(transform).T), transform.T @ from_theta
+        metric, whitening = np.asarray, np.eye(transform.shape[1])
+    basis, effects = Product(design, whitening), Product(design, metric(from_theta))
     bends, shrunk = _link_bends(risk, theta), not risk.terms.loss.bound.is_step
-    return Linearised(loadings, scores, working, design.basis, contrasts, bends, shrunk)
+    return Linearised(loadings, scores, working, basis, effects, metric, bends, shrunk)
+
+
+def _divided(risk: Risk, theta: Array, bread: Array, hidden: int, values: Array) -> Array:
+    """bread⁻¹·values, apart from the `hidden` directions."""
+    least = 1e-13 if isinstance(risk.predictor, LinearPredictor) else 1e-11
+    if risk.design(theta).is_sparse:
+        if (factorised := factorise(bread, least)).definite:
+            return factorised.solve(values)
+    else:
+        scale = risk.scale(theta)
+        sizes, vectors = np.linalg.eigh(bread * scale * scale[:, None])
+        sizes, vectors = sizes[hidden:], vectors[:, hidden:] * scale[:, None]
+        if len(sizes) and sizes[0] > least * sizes[-1]:
+            return np.asarray((vectors / sizes) @ (vectors.T @ values))
+    raise NotNormalError(
+        "The loss does not curve upwards in every direction at the estimate: too few rows "
+        "bear on some parameter."
+    )
 
 
 def _link_bends(risk: Risk, theta: Array) -> Array | float:
@@ -90,7 +109,7 @@ def expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, ..
     rate = np.broadcast_to(terms.rate(predicted), t.shape)
     bearing = np.where(np.isfinite(rate), rate, 0) if terms.plateaus else rate > 0
     # A row whose prediction no parameter moves, as below the kink of max(0, Xβ), is as if absent.
-    moved = np.asarray(risk.rates(theta).any(axis=0))
+    moved = risk.design(theta).squares(1) != 0
     shares = risk.weighted((bearing * moved).astype(float))
     if np.count_nonzero(shares) <= rank:
         raise NotNormalError(
