@@ -1,7 +1,7 @@
 """From a user's table to a model's matrix, in the same way at the fit and ever after."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -51,18 +51,16 @@ class Coding:
     def matrix(self, X: Any, *, sparse: bool = False) -> Array:
         """The matrix for new rows. With `sparse`, a large one of dummies is `SparseColumns`."""
         if self.formula is not None or self.levels:
-            return _stored(self._coded(*self._read(X)), sparse=sparse)
+            return cast("Array", _stored(self._coded(*self._read(X)), sparse=sparse))
         if _is_sparse(X):
             matrix = _stored(_as_sparse(X), sparse=sparse)
         else:
             matrix = as_matrix("X", take_columns("X", X, self.inputs))
         if np.prod(matrix.shape[1:]) != np.prod(self.row_shape):
             raise self._other_width(matrix.shape, int(np.prod(self.row_shape)))
-        return (
-            matrix
-            if isinstance(matrix, SparseColumns)
-            else matrix.reshape(len(matrix), *self.row_shape)
-        )
+        if isinstance(matrix, np.ndarray):
+            matrix = matrix.reshape(len(matrix), *self.row_shape)
+        return cast("Array", matrix)
 
     def _read(self, X: Any) -> tuple[dict[str, Column], int]:
         inputs = self.inputs or ()

@@ -276,7 +276,7 @@ def quadratic_forms(design: Design, matrix: Array) -> Array:
     for part in chunks(len(own), _CELLS_AT_ONCE // len(matrix)):
         own[part] = patterns[part].multiply(patterns[part] @ corner).sum(axis=1)
     mixed = design.times(np.vstack([matrix[:width, :width], 2 * matrix[width:, :width]]))
-    return design._by_row(own) + np.einsum("nk,kn->n", mixed, design.numbers.columns)
+    return np.asarray(design._by_row(own) + np.einsum("nk,kn->n", mixed, design.numbers.columns))
 
 
 def unseen_by(design: Design, tolerance: float, noise: float = 0.0) -> Array:

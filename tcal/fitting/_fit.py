@@ -142,7 +142,9 @@ def fit_rows(
         solution = minimize_with(chosen, problem)
     else:
         given = attrs.evolve(given, offset=predictor.offset)
-        weights = penalty and weights_for(penalty, penalised_parameters(model, names), given)
+        weights = None
+        if penalty is not None:
+            weights = weights_for(penalty, penalised_parameters(model, names), given)
         plain = Risk(given, risk.terms, risk.shares, weights)
         plain_problem = pose(plain, first, tolerance, generator)
         solution = minimize_with(chosen, plain_problem)

@@ -28,7 +28,7 @@ def penalised_parameters(model: Model, names: Sequence[str]) -> Mask:
 
 def weights_for(penalty: Penalty, penalised: Mask, predictor: Predictor) -> PenaltyWeights:
     """Each penalised parameter must be a multiple of one coordinate."""
-    sizes = abs(predictor.to_params).T @ penalised.astype(float)
+    sizes = np.abs(predictor.to_params.T @ penalised.astype(float))
     return PenaltyWeights(penalty.l1 * sizes, penalty.l2 * sizes**2)
 
 

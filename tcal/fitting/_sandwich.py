@@ -50,7 +50,7 @@ def linearised(risk: Risk, theta: Array, hidden: int, total_weight: float) -> Li
         # In these coordinates the metric is the identity, however collinear the design.
         transform = whitened(risk.rates(theta), weights).transform
         design, from_theta = DenseDesign(design.times(transform).T), transform.T @ from_theta
-        metric, whitening = np.asarray, np.eye(transform.shape[1])
+        metric, whitening = lambda values: values, np.eye(transform.shape[1])
     basis, effects = Product(design, whitening), Product(design, metric(from_theta))
     bends, shrunk = _link_bends(risk, theta), not risk.terms.loss.bound.is_step
     return Linearised(loadings, scores, working, basis, effects, metric, bends, shrunk)

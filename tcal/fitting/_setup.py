@@ -92,10 +92,12 @@ def set_up(
         places = np.append(np.arange(ones), ones + whole.places)
         dense = places[: ones + numbers.shape[1]]
         held = None if penalised is None else penalised[dense]
-        own = _dense_predictor(model, numbers, (box[0][dense], box[1][dense]), scaling, terms, held)
-        assert isinstance(own, LinearPredictor)
+        part = _dense_predictor(
+            model, numbers, (box[0][dense], box[1][dense]), scaling, terms, held
+        )
+        assert isinstance(part, LinearPredictor)
         predictor: Predictor = with_dummies(
-            own, whole.stored, places, box, scaling, terms.unit, drop=penalty is None
+            part, whole.stored, places, box, scaling, terms.unit, drop=penalty is None
         )
     else:
         predictor = _dense_predictor(model, X, box, scaling, terms, penalised)

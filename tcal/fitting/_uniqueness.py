@@ -153,7 +153,7 @@ def _explore_cone(tilt: Array, kinks: Any, jumps: Array, walls: Any) -> list[Arr
     merged = np.bincount(groups, jumps, count).astype(float)
     places = groups, np.arange(len(groups))
     kinks = sparse.csr_array((jumps / merged[groups], places), shape=(count, len(groups))) @ kinks
-    matrix = sparse.vstack(
+    matrix: Any = sparse.vstack(
         [
             sparse.csr_array(np.append(tilt, merged)[None]),
             sparse.hstack([kinks, -sparse.eye_array(count)]),
