@@ -173,4 +173,4 @@ def test_a_value_range_that_v_leaves_is_found():
             return -1.0, 1.0
 
     with pytest.raises(AssertionError, match="leaves its value_range"):
-        check_functional(Capped())
+        testing.check_functional(Capped())

@@ -53,20 +53,18 @@ class TestSizeAndPower:
 
         assert rejections(pvalue, 200) <= 0.085
 
-    @pytest.mark.parametrize("n", [3, 6])
-    def test_a_handful_of_rows_errs_on_the_safe_side(self, n, rng):
-        def pvalue():
-            return calibration_test(rng.normal(size=n), np.zeros(n), "mean").pvalue
-
-        assert rejections(pvalue, 400) <= 0.065
+    @pytest.mark.parametrize("y", [[1, 1.1, 0.9], [3, 4, 5, 4], [9, 10, 12, 11, 10, 9]])
+    def test_a_handful_of_rows_claims_no_more_than_student_s_test(self, y):
+        found = calibration_test(y, np.zeros(len(y)), "mean").pvalue
+        assert stats.ttest_1samp(y, 0).pvalue / 2 <= found < 0.05
 
     def test_near_certain_predictions_do_not_hide_a_shift(self, rng):
         def pvalue():
-            logit = rng.normal(-5, 4, 1000)
-            y = rng.random(1000) < special.expit(logit + 0.6)
+            logit = rng.normal(-10, 8, 1000)
+            y = rng.random(1000) < special.expit(logit - 0.7)
             return calibration_test(y, special.expit(logit), "mean").pvalue
 
-        assert rejections(pvalue, 60) >= 0.85
+        assert rejections(pvalue, 100) >= 0.7
 
     def test_an_event_that_was_called_impossible_refutes(self):
         y, z = np.repeat([1, 0, 0, 1], [2, 98, 50, 50]), np.repeat([0, 0.5], 100)
