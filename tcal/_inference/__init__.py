@@ -3,6 +3,7 @@
 from tcal._inference._cells import (
     CELLS,
     Cells,
+    around_ties,
     cell_count,
     edges_of_ties,
     even_edges,
@@ -23,11 +24,12 @@ from tcal._inference._intervals import (
     reach,
 )
 from tcal._inference._joint import Dependent, Fitted, assumptions_of
-from tcal._inference._maxima import drawn_pvalue, maxima, maximum_pvalue, variances_of
+from tcal._inference._maxima import drawn_pvalue, maxima, maximum_pvalue, normal_draws, variances_of
 from tcal._inference._means import ONE_UNIT, means_of
 from tcal._inference._normal_scores import from_student
 from tcal._inference._pooled import Pooled, pool
 from tcal._inference._projection import Projection, SparseGradient, projection_of
+from tcal._inference._quadratic import quadratic_test
 from tcal._inference._residuals import PooledSkew
 from tcal._inference._scan import Scan, scan
 from tcal._inference._slopes import slopes_of_mean, tie_slack, whitened
@@ -57,6 +59,7 @@ __all__ = [
     "Spread",
     "Subsets",
     "Totals",
+    "around_ties",
     "assumptions_of",
     "by_side",
     "cell_count",
@@ -76,10 +79,12 @@ __all__ = [
     "means_of",
     "merged_edges",
     "moments_of",
+    "normal_draws",
     "out_of_sample",
     "plain_coefficients",
     "pool",
     "projection_of",
+    "quadratic_test",
     "reach",
     "row_spread",
     "scan",

@@ -92,6 +92,16 @@ def merged_edges(edges: Indices, count: int) -> Indices:
     return _edges(edges[groups - 1], edges[groups])
 
 
+def around_ties(ordered: Array, count: int, slack: float) -> tuple[Indices, Indices]:
+    """The edges of `count` equal cells, moved down and moved up until they split no ties."""
+    edges = np.arange(count + 1) * len(ordered) // count
+    before, after = ordered[edges[1:-1] - 1], ordered[edges[1:-1]]
+    below, above, tied = edges.copy(), edges.copy(), np.flatnonzero(after - before <= slack)
+    below[tied + 1] = np.searchsorted(ordered, after[tied] - slack)
+    above[tied + 1] = np.searchsorted(ordered, before[tied] + slack, "right")
+    return below, above
+
+
 def _last_rows(length: int, count: int) -> Indices:
     return (np.arange(1, count + 1) * length - 1) // count
 

@@ -48,6 +48,10 @@ class ClusteredRows(RowDependence):
         sums = sums_by(self.codes, scores.reshape(len(scores), -1), self.units)
         return self._inflation * sums.reshape(self.units, *scores.shape[1:])
 
+    def covariance_among(self, rows: Indices, scores: Array, total: int) -> Array:
+        sums = sums_by(self.codes[rows], scores, self.units)
+        return np.asarray(self._inflation**2 * (sums.T @ sums))
+
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         from scipy.sparse import csr_array
 

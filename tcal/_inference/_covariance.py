@@ -11,6 +11,7 @@ from typing import ClassVar, TypeAlias
 import attrs
 import numpy as np
 
+from tcal._inference._cells import Cells
 from tcal._numerics import chunks
 from tcal.core import Array, Indices
 
@@ -67,6 +68,23 @@ class RowDependence(ABC):
     def covariance_in_parts(self, scores_of: ScoresOf, width: int) -> Array:
         """`covariance` for scores that are too many to hold at once."""
 
+    def covariance_among(self, rows: Indices, scores: Array, total: int) -> Array:
+        """`covariance` where only these of the `total` rows have scores."""
+        columns = np.zeros((total, scores.shape[1]), order="F")
+        columns[rows] = scores
+        return self.covariance(columns)
+
+    def covariance_by_cell(self, scores: Array, cells: Cells) -> Array:
+        """That of each cell's sums of the columns, one cell after another."""
+        codes, shape = cells.unsorted(cells.codes()), (len(cells), scores.shape[1])
+
+        def scores_of(rows: Indices) -> Array:
+            columns = np.zeros((len(rows), *shape))
+            columns[np.arange(len(rows)), codes[rows]] = scores[rows]
+            return columns.reshape(len(rows), -1)
+
+        return self.covariance_in_parts(scores_of, shape[0] * shape[1])
+
     @abstractmethod
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         """`covariance` of the columns scores·1{cell = k} and `extra`, in linear memory."""
@@ -101,6 +119,12 @@ class IndependentRows(RowDependence):
 
     def gather(self, scores: Array) -> Array:
         return scores
+
+    def covariance_by_cell(self, scores: Array, cells: Cells) -> Array:
+        from scipy.linalg import block_diag
+
+        parts = np.split(scores.take(cells.order, axis=0), cells.edges[1:-1])
+        return np.asarray(block_diag(*(part.T @ part for part in parts)))
 
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         cross = sums_by(cells, extra * scores[:, None], count)

@@ -1,5 +1,7 @@
 """The scores w·V of a set of rows, with what is known of their law if calibration holds."""
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 
@@ -18,6 +20,7 @@ from tcal.core import (
     take,
 )
 
+_TIE_STEPS = 50
 _CERTAIN = 1e-30
 """The chance that stands for an outcome that was predicted to be impossible."""
 
@@ -134,6 +137,23 @@ class Evidence:
         if shares is None:
             shares = jump_shares(cells.sums(self.left), cells.sums(self.right))
         return self.left + (self.right - self.left) * np.repeat(shares, cells.sizes)
+
+    def balanced_along(self, instruments: Array, groups: Sequence[Indices]) -> Array:
+        """Likewise for vector sums: each tied row takes its own share, by projected descent."""
+        if self.right is self.left:
+            return self.left
+        scores, room = (self.left + self.right) / 2, (self.right - self.left) / 2
+        for group in groups:
+            if len(tied := group[room[group] > 0]):
+                levers, total = (
+                    instruments[tied] * room[tied, None],
+                    scores[group] @ instruments[group],
+                )
+                inverse, shares = np.linalg.pinv(levers, rcond=1e-8), np.zeros(len(tied))
+                for _ in range(_TIE_STEPS):
+                    shares = np.clip(shares - (total + shares @ levers) @ inverse, -1, 1)
+                scores[tied] += shares * room[tied]
+        return scores
 
 
 def _scaled_pair(low: PerRow, high: PerRow, factor: PerRow) -> tuple[PerRow, PerRow]:

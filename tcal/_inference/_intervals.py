@@ -38,12 +38,12 @@ class Estimates:
     description: str = ""
     """The dependence that the errors allow for."""
 
-    def margins(self, confidence: float) -> Array:
+    def margins(self, confidence: PerRow) -> Array:
         """Two rows: the distances to the lower and to the upper limits."""
         normal, student = (critical_value(confidence, each) for each in (np.inf, self.freedom))
         return reach(student * self.errors, normal**2 * self.growth)
 
-    def limits(self, confidence: float) -> tuple[Array, Array]:
+    def limits(self, confidence: PerRow) -> tuple[Array, Array]:
         below, above = self.margins(confidence)
         return self.values - below, self.values + above
 
@@ -99,7 +99,7 @@ def by_side(skews: Sequence[PerRow], sure: float) -> Array:
     return np.where(growth > 0, growth, 2 / 3 * sure * growth)
 
 
-def critical_value(confidence: float, freedom: PerRow = np.inf) -> Array:
+def critical_value(confidence: PerRow, freedom: PerRow = np.inf) -> Array:
     """The two-sided quantile of Student's t, or of the normal law."""
     from scipy.special import ndtri, stdtrit
 

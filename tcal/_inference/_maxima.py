@@ -71,6 +71,11 @@ def _draws(
     return np.sqrt(lengths), largest
 
 
+def normal_draws(covariance: Array, count: int, rng: Seed) -> Array:
+    """Up to `DRAWS` draws with this covariance, one a column."""
+    return _mixing(np.eye(len(covariance)), covariance) @ _noise(len(covariance), rng)[:count].T
+
+
 def variances_of(loadings: Array, covariance: Array) -> Array:
     return np.asarray(np.maximum(((loadings @ covariance) * loadings).sum(axis=1), 0))
 

@@ -10,9 +10,12 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
+from tcal._data import Rows
 from tcal._engine import BoundV
 from tcal._inference._cells import Cells
+from tcal._inference._dependence import dependence_of
 from tcal._inference._evidence import Evidence
+from tcal._inference._residuals import leverage_factor
 from tcal._inference._slopes import slopes_of_mean, whitened
 from tcal._numerics import factorise, ratio
 from tcal.core import Array, Design, Indices
@@ -54,6 +57,24 @@ class Projection:
         if ((evidence.left < 0) & (evidence.right > 0)).any():
             return np.zeros(self.instruments.shape[1])
         return evidence.left @ self.instruments
+
+    def unabsorbed(self, evidence: Evidence, cells: Cells, rows: Rows) -> tuple[Array, Array]:
+        """The cells' sums of w·V·h·∇m less what the fit absorbs, and their sandwich covariance.
+
+        The sums stand one cell after another. The `evidence` is in the order of the `rows`.
+        """
+        members = np.split(cells.order, cells.edges[1:-1])
+        scores = self.settled(evidence).balanced_along(self.instruments, members)
+        terms = self.instruments * scores[:, None]
+        absorbed = np.vstack([self.instruments[each].T @ self.absorbed[each] for each in members])
+        kept = np.eye(len(absorbed)) - np.tile(absorbed, len(cells))
+        sums = np.concatenate([terms[each].sum(axis=0) for each in members])
+        if evidence.step is None:  # fitting shrinks residuals, but not their signs
+            terms *= leverage_factor(np.einsum("nk,nk->n", self.instruments, self.absorbed))[
+                :, None
+            ]
+        covariance = dependence_of(rows, terms).covariance_by_cell(terms, cells)
+        return kept @ sums, kept @ covariance @ kept.T
 
 
 @attrs.frozen(eq=False)

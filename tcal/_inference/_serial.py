@@ -3,12 +3,13 @@
 import attrs
 import numpy as np
 
-from tcal._inference._covariance import VALUES_AT_ONCE, RowDependence, ScoresOf, sum_by
+from tcal._inference._covariance import VALUES_AT_ONCE, RowDependence, ScoresOf, sum_by, sums_by
 from tcal._numerics import chunks, ratio
 from tcal.core import Array, Indices
 
 _SHORT_WINDOW = 11
 """Up to this length, NumPy's convolution is faster than a running sum."""
+_STRIDES = 16
 _STRETCHES = 5
 _FEWEST_WINDOWS = 4
 _OMEGA_AT_07 = 2 * 0.7 / (1 - 0.7**2)
@@ -99,6 +100,12 @@ class SerialRows(RowDependence):
             covariance += windows.T @ windows
             window = windows[-1]
         return covariance / self._divisor
+
+    def covariance_among(self, rows: Indices, scores: Array, total: int) -> Array:
+        # A long window that moves in strides gives each lag nearly the same weight, on average.
+        stride = max(self.window // _STRIDES, 1)
+        coarse = attrs.evolve(self, rows=total // stride + 1, lags=-(-self.window // stride) - 1)
+        return coarse.covariance(sums_by(rows // stride, scores, coarse.rows))
 
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:
         def scores_of(rows: Indices) -> Array:

@@ -83,10 +83,17 @@ class Whitened:
 
     basis: Array
     transform: Array
+    flat: Array
+    """Its columns are the directions in which the gradient vanishes."""
 
 
-def whitened(gradient: Array, weights: PerRow | None = None) -> Whitened:
-    """Orthonormal coordinates for ∇m, one row a parameter, whatever its units and collinearity."""
+def whitened(gradient: Array, weights: PerRow | None = None, noise: float = _COLLINEAR) -> Whitened:
+    """Orthonormal coordinates for ∇m, one row a parameter, whatever its units and collinearity.
+
+    A direction is flat if the gradient along it is at most the share `noise` of the largest.
+    """
+    if not len(gradient):
+        return Whitened(gradient, np.zeros((0, 0)), np.zeros((0, 0)))
     scaled = gradient if weights is None else gradient * np.sqrt(weights)
     sizes = np.maximum(scaled.max(axis=1), -scaled.min(axis=1))
     sizes[sizes == 0] = 1
@@ -95,8 +102,8 @@ def whitened(gradient: Array, weights: PerRow | None = None) -> Whitened:
     lengths = np.sqrt(np.maximum(squares, 0))
     if not lengths[0] > _WELL_CONDITIONED * lengths[-1]:
         # Inner products have lost half the digits, which cannot tell collinear from nearly so.
-        _, lengths, rows = np.linalg.svd(np.linalg.qr(scaled.T, mode="r"), full_matrices=False)
-        axes = rows.T
-    kept = lengths > _COLLINEAR * lengths.max()
+        _, lengths, rows = np.linalg.svd(np.linalg.qr(scaled.T, mode="r"))
+        axes, lengths = rows.T, np.pad(lengths, (0, len(rows) - len(lengths)))
+    kept = lengths > noise * lengths.max()
     mixing = axes[:, kept] / lengths[kept]
-    return Whitened(mixing.T @ scaled, mixing / sizes[:, None])
+    return Whitened(mixing.T @ scaled, mixing / sizes[:, None], axes[:, ~kept] / sizes[:, None])

@@ -13,7 +13,7 @@ from tcal.calibration._murphy_decomposition import MurphyDecomposition, murphy_d
 from tcal.calibration._observed import ABOUT_THE_RATIO, Observed, observed_in
 from tcal.calibration._recalibrate import Recalibration, recalibrate
 from tcal.calibration._reliability import Band, Reliability, reliability, reliability_of
-from tcal.calibration._segment import Segment
+from tcal.calibration._segment import Segment, features_in
 from tcal.calibration._verdict import CalibrationTest, without_evidence
 from tcal.calibration._witness import Witness
 
@@ -41,6 +41,7 @@ __all__ = [
     "decompose",
     "decompose_of",
     "decomposition_intervals",
+    "features_in",
     "murphy_decomposition",
     "observed_in",
     "recalibrate",

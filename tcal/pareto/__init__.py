@@ -2,8 +2,9 @@
 
 from tcal.pareto._dominated import ParetoTest, pareto_test
 from tcal.pareto._front import ParetoFront, pareto_front
-from tcal.pareto._misspecification import ErrorProfile, Misspecification, misspecification
+from tcal.pareto._misspecification import Misspecification, misspecification, misspecification_of
 from tcal.pareto._path import LossPath, loss_path
+from tcal.pareto._profiles import ErrorProfile
 from tcal.pareto._region import ParetoRegion, pareto_region
 from tcal.pareto._sensitivity import Sensitivity, sensitivity, sensitivity_of
 from tcal.pareto._universal import UniversalOptimumTest, universal_optimum_test
@@ -19,6 +20,7 @@ __all__ = [
     "UniversalOptimumTest",
     "loss_path",
     "misspecification",
+    "misspecification_of",
     "pareto_front",
     "pareto_region",
     "pareto_test",

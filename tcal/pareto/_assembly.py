@@ -97,18 +97,22 @@ class Segments:
         thresholds[:, 0], thresholds[:, -1] = -np.inf, np.inf
         thresholds[:, 1:-1] = (self.ends[:, 1:-1:2] + self.ends[:, 2::2]) / 2
         lower, upper = thresholds.take(edges[::2]), thresholds.take(edges[1::2])
-        walls, active = (
-            np.vstack([-basis, basis]),
-            np.hstack([table <= bounds[0], table >= bounds[1]]),
-        )
-        active &= walls.any(axis=1)
         found = []
         for row, (start, end) in enumerate(pairwise(starts.tolist())):
             own = slice(start, end)
             tied = None if ties is None else ties[own]
-            cone = Cone(gradients[own], covariances[own], tied, walls[active[row]])
+            cone = Cone(gradients[own], covariances[own], tied, walls_at(table[row], bounds, basis))
             found.append(Windows(cone, basis, lower[own], upper[own], shares[own]))
         return found
+
+
+def walls_at(params: Array, bounds: Bounds, basis: Array) -> Array:
+    """Rows a with aᵀd ≤ 0 for every direction d that the active bounds allow."""
+    low, high = params <= bounds[0], params >= bounds[1]
+    if not (low.any() or high.any()):
+        return basis[:0]
+    walls = np.vstack([-basis[low], basis[high]])
+    return np.asarray(walls[walls.any(axis=1)])
 
 
 def _may_stay_put(covariances: Array) -> Mask:

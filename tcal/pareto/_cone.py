@@ -57,8 +57,8 @@ class Cone:
         """The point of each ellipsoid furthest along the direction: a centre and a unit radius."""
         centres = self.gradients
         if self.ties is not None:
-            centres = centres + _furthest(self.ties, direction)
-        return centres, _furthest(self.covariances, direction)
+            centres = centres + furthest(self.ties, direction)
+        return centres, furthest(self.covariances, direction)
 
     @staticmethod
     def _ratios(direction: Array, centres: Array, radii: Array) -> Array:
@@ -86,7 +86,7 @@ class Cone:
         return None, cuts
 
 
-def _furthest(shapes: Array, direction: Array) -> Array:
+def furthest(shapes: Array, direction: Array) -> Array:
     """Sd/√(dᵀSd), for each S."""
     images = shapes @ direction
     lengths = np.sqrt(np.maximum(images @ direction, 0))[:, None]

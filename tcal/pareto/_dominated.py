@@ -6,6 +6,7 @@ of thresholds these give g_k, with covariance S_k, and
     T = max over d of min over k of −dᵀg_k / √(dᵀS_k d).
 
 If the parameter is best for some mixture of the window losses, T² is asymptotically at most χ²_p.
+With a bounded trade-off, the losses at the corners of the family take the windows' place.
 """
 
 from functools import cached_property, lru_cache
@@ -16,11 +17,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence
-from tcal._engine import Loss, bind, bind_loss, jacobian
+from tcal._engine import Loss, LossLike, bind, bind_loss, jacobian
 from tcal._results import Table, Tabular, p_is
-from tcal.core import Array, FunctionalLike, Indices, ModelLike
+from tcal.core import Array, Indices, ModelLike, Seed
 from tcal.losses import Uniform
 from tcal.pareto._assembly import Windows
+from tcal.pareto._corners import TiltScanner
+from tcal.pareto._family import check_family
 from tcal.pareto._scanner import Scanner
 from tcal.pareto._study import Study, check_study
 from tcal.plotting import draw_window_gains
@@ -39,6 +42,9 @@ class ParetoTest(Tabular):
     of `windows` holds two thresholds, and the last is the whole line. `gains` says by how many
     standard errors each window's loss falls, and `statistic` is the least of them. A window's loss
     is that under `Uniform` on it, plus the last one's times a small or zero `overall_shares`.
+
+    With a `tradeoff`, a window is the span of one knot's hat function, which takes the place of
+    `Uniform`, and `statistic` is the least gain of any loss in the family.
     """
 
     pvalue: float
@@ -51,6 +57,11 @@ class ParetoTest(Tabular):
     gains: Array
     overall_shares: Array
     _study: Study
+    _tilts: TiltScanner | None = None
+
+    @property
+    def tradeoff(self) -> float | None:
+        return self._tilts and self._tilts.tradeoff
 
     @property
     def assumptions(self) -> str:
@@ -85,6 +96,8 @@ class ParetoTest(Tabular):
         study, changes = self._study, np.zeros(len(order))
         if not study.admits(moved.min(), moved.max()):
             return None
+        if self._tilts is not None:
+            return self._tilts.changes_if_all_fall(z, moved)
         for window in order:
             changes[window] = _window_change(study, z, moved, *self.windows[window])
             if not changes[window] + self.overall_shares[window] * changes[-1] < 0:
@@ -99,7 +112,10 @@ class ParetoTest(Tabular):
         title = f"Pareto test: {p_is(self.pvalue)} (T = {self.statistic:.3g})"
         note = "The data do not show this parameter to be dominated."
         if self.pvalue <= 0.05:
-            note = f"Dominated, at the 5% level, under the losses of {len(self.windows)} windows."
+            losses = f"the losses of {len(self.windows)} windows"
+            if self.tradeoff is not None:
+                losses = f"all losses with a trade-off of up to {self.tradeoff:g}"
+            note = f"Dominated, at the 5% level, under {losses}."
             columns["direction"] = self.direction
             if self.better is not None:
                 columns["better"] = self.better
@@ -118,13 +134,18 @@ def pareto_test(
     model: ModelLike,
     X: ArrayLike,
     y: ArrayLike,
-    functional: FunctionalLike,
+    functional: LossLike,
     params: ArrayLike,
     *,
+    tradeoff: float | None = None,
+    knots: int = 5,
     weights: ArrayLike | None = None,
     dependence: Dependence | None = None,
 ) -> ParetoTest:
     """Test the null that no nearby parameter is better than `params` under every consistent loss.
+
+    With a `tradeoff`, only the losses count that `sensitivity` allows for it and these `knots`, so
+    more parameters are rejected. `functional` may then be the loss that is tilted.
 
     >>> x = np.linspace(0, 1, 500)
     >>> y = x + np.random.default_rng(0).normal(0, 0.1, 500)
@@ -133,14 +154,15 @@ def pareto_test(
     """
     from scipy.special import chdtrc
 
-    study = check_study(model, X, y, functional, weights, dependence)
+    scanner = scanner_for(model, X, y, functional, weights, dependence, tradeoff, knots, None)
+    study = scanner.study
     tested = study.check_params("params", params)
-    windows = Scanner(study).windows(tested)
+    windows = scanner.scan(tested[None], strict=True).get(0)
     assert windows is not None
     statistic, best = windows.cone.maximise()
     direction, gains = np.zeros(study.size), np.zeros(len(windows.lower))
     if best is not None:
-        direction, gains = _unit(windows.basis @ best), windows.cone.ratios(best)
+        direction, gains = _unit(windows.basis @ best), windows.cone.ratios(best)[: len(gains)]
     return ParetoTest(
         1.0 if best is None else float(chdtrc(windows.rank, statistic**2)),
         statistic,
@@ -151,8 +173,28 @@ def pareto_test(
         np.column_stack([windows.lower, windows.upper]),
         gains,
         windows.shares,
-        attrs.evolve(study, rows=study.rows.detached()),
+        kept := attrs.evolve(study, rows=study.rows.detached()),
+        attrs.evolve(scanner, study=kept) if isinstance(scanner, TiltScanner) else None,
     )
+
+
+def scanner_for(
+    model: ModelLike,
+    X: ArrayLike,
+    y: ArrayLike,
+    functional: LossLike,
+    weights: ArrayLike | None,
+    dependence: Dependence | None,
+    tradeoff: float | None,
+    knots: int,
+    rng: Seed,
+) -> Scanner | TiltScanner:
+    """Checked input, with what finds a parameter's gradients under the losses in question."""
+    if tradeoff is None or (isinstance(tradeoff, float) and tradeoff == np.inf):
+        return Scanner(check_study(model, X, y, functional, weights, dependence))
+    family = check_family(tradeoff, knots)
+    study = check_study(model, X, y, functional, weights, dependence, tilted=True)
+    return TiltScanner.of(study, *family, rng)
 
 
 @lru_cache

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from tcal._engine import bind
 from tcal._numerics import spread_sample
 from tcal._results import Table, Tabular, run_tasks
-from tcal.core import Array, FunctionalLike, HasPieces, Indices, Mask, ModelLike, domain_of
+from tcal.core import Array, FunctionalLike, Indices, Mask, ModelLike, domain_of
 from tcal.losses import dominance_of, murphy_of
 from tcal.pareto._study import Study, batches, check_study
 from tcal.plotting import draw_candidates
@@ -82,7 +82,7 @@ def pareto_front(
     """
     study = check_study(model, X, y, functional, weights)
     table = study.check_candidates(candidates)
-    exact = isinstance(study.functional, HasPieces)
+    exact = study.bound.pieces is not None
     shares = list(batches(len(table)))
     most = min(_THRESHOLDS if exact else _OPAQUE_THRESHOLDS, 2 * len(table))
     thresholds = _screening_thresholds(study, table, most)

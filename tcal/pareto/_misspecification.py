@@ -1,37 +1,28 @@
-"""How wrong a model is, in the units of y, and where.
+"""How wrong a model is, in the units of y, and what would improve it.
 
-A correct model has one Pareto-optimal parameter. So the predictions of fits that focus on low,
-middle and high thresholds differ by misspecification and by noise. The noise alone follows from
-the fits' first-order expansion around one common parameter.
+A correct model has one best parameter for all losses. So the range of its predictions over a family
+of losses is misspecification and noise, and the noise alone follows from the refits' first-order
+expansion. Where the model errs is found by an audit, with the estimation projected out.
 """
 
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence
-from tcal._engine import bind, functional_value
-from tcal._inference import dependence_of, even_edges
-from tcal._numerics import as_generator, sort_with_order
-from tcal._results import Table, Tabular, p_is
-from tcal.core import (
-    Array,
-    FunctionalLike,
-    Indices,
-    InputError,
-    Mask,
-    ModelLike,
-    Seed,
-    as_number,
-)
-from tcal.pareto._focus import foci, focused_fits
-from tcal.pareto._region import envelope_of
-from tcal.pareto._residuals import Residuals, fit_tolerance
-from tcal.pareto._scores import fewest_rows, identify_across, rescaled
-from tcal.pareto._study import Study, check_study
-from tcal.pareto._universal import universal_test_of
+from tcal._data import Dependence, as_column, check_rows
+from tcal._engine import LossLike
+from tcal._inference import normal_draws
+from tcal._numerics import is_sparse
+from tcal._results import Table, Tabular, listed, p_is
+from tcal.calibration import Audit, Segment, audit_of, features_in
+from tcal.core import Array, Indices, InputError, ModelLike, Seed
+from tcal.fitting import Fit, Tilting
+from tcal.pareto._profiles import ErrorProfile, profiles_of
+from tcal.pareto._sensitivity import Sensitivity, sensitivity
+from tcal.pareto._universal import premise_of
 from tcal.plotting import draw_errors
 
 if TYPE_CHECKING:
@@ -39,55 +30,62 @@ if TYPE_CHECKING:
 
     from matplotlib.axes import Axes
 
-_IN_FOCUS = 1 / 3
 _DRAWS = 400
-_MOST_RANGES = 10
-_MEASURED_ROWS = 250
+_MEASURED_ROWS = 100
 
 
-@attrs.frozen(eq=False)
-class ErrorProfile:
-    """Over each range of one variable, by how much the fit predicts too high.
-
-    `errors` are in the units of y and `scores` in standard errors. `significant` allows for the
-    number of ranges in all the profiles, and ignores that the fit has absorbed some noise.
-    """
-
-    name: str
-    spans: Array
-    errors: Array
-    scores: Array
-    significant: Mask
-
-    @property
-    def strength(self) -> float:
-        """How far the squared scores exceed noise, in its standard deviations."""
-        return float((np.square(self.scores) - 1).sum() / np.sqrt(2 * len(self.scores)))
-
-    @property
-    def worst(self) -> int:
-        """The range with the largest error, among the significant ones if there are any."""
-        return int(np.argmax(np.abs(self.errors) * (self.significant | ~self.significant.any())))
-
-
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class Misspecification(Tabular):
-    """`spread` is the mean distance from the lowest to the highest prediction of `focused`.
+    """`spread` is the mean width of the predictions' range over the losses of `sensitivity`.
 
-    These are fits under losses that each stress a third of the predictions. If the fit `params`
-    were right, the spread would average `noise_spread` and stay below `noise_limit` with the
-    chosen confidence, both to first order. `pvalue` is that of `universal_optimum_test`.
+    If the model were right, it would average `noise_spread` and stay below `noise_limit` with the
+    chosen confidence, both to first order. `loss_pvalue` is that of `universal_optimum_test`, and
+    `audit` holds the segments where the fit errs.
     """
 
     spread: float
     noise_spread: float
     noise_limit: float
-    focused: Array
-    pvalue: float
-    params: Array
-    by_prediction: ErrorProfile
-    by_covariate: tuple[ErrorProfile, ...]
-    assumptions: str
+    loss_pvalue: float
+    sensitivity: Sensitivity
+    audit: Audit
+    _numbers: dict[str, Array]
+
+    @property
+    def pvalue(self) -> float:
+        """Of the null that the model is right. The two tests share the level."""
+        return min(2 * min(self.loss_pvalue, self.audit.pvalue), 1.0)
+
+    @property
+    def params(self) -> Array:
+        return self.sensitivity.params
+
+    @property
+    def focused(self) -> Array:
+        """The fits behind `spread`, one a row."""
+        return self.sensitivity.fits
+
+    @property
+    def segments(self) -> tuple[Segment, ...]:
+        return self.audit.segments
+
+    @property
+    def suggestions(self) -> tuple[str, ...]:
+        """What the segments say the model lacks, the strongest first."""
+        return tuple(dict.fromkeys(map(self._remedy, self.segments)))
+
+    @property
+    def assumptions(self) -> str:
+        return self.audit.assumptions
+
+    @property
+    def by_prediction(self) -> ErrorProfile:
+        return self._profiles[0]
+
+    @property
+    def by_covariate(self) -> tuple[ErrorProfile, ...]:
+        """Along each column of X that holds numbers."""
+        return tuple(self._profiles[1:])
 
     @property
     def worst_range(self) -> tuple[float, float] | None:
@@ -98,24 +96,28 @@ class Misspecification(Tabular):
     @property
     def worst_covariate(self) -> str | None:
         """The column of X along which the errors are clearest, or None if all are within noise."""
-        erring = [profile for profile in self.by_covariate if profile.significant.any()]
-        return max(erring, key=lambda profile: profile.strength).name if erring else None
+        if erring := [profile for profile in self.by_covariate if profile.significant.any()]:
+            return max(erring, key=lambda profile: profile.strength).name
+        return next((name for each in self.segments for name in self._features(each)), None)
 
     def table(self) -> Table:
-        covariates = sorted(self.by_covariate, key=lambda profile: -profile.strength)
-        profiles = [self.by_prediction, *covariates]
         columns = {
-            "along": [each.name for each in profiles],
-            "worst from": [each.spans[each.worst, 0] for each in profiles],
-            "worst to": [each.spans[each.worst, 1] for each in profiles],
-            "too high by": [each.errors[each.worst] for each in profiles],
-            "beyond noise": ["yes" if each.significant.any() else "no" for each in profiles],
+            "where": [each.rule for each in self.segments],
+            "rows": [each.rows for each in self.segments],
+            "too high by": [each.error for each in self.segments],
+            "pvalue": [each.pvalue for each in self.segments],
+            "try": [self._remedy(each) for each in self.segments],
         }
         title = (
-            f"Pareto-optimal predictions spread over {self.spread:.3g}; noise alone gives "
+            f"Predictions spread over {self.spread:.3g} as the loss changes; noise alone gives "
             f"{self.noise_spread:.3g}, and rarely more than {self.noise_limit:.3g}"
         )
-        return Table(columns, title, [f"One parameter best under all losses: {p_is(self.pvalue)}"])
+        notes = ["No segment stands out from chance."] * (not self.segments)
+        notes.append(
+            f"The model is right: {p_is(self.pvalue)}. One parameter is best under all losses: "
+            f"{p_is(self.loss_pvalue)}."
+        )
+        return Table(columns, title, [*notes, f"Assumes that {self.assumptions}."])
 
     def plot(self, ax: "Axes | None" = None, *, along: str | None = None) -> "Axes":
         """Draw the errors along the predictions, or along the named column of X."""
@@ -125,111 +127,121 @@ class Misspecification(Tabular):
         shown = self.by_prediction if along is None else profiles[along]
         return draw_errors(ax, shown.spans, shown.errors, shown.significant, shown.name)
 
+    @cached_property
+    def _profiles(self) -> list[ErrorProfile]:
+        return profiles_of(self.sensitivity.fit, self._numbers, self.sensitivity.confidence)
+
+    def _features(self, segment: Segment) -> list[str]:
+        return [each.feature for each in segment.conditions if each.feature in self.audit.features]
+
+    def _remedy(self, segment: Segment) -> str:
+        names = self._features(segment)
+        if not segment.conditions:
+            return "an intercept"
+        if not names:
+            alone = len(self._numbers) == len(self.audit.features) == 1
+            return f"a curve in {self.audit.features[0]}" if alone else "another link, or curves"
+        if len(names) > 1:
+            return f"an interaction of {listed(names)}"
+        if len(segment.conditions) > 1:
+            return f"effects that vary with {names[0]}"
+        curved = names[0] in self._numbers and len(np.unique(self._numbers[names[0]])) > 2
+        return f"a {'curve in' if curved else 'term for'} {names[0]}"
+
 
 def misspecification(
     model: ModelLike,
-    X: ArrayLike,
+    X: Any,
     y: ArrayLike,
-    functional: FunctionalLike,
+    functional: LossLike,
     *,
+    tradeoff: float = 4,
+    knots: int = 5,
     confidence: float = 0.95,
     weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
     dependence: Dependence | None = None,
     rng: Seed = None,
     executor: "Executor | None" = None,
 ) -> Misspecification:
-    """How far the Pareto-optimal predictions spread, beside noise, and where the model errs."""
-    confidence = as_number("confidence", confidence, 0, 1)
-    study = check_study(model, X, y, functional, weights, dependence)
-    generator = as_generator(rng)
-    residuals = Residuals.at(study, study.fit(generator).params)
-    focused = focused_fits(study, residuals.params, _IN_FOCUS, generator, executor)
-    lower, upper = envelope_of(study.model, focused, study.X)
-    noise = _noise_spreads(residuals, generator)
-    by_prediction, *by_covariate = _profiles(study, residuals, confidence)
+    """How far the predictions depend on the loss, where the model errs, and what it lacks.
+
+    The arguments are those of `sensitivity`. Every column of X is searched, also those that the
+    model leaves out. `executor` is not used: each refit starts from the one before.
+
+    >>> x, group = np.linspace(-1, 1, 600), np.arange(600) % 2
+    >>> y = x * group + np.random.default_rng(0).normal(0, 0.3, 600)
+    >>> found = misspecification("linear", {"x": x, "group": group}, y, "mean")
+    >>> found.pvalue < 0.001, "an interaction of x and group" in found.suggestions
+    (True, True)
+    """
+    options: dict[str, Any] = {"weights": weights, "offset": offset, "dependence": dependence}
+    found = sensitivity(
+        model, X, y, functional, tradeoff, knots, confidence=confidence, rng=rng, **options
+    )
+    return misspecification_of(found, X, y)
+
+
+def misspecification_of(found: Sensitivity, X: Any, y: ArrayLike) -> Misspecification:
+    """X and y are those of the fit."""
+    fit, tilting = found.fit, found._family.tilting
+    features = _features(fit, X, y)
+    z, jacobian, density = fit._tangent()
+    audit = audit_of(
+        fit.loss.functional, fit._rows, z, features, jacobian, density, confidence=found.confidence
+    )
+    lower = upper = tilting.predictions(tilting.plain)
+    for member in found._members:
+        own = tilting.predictions(member)
+        lower, upper = np.minimum(lower, own), np.maximum(upper, own)
+    noise, columns = _noise_spreads(tilting, found.tilts, found._seed), {}
+    for name, values in features.items():
+        column = as_column(name, values)
+        column = column if len(column) == len(z) else column.take(fit._rows.kept)
+        if column.kind == "number" and np.isfinite(column.numbers).all():
+            columns[name] = column.numbers.copy()
     return Misspecification(
-        study.rows.mean(upper - lower),
+        fit._rows.mean(upper - lower),
         float(noise.mean()),
-        float(np.quantile(noise, confidence)),
-        focused,
-        universal_test_of(residuals).pvalue,
-        residuals.params,
-        by_prediction,
-        tuple(by_covariate),
-        study.rows.dependence.description,
+        float(np.quantile(noise, found.confidence)),
+        premise_of(fit)[1],
+        found,
+        audit,
+        columns,
     )
 
 
-def _noise_spreads(residuals: Residuals, rng: "np.random.Generator") -> Array:
-    """Draws of the spread, were the fit right."""
-    slopes = residuals.slopes
-    if not slopes.shape[1]:
+def _features(fit: Fit, X: Any, y: ArrayLike) -> dict[str, Any]:
+    """The columns of X as given, under the names that the fit has for them."""
+    table = check_rows(y, untouched={"X": X.toarray() if is_sparse(X) else X}).others["X"]
+    features = features_in(table, y)
+    unnamed = fit._coding.inputs is None and not fit._coding.row_shape
+    return {"x": features["x0"]} if unnamed and "x0" in features else features
+
+
+def _noise_spreads(tilting: Tilting, tilts: Array, rng: Seed) -> Array:
+    """Draws of the spread, were the model right. A refit is then off by −A(t)⁻¹·Σ t_k·g_k."""
+    scores, rows = tilting.scores, tilting.fit._rows
+    count, size = tilting.breads.shape[:2]
+    if not size:
         return np.zeros(1)
 
-    weights, noise = residuals.weights, _noise(residuals)
-    # A cell across the end of a focus would blur it, and the blurred fit is less noisy.
-    stresses = np.array([focus.stress(residuals.rows.z) for focus in foci(_IN_FOCUS)])
-    steps = np.flatnonzero(np.diff(stresses).any(axis=0)) + 1
-    residuals = attrs.evolve(residuals, edges=np.concatenate([[0], steps, [len(noise)]]))
-    values, vectors = np.linalg.eigh(residuals.covariance(noise))
-    root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-    sums = (root @ rng.standard_normal((len(root), _DRAWS))).reshape(len(steps) + 1, -1, _DRAWS)
-    sample = slice(None, None, len(slopes) // _MEASURED_ROWS + 1)
-    moves = []
-    for stress in stresses[:, residuals.edges[:-1]]:
-        inverse = np.linalg.pinv(np.tensordot(stress, residuals.curvatures, 1), hermitian=True)
-        moves.append(slopes[sample] @ inverse @ np.tensordot(stress, sums, 1))
-    return np.asarray(np.average(np.ptp(moves, axis=0), axis=0, weights=weights[sample]))
+    def scores_of(some: Indices) -> Array:
+        own = scores.design.take(some).dense() * scores.slopes[some, None]
+        return (scores.hats.T[some, :, None] * own[:, None]).reshape(len(some), -1)
 
-
-def _noise(residuals: Residuals) -> Array:
-    """V less its cells' means, as far as they exceed chance: they hold some of the noise too."""
-    weights, values, starts = residuals.weights, residuals.values, residuals.edges[:-1]
-    means = np.add.reduceat(weights * values, starts) / np.add.reduceat(weights, starts)
-    signal = np.repeat(means, np.diff(residuals.edges))
-    seen = np.square(np.add.reduceat(residuals.scores(values), starts)).sum()
-    by_chance = np.trace(residuals.covariance(values - signal))
-    return values - (1 - by_chance / seen) * signal if seen > by_chance else values
-
-
-def _profiles(study: Study, residuals: Residuals, confidence: float) -> list[ErrorProfile]:
-    from scipy.special import ndtri
-
-    z, columns = residuals.rows.unsorted(residuals.rows.z), study.X.reshape(len(study.X), -1).T
-    names = study.columns or [f"x{j}" if study.X.ndim > 1 else "x" for j in range(len(columns))]
-    count = int(np.clip(len(z) // fewest_rows(study), 1, _MOST_RANGES))
-    critical = -ndtri((1 - confidence) / (2 * count * (len(columns) + 1)))
-    profiles = []
-    for name, variable in [("prediction", z), *zip(names, columns, strict=True)]:
-        ordered, order = sort_with_order(np.ascontiguousarray(variable))
-        edges = even_edges(ordered, count)
-        ranges = np.split(order, edges[1:-1])
-        errors = np.array([_error(study, z, rows) for rows in ranges])
-        scores = np.array([_score(study, z, rows) for rows in ranges])
-        spans = np.column_stack([ordered[edges[:-1]], ordered[edges[1:] - 1]])
-        profiles.append(ErrorProfile(name, spans, errors, scores, np.abs(scores) > critical))
-    return profiles
-
-
-def _error(study: Study, z: Array, rows: Indices) -> float:
-    """The least shift whose removal makes the mean of V cross zero on these rows."""
-    bound = bind(study.functional, study.rows.y[rows])
-    weights = None if study.rows.weights is None else study.rows.weights[rows]
-    lower, upper = (
-        functional_value(bound.shifted(z[rows]), weights, upper=end) for end in (False, True)
+    covariance = tilting.dependence.covariance_in_parts(scores_of, count * size)
+    sums = normal_draws(covariance, _DRAWS, rng).reshape(count, size, -1)
+    sample = np.argsort(z := tilting.fit.fitted)[
+        np.linspace(0, len(z) - 1, 2 * _MEASURED_ROWS + 1, dtype=int)[1::2]
+    ]
+    slopes = scores.design.take(sample).dense() * np.reshape(
+        tilting.risk.terms.link_slope(z[sample]), (-1, 1)
     )
-    return -min(max(lower, 0.0), upper) + 0.0
-
-
-def _score(study: Study, z: Array, rows: Indices) -> float:
-    """The sum of w·V in standard errors, with ties given the benefit of the doubt."""
-    bound = bind(study.functional, study.rows.y[rows])
-    values, jumps = identify_across(study, bound, z[rows], fit_tolerance(study, z))
-    values, jumps = rescaled(values, jumps)
-    weights = np.ones(len(rows)) if study.rows.weights is None else study.rows.weights[rows]
-    if jumps is not None:
-        values = values - jumps * np.clip(values @ weights / (jumps @ weights), -0.5, 0.5)
-    terms = np.zeros(len(z))
-    terms[rows] = values * weights
-    variance = float(dependence_of(study.rows, terms).covariance(terms))
-    return float(terms.sum() / np.sqrt(variance)) if variance > 0 else 0.0
+    lowest, highest = np.inf, -np.inf
+    for tilt in tilts:
+        inverse = np.linalg.pinv(np.tensordot(tilt, tilting.breads, 1), hermitian=True)
+        moves = slopes @ inverse @ np.tensordot(tilt, sums, 1)
+        lowest, highest = np.minimum(lowest, moves), np.maximum(highest, moves)
+    weights = None if rows.weights is None else rows.weights[sample]
+    return np.asarray(np.average(highest - lowest, axis=0, weights=weights))

@@ -5,16 +5,17 @@ Pareto optimal wherever it is unique, and under a correct model it is the same f
 """
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence, as_floats
-from tcal._engine import Loss, SortedRows, bind
-from tcal._numerics import as_generator
-from tcal._results import Table, Tabular, run_tasks
+from tcal._engine import Loss, SortedRows, bind, registry
+from tcal._inference import Estimates, dependence_of, maxima
+from tcal._numerics import as_generator, ratio
+from tcal._results import Table, Tabular, listed, percent, rounded, run_tasks
 from tcal.core import (
     Array,
     FunctionalLike,
@@ -30,7 +31,7 @@ from tcal.core import (
 )
 from tcal.fitting import fit_rows
 from tcal.losses import Uniform
-from tcal.pareto._study import Study, check_study
+from tcal.pareto._study import Study, check_study, position_of
 from tcal.plotting import draw_loss_path
 
 if TYPE_CHECKING:
@@ -52,8 +53,9 @@ _TRACE = 1e-6
 class LossPath(Tabular):
     """Row k of `params` minimises the loss under `Uniform(*windows[k])`, around `thresholds[k]`.
 
-    `lower` and `upper` are pointwise confidence bands, NaN where `notes` says why. `overall` is
-    the fit that counts all thresholds alike. Row j of `mixture_params` minimises the mixture of
+    `lower` and `upper` are a band for each parameter that holds at all thresholds at once, and NaN
+    where `notes` says why. `overall` is the fit that counts all thresholds alike.
+    Row j of `mixture_params` minimises the mixture of
     the window losses with the shares in row j of `mixture_weights`.
     """
 
@@ -81,31 +83,33 @@ class LossPath(Tabular):
         return np.column_stack([fits.min(axis=0), fits.max(axis=0)])
 
     def table(self) -> Table:
-        columns = {"threshold": self.thresholds}
-        for name, values, errors in zip(
-            self.names, self.params.T, self.standard_errors.T, strict=True
-        ):
-            columns |= {name: values, f"s.e. {name}": errors}
-        notes = [
-            f"{name}: {overall:.4g} with all thresholds alike, {low:.4g} to {high:.4g} in all fits"
-            for name, overall, (low, high) in zip(
-                self.names, self.overall, self.ranges, strict=True
+        """One row a parameter. `to_frame` has one row a threshold, with all digits."""
+        apart = (self.lower > self.overall) | (self.upper < self.overall)
+        columns = {"parameter": self.names, "overall": tuple(map(rounded, self.overall))}
+        for eta, values, marks in zip(self.thresholds, self.params, apart, strict=True):
+            name = f"at {rounded(eta, float(np.ptp(self.thresholds)) / 10)}"
+            while name in columns:
+                name += "′"
+            columns[name] = tuple(
+                rounded(v) + "*" * int(m) for v, m in zip(values, marks, strict=True)
             )
-        ]
-        notes += [
-            f"At {eta:.4g}: {note}"
-            for eta, note in zip(self.thresholds, self.notes, strict=True)
-            if note
-        ]
-        return Table(
-            {**columns, "status": self.status}, "The fit as the loss moves its focus", notes
-        )
+        notes = [f"*: the simultaneous {percent(self.confidence)} band excludes the overall fit."]
+        for note in dict.fromkeys(filter(None, self.notes)):
+            places = (f"{eta:.4g}" for eta in self.thresholds[np.array(self.notes) == note])
+            notes.append(f"At {listed(places)}: {note}")
+        title = "The fit as the loss moves its focus along the thresholds"
+        return Table(columns, title, [*notes, f"Assumes {self.assumptions}."])
+
+    def to_frame(self, backend: Literal["pandas", "polars"] = "pandas") -> Any:
+        columns: dict[str, Any] = {"threshold": self.thresholds}
+        for j, name in enumerate(self.names):
+            columns |= {name: self.params[:, j], f"s.e. {name}": self.standard_errors[:, j]}
+            columns |= {f"lower {name}": self.lower[:, j], f"upper {name}": self.upper[:, j]}
+        return Table(columns | {"status": self.status}).to_frame(backend)
 
     def plot(self, ax: "Axes | None" = None, *, param: int | str = -1) -> "Axes":
         """Draw one parameter, by position or name, against the threshold in focus."""
-        if param not in (*self.names, *range(-len(self.names), len(self.names))):
-            raise InputError(f"param must be one of {self.names} or a position, but is {param!r}.")
-        j = self.names.index(param) if isinstance(param, str) else param
+        j = position_of(param, self.names)
         band, mixed = (self.lower[:, j], self.upper[:, j]), self.mixture_params[:, j]
         return draw_loss_path(
             ax, self.thresholds, self.params[:, j], band, self.overall[j], mixed, self.names[j]
@@ -141,23 +145,25 @@ def loss_path(
     shares = _random_shares(mixtures, len(windows), generator)
 
     focused = [Uniform(a, b) for a, b in windows]
-    measures: list[tuple[Measure, float | None]] = [(each, confidence) for each in focused]
+    measures: list[tuple[Measure, bool]] = [(each, True) for each in focused]
     for row in shares:
         terms = [(float(s / (u.b - u.a)), u) for s, u in zip(row, focused, strict=True) if s > 0]
-        measures.append((Mixture(tuple(terms)), None))
+        measures.append((Mixture(tuple(terms)), False))
     seeds = generator.integers(2**32, size=len(measures)).tolist()
     tasks = [(*measure, seed) for measure, seed in zip(measures, seeds, strict=True)]
     fits = list(run_tasks(partial(_fit, study, overall), tasks, executor, "Fitting the path"))
     path, mixed = fits[: len(windows)], fits[len(windows) :]
 
-    intervals = np.array([each.intervals for each in path])
+    estimates = [each.estimates for each in path if each.estimates is not None]
+    pointwise = _pointwise_confidence(study, path, confidence, generator)
+    lower, upper = np.array([each.limits(pointwise) for each in estimates]).swapaxes(0, 1)
     return LossPath(
         centres,
         windows,
         np.array([each.params for each in path]),
-        np.array([each.errors for each in path]),
-        intervals[..., 0],
-        intervals[..., 1],
+        np.array([each.errors for each in estimates]),
+        lower,
+        upper,
         tuple(each.status for each in path),
         tuple(each.note for each in path),
         overall,
@@ -176,23 +182,48 @@ class _Estimate:
 
     params: Array
     status: Status
-    errors: Array | None = None
-    intervals: Array | None = None
+    estimates: Estimates | None = None
+    influence: Array | None = None
     note: str | None = None
 
 
-def _fit(study: Study, start: Array, task: tuple[Measure, float | None, int]) -> _Estimate:
-    measure, confidence, seed = task
-    fit = fit_rows(study.model, study.rows, Loss(study.functional, measure), start=start, rng=seed)
-    if confidence is None:
+def _fit(study: Study, start: Array, task: tuple[Measure, bool, int]) -> _Estimate:
+    """By descent from the overall fit. Only if that finds no minimum does a search follow."""
+    measure, with_errors, seed = task
+    solve = partial(
+        fit_rows, study.model, study.rows, Loss(study.functional, measure), start=start, rng=seed
+    )
+    local = [each for each in registry().automatic_optimizers() if getattr(each, "local", False)]
+    fit = solve(optimizer=local[0]) if local else None
+    if fit is None or fit.status not in ("optimal", "local"):
+        fit = solve()
+    if not with_errors:
         return _Estimate(fit.params, fit.status)
     assert isinstance(measure, Uniform)
-    own = fit.standard_errors
-    errors = np.maximum(own, _errors_if_correct(study, start, measure, seed))
-    stretch = np.divide(errors, own, out=np.ones(len(own)), where=own > 0)[:, None]
-    centre = fit.params[:, None]
-    intervals = centre + (fit.confidence_intervals(confidence) - centre) * stretch
-    return _Estimate(fit.params, fit.status, errors, intervals, fit.why_no_errors)
+    errors = np.maximum(fit.standard_errors, _errors_if_correct(study, start, measure, seed))
+    estimates = attrs.evolve(fit._errors[0], errors=errors)
+    # Only correlations are taken from the influence, so single precision will do.
+    influence = np.nan_to_num(ratio(fit.influence, fit.standard_errors)).astype(np.float32)
+    return _Estimate(fit.params, fit.status, estimates, influence, fit.why_no_errors)
+
+
+def _pointwise_confidence(
+    study: Study, path: list[_Estimate], confidence: float, rng: "np.random.Generator"
+) -> Array:
+    """For each parameter, the confidence at one threshold that gives `confidence` at all."""
+    from scipy.special import ndtr
+
+    found, influences = (
+        np.full(study.size, confidence),
+        [e.influence for e in path if e.influence is not None],
+    )
+    for j in range(study.size if len(path) > 1 else 0):
+        terms = np.array([each[:, j] for each in influences], dtype=float).T
+        covariance = dependence_of(study.rows, terms).covariance(terms)
+        loadings = np.diag(ratio(np.ones(len(path)), np.sqrt(covariance.diagonal())))
+        critical = np.quantile(maxima(loadings, covariance, rng), confidence)
+        found[j] = max(2 * ndtr(critical) - 1, confidence)
+    return found
 
 
 def _errors_if_correct(study: Study, overall: Array, window: Uniform, seed: int) -> Array:

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Coding, Dependence, as_floats, entries_by_name
-from tcal._engine import predictions
+from tcal._engine import LossLike, predictions
 from tcal._numerics import as_generator
 from tcal._results import Table, Tabular
 from tcal.core import (
     Array,
     Bounds,
-    FunctionalLike,
     InputError,
     Mask,
     Model,
@@ -22,9 +21,10 @@ from tcal.core import (
     as_count,
     as_number,
 )
-from tcal.pareto._scanner import Scanner
+from tcal.pareto._corners import TiltScanner
+from tcal.pareto._dominated import scanner_for
 from tcal.pareto._search import Area, Found, Judge, on_open_side, search
-from tcal.pareto._study import Study, check_study
+from tcal.pareto._study import Study
 from tcal.plotting import draw_candidates, draw_envelope
 
 if TYPE_CHECKING:
@@ -55,9 +55,17 @@ class ParetoRegion(Tabular):
     _sample: Array
     _coding: Coding
     assumptions: str
+    tradeoff: float | None
+    _open_ends: Array
+    """The model's bound at each end of a range that only the search has set, and else NaN."""
 
     @property
     def ranges(self) -> Array:
+        """`retained_ranges`, but unbounded at each end that only the search has set."""
+        return np.where(np.isnan(self._open_ends), self.retained_ranges, self._open_ends)
+
+    @property
+    def retained_ranges(self) -> Array:
         """Each parameter's lowest and highest retained value, which the region's own enclose."""
         kept = self.candidates[self.retained]
         if not len(kept):
@@ -78,6 +86,10 @@ class ParetoRegion(Tabular):
             f"{len(self.retained)} candidates are not shown to be dominated"
         )
         notes = ["The ranges are those of the retained candidates; the region's may be wider."]
+        if self.tradeoff is not None:
+            notes.append(f"Only losses with a trade-off of up to {self.tradeoff:g} count.")
+        if np.isinf(self.ranges).any():
+            notes.append("An end that only the search has set is given as unbounded.")
         if self.touches_box:
             notes.append("The region touches the edge of the search, and may be unbounded.")
         return Table({"parameter": self.names, **fitted, **ranges, **box}, title, notes)
@@ -87,14 +99,14 @@ class ParetoRegion(Tabular):
         shown = np.ones(len(self.retained), dtype=bool)
         if self.estimate is not None and len(self.names) > 2 and self.retained.any():
             # The search's far probes would shrink the region to a dot.
-            low, high = self.ranges.T
+            low, high = self.retained_ranges.T
             shown = (np.abs(2 * self.candidates - low - high) <= 1.5 * (high - low)).all(axis=1)
         points, kept = self.candidates[shown], self.retained[shown]
         return draw_candidates(ax, points, kept, self.names, params, "retained", self.estimate)
 
     def plot_envelope(self, ax: "Axes | None" = None) -> "Axes":
         """Draw `envelope` on some rows of the data, against X if that is one column."""
-        lower, upper = self.envelope(self._sample)
+        lower, upper = envelope_of(self._model, self.candidates[self.retained], self._sample)
         if self._sample.size == len(self._sample):
             label = (self._coding.columns or ("x",))[0]
             return draw_envelope(ax, self._sample.ravel(), lower, upper, label, joined=True)
@@ -106,10 +118,12 @@ def pareto_region(
     model: ModelLike,
     X: ArrayLike,
     y: ArrayLike,
-    functional: FunctionalLike,
+    functional: LossLike,
     candidates: ArrayLike | None = None,
     confidence: float = 0.95,
     *,
+    tradeoff: float | None = None,
+    knots: int = 5,
     box: ArrayLike | None = None,
     points: int | None = None,
     weights: ArrayLike | None = None,
@@ -121,7 +135,8 @@ def pareto_region(
 
     Without `candidates`, the region is searched for: it ends as a grid of about `points`
     parameters where there are one or two, and as a sample otherwise. `box`, with one row of
-    (lowest, highest) a parameter, replaces the limits of that search.
+    (lowest, highest) a parameter, replaces the limits of that search. With a `tradeoff`, only
+    the losses count that `sensitivity` allows for it and these `knots`.
 
     >>> x = np.linspace(0, 1, 500)
     >>> y = x + np.random.default_rng(0).normal(0, 0.1, 500)
@@ -129,8 +144,10 @@ def pareto_region(
     array([ True, False])
     """
     confidence = as_number("confidence", confidence, 0, 1)
-    study = check_study(model, X, y, functional, weights, dependence)
-    generator, judge = as_generator(rng), Judge(Scanner(study), confidence, executor)
+    generator = as_generator(rng)
+    scanner = scanner_for(model, X, y, functional, weights, dependence, tradeoff, knots, generator)
+    study, judge = scanner.study, Judge(scanner, confidence, executor)
+    tilts = scanner if isinstance(scanner, TiltScanner) else None
     estimate = None
     if candidates is not None:
         if box is not None or points is not None:
@@ -139,8 +156,9 @@ def pareto_region(
     else:
         limits = None if box is None else _check_box(study, box)
         count = None if points is None else as_count("points", points, 25)
-        estimate = study.fit(generator).params
-        found = search(judge, Area.around(judge.scanner, estimate, limits), count, generator)
+        plain = study.fit(generator) if tilts is None else tilts.plain
+        estimate = plain.params
+        found = search(judge, Area.around(study, estimate, limits), plain, count, generator)
     return ParetoRegion(
         found.candidates,
         found.retained,
@@ -153,6 +171,8 @@ def pareto_region(
         study.X[:: len(study.X) // _DRAWN_ROWS + 1].copy(),
         study.coding,
         study.rows.dependence.description,
+        None if tilts is None else tilts.tradeoff,
+        np.where(found.unbounded, np.column_stack(study.bounds), np.nan),
     )
 
 

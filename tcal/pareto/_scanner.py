@@ -16,7 +16,7 @@ from tcal._numerics import sort_with_order
 from tcal.core import Array, HasDesign, Indices, InputError, PerRow
 from tcal.pareto._assembly import Segments, Windows
 from tcal.pareto._expansion import Expansion
-from tcal.pareto._scores import TIE, Slopes, fewest_rows, identify_across, rescaled
+from tcal.pareto._scores import TIE, Slopes, fewest_rows, values_and_jumps
 from tcal.pareto._segment_sums import SegmentSums, plain_trend
 from tcal.pareto._study import Study
 from tcal.pareto._windows import Cuts, Layout, ladder
@@ -149,8 +149,7 @@ class Scanner:
         def by_segment(values: Array) -> Array:
             return np.add.reduceat(values, starts, axis=-1)[..., :: 1 if rising else -1]
 
-        values, jumps = identify_across(self.study, rows.bound, z, tolerance)
-        values, jumps = rescaled(values, jumps)
+        values, jumps = values_and_jumps(self.study, rows.bound, z, tolerance)
         scratch = self._scratch[: len(slopes.values) + 1, : len(z)]
         sums = SegmentSums.of(values, jumps, rows.weights, slopes.values, by_segment, cuts, scratch)
         residuals = None
@@ -226,10 +225,7 @@ class Scanner:
 
     @cached_property
     def _constant_slopes(self) -> Slopes | None:
-        study = self.study
-        if isinstance(study.model, HasDesign) and study.model.inverse_link is None:
-            return Slopes.of(study, np.zeros(study.size), study.X, study.rows.weights)
-        return None
+        return Slopes.if_constant(self.study)
 
     @cached_property
     def _scratch(self) -> Array:
@@ -244,12 +240,14 @@ class Scanner:
 
     def _cross_terms(self, rows: _Arranged, scores: Array, begins: Indices, ends: Indices) -> Array:
         """What dependence adds to each window's covariance."""
-        dependence = dependence_of(self.study.rows, scores[np.argsort(rows.order)])
+        total = len(self.study.rows)
+        in_time = np.zeros((total, scores.shape[1]), order="F")
+        in_time[rows.order] = scores
+        dependence = dependence_of(self.study.rows, in_time)
         added = np.empty((len(begins), scores.shape[1], scores.shape[1]))
         for window, part in enumerate(map(slice, begins, ends)):
-            masked = np.zeros((len(self.study.rows), scores.shape[1]), order="F")
-            masked[rows.order[part]] = scores[part]
-            added[window] = dependence.covariance(masked) - scores[part].T @ scores[part]
+            own = scores[part]
+            added[window] = dependence.covariance_among(rows.order[part], own, total) - own.T @ own
         return added
 
 

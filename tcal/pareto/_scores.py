@@ -3,18 +3,9 @@
 import attrs
 import numpy as np
 
-from tcal._engine import BoundV, bind, jacobian
-from tcal.core import (
-    EPSILON,
-    REAL_LINE,
-    Array,
-    HasJacobian,
-    InputError,
-    Interval,
-    Pieces,
-    domain_of,
-    is_zero,
-)
+from tcal._engine import BoundV, jacobian
+from tcal._inference import whitened
+from tcal.core import EPSILON, Array, HasJacobian, InputError, declares_design, has
 from tcal.pareto._study import Study
 
 TIE = 32 * EPSILON
@@ -48,60 +39,41 @@ class Slopes:
                 "Choose others, or give the model bounds that keep it smooth."
             )
         free = study.bounds[0] < study.bounds[1]
-        scaled = np.asfortranarray(raw[:, free])
-        sizes = np.abs(scaled).max(axis=0)
-        sizes[sizes == 0] = 1
-        scaled /= sizes
-        shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
-        _, found, axes = np.linalg.svd(np.linalg.qr(scaled * np.sqrt(shares)[:, None], mode="r"))
-        spread = np.pad(found, (0, len(axes) - len(found)))
-        least = _FLAT if isinstance(study.model, HasJacobian) else _FLAT_BY_DIFFERENCES
-        kept = spread > least * spread.max(initial=0)
-        whitening = axes.T / np.where(kept, spread, 1)
-        frame = np.zeros((len(params), len(axes)))
-        frame[free] = whitening / sizes[:, None]
-        values = whitening[:, kept].T @ scaled.T
-        return cls(values, frame[:, kept], frame[:, ~kept], bool(values.any(axis=0).all()))
+        shares = 1 / len(X) if weights is None else weights / weights.sum()
+        noise = _FLAT if has(study.model, HasJacobian) else _FLAT_BY_DIFFERENCES
+        found = whitened(np.ascontiguousarray(raw.T[free]), shares, noise)
+        basis, flat = (np.eye(len(params))[:, free] @ e for e in (found.transform, found.flat))
+        values = found.basis / np.sqrt(shares)
+        return cls(values, basis, flat, bool(values.any(axis=0).all()))
+
+    @classmethod
+    def if_constant(cls, study: Study) -> "Slopes | None":
+        """Those of all parameters at once, for a linear model."""
+        if declares_design(study.model) and study.model.inverse_link is None:
+            return cls.of(study, np.zeros(study.size), study.X, study.rows.weights)
+        return None
 
 
-def identify_across(
+def values_and_jumps(
     study: Study, bound: BoundV, z: Array, tolerance: float
 ) -> tuple[Array, Array | None]:
     """V at the middle of any jump within `tolerance` of z, and the jumps, or None for none."""
-    if (slope := bound.linear_slope) is not None:
-        values = bound.at(z)
-        rounding = slope * tolerance
-        values[(values <= rounding) & (values >= -rounding)] = 0
-        return values, None
-    if bound.pieces is not None and _turns_at_anchor_only(bound.pieces):
-        distances = z - bound.anchor
-        if np.abs(distances, out=distances).min() > 2 * tolerance:
-            return bound.at(z), None
-    domain = domain_of(study.functional)
-    below = bound.at(_moved(z, -tolerance, domain))
-    above = bound.at(_moved(z, tolerance, domain), right=True)
-    jumps = above - below
-    if not jumps.max() > 1e-7 * max(below.max(), -below.min()):
-        return np.minimum(np.maximum(below, 0, out=jumps), above, out=jumps), None
-    return below + jumps / 2, jumps
-
-
-def _turns_at_anchor_only(bound: Pieces) -> bool:
-    """Whether V can neither jump nor cross zero anywhere else."""
-    return all(knot is bound.anchor for knot in bound.knots) and (
-        bound.is_step or all(map(is_zero, bound.values))
-    )
-
-
-def _moved(z: Array, step: float, domain: Interval) -> Array:
-    moved = z + step
-    return moved if domain is REAL_LINE else np.clip(moved, domain.lower, domain.upper, out=moved)
+    if study.jumps:
+        left, right = bound.limits(z, tolerance)
+        return rescaled(left, None) if right is left else rescaled((left + right) / 2, right - left)
+    # The test has no unit, so the rounding errors of a perfect forecast would count as evidence.
+    values, distances = bound.at(z), z - bound.anchor
+    if len(near := np.flatnonzero(np.abs(distances, out=distances) <= tolerance)):
+        ends = (bound.take(near).at(bound.inside(z[near] + e)) for e in (-tolerance, tolerance))
+        values = values.copy()
+        values[near] = np.clip(0, *ends)
+    return rescaled(values, None)
 
 
 def fewest_rows(study: Study) -> int:
     """Rows enough for a sum of V to be near normal: more for skewed V and uneven weights."""
     rows = study.rows
-    values, _ = identify_across(study, bind(study.functional, rows.y), np.array([study.level]), 0)
+    values, _ = values_and_jumps(study, study.bound, np.full(len(rows), study.level), 0)
     values, _ = rescaled(values - rows.mean(values), None)
     variance = rows.mean(values * values)
     skew = rows.mean(values * values * values) / variance**1.5 if variance > 0 else 0.0

@@ -15,11 +15,13 @@ import numpy as np
 from tcal._numerics import chunks
 from tcal._results import run_tasks
 from tcal.core import Array, Bounds, Mask
+from tcal.fitting import Fit, Tilting
+from tcal.pareto._corners import TiltScanner
 from tcal.pareto._dominated import is_rejected
-from tcal.pareto._focus import focused_fits
+from tcal.pareto._family import Family
 from tcal.pareto._scanner import Scanner
 from tcal.pareto._scores import Slopes
-from tcal.pareto._study import batches
+from tcal.pareto._study import Study, batches
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -27,7 +29,8 @@ if TYPE_CHECKING:
 _AT_ONCE = 18
 _POINTS_PER_PARAMETER = 250
 _GRID_POINTS = {1: 201, 2: 41**2}
-_IN_FOCUS = (0.1, 0.3)
+_SEED_KNOTS, _SEED_HEIGHTS = 9, (30.0, 1000.0, 30_000.0)
+_FAR_PROBES = 8
 _ROUNDS = 20
 _LEADERS = 8
 _SPIKE = 2
@@ -42,7 +45,7 @@ _STEEP_SHEAR = 0.9
 class Judge:
     """The test at one level, for many parameters."""
 
-    scanner: Scanner
+    scanner: Scanner | TiltScanner
     confidence: float
     executor: "Executor | None"
 
@@ -53,7 +56,7 @@ class Judge:
         return np.concatenate(list(run_tasks(task, shares, self.executor, label)))
 
 
-def _retains(scanner: Scanner, confidence: float, given: bool, table: Array) -> Mask:
+def _retains(scanner: Scanner | TiltScanner, confidence: float, given: bool, table: Array) -> Mask:
     scanner, retained = copy.copy(scanner), np.zeros(len(table), dtype=bool)
     for part in chunks(len(table), _AT_ONCE):
         found = scanner.scan(table[part], strict=given)
@@ -67,12 +70,16 @@ def _retains(scanner: Scanner, confidence: float, given: bool, table: Array) -> 
 
 @attrs.frozen(eq=False)
 class Found:
-    """Tested parameters, the box around the area searched, and whether retained ones touch it."""
+    """Tested parameters, the box around the area searched, and whether retained ones touch it.
+
+    `unbounded` marks the low and the high ends of the ranges that only the search has set.
+    """
 
     candidates: Array
     retained: Mask
     box: Array
     touches: bool
+    unbounded: Mask | bool = False
 
 
 @attrs.frozen(eq=False)
@@ -86,8 +93,7 @@ class Area:
     finest: float
 
     @classmethod
-    def around(cls, scanner: Scanner, centre: Array, box: Bounds | None) -> "Area":
-        study = scanner.study
+    def around(cls, study: Study, centre: Array, box: Bounds | None) -> "Area":
         slopes = Slopes.of(study, centre, study.X, study.rows.weights)
         z = study.predict(centre)
         scale = max(study.spread, float(np.abs(z - study.level).mean()))
@@ -181,7 +187,9 @@ def _propose(area: Area, parents: Array, count: int, rng: "np.random.Generator")
     return proposals
 
 
-def search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generator") -> Found:
+def search(
+    judge: Judge, area: Area, plain: Fit, points: int | None, rng: "np.random.Generator"
+) -> Found:
     """The region: a grid for one or two parameters, and a sample for more.
 
     Parameters that meet the truth only among a few extreme predictions stay undecided however far
@@ -191,12 +199,11 @@ def search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generat
     budget = _POINTS_PER_PARAMETER * size
     sampled = points or 2 * budget
     judge.scanner.prepare(area.centre, budget)
-    study = judge.scanner.study
-    # Focused fits lie out in the region's arms, which steps from the centre often fail to follow.
-    seeds = np.vstack([focused_fits(study, area.centre, s, rng, judge.executor) for s in _IN_FOCUS])
+    seeds = _seeds(judge, plain)
     found = _explore(judge, area, seeds, budget if size in _GRID_POINTS else sampled, rng)
     cloud, cut_short = found.candidates[found.retained], found.touches
-    if np.isfinite(area.reach):
+    whole_area, met = area, cloud
+    if np.isfinite(area.reach) and isinstance(judge.scanner, Scanner):
         central = copy.copy(judge.scanner)
         central.central = True
         central.prepare(area.centre, budget)
@@ -210,7 +217,55 @@ def search(judge: Judge, area: Area, points: int | None, rng: "np.random.Generat
     if size in _GRID_POINTS:
         grid = _cover(judge, area, cloud, points or _GRID_POINTS[size], may_grow=not cut_short)
         found = _with_points(grid, found.candidates[found.retained])
-    return attrs.evolve(found, touches=found.touches or cut_short)
+    unbounded = _unbounded(judge, whole_area, found, met, rng)
+    touches = found.touches or cut_short or bool(unbounded.any())
+    return attrs.evolve(found, touches=touches, unbounded=unbounded)
+
+
+def _seeds(judge: Judge, plain: Fit) -> Array:
+    """Tilted fits lie out in the region's arms, which steps from the centre often miss."""
+    if plain.status == "diverging":
+        return plain.params[None]
+    if isinstance(scanner := judge.scanner, TiltScanner):
+        family = Family(Tilting.of(plain, scanner.count), judge.confidence)
+        return np.array([each.params for each in family.members(scanner.tradeoff)])
+    tilting, seeds = Tilting.of(plain, _SEED_KNOTS), []
+    for hat in np.eye(len(tilting.knots))[::2]:
+        refit = tilting.plain
+        for height in _SEED_HEIGHTS:
+            seeds.append((refit := tilting.refit(height**hat, refit)).params)
+    return np.array(seeds)
+
+
+def _unbounded(
+    judge: Judge, area: Area, found: Found, met: Array, rng: "np.random.Generator"
+) -> Mask:
+    """Which ends of the ranges the region passes, or reaches only by leaving the area searched.
+
+    `met` holds retained parameters that `found` may lack. Further ones are sought along the rays
+    through the extreme ones, and far out in all directions.
+    """
+    bounds, kept = judge.scanner.study.bounds, found.candidates[found.retained]
+    if not len(kept) or not area.frame.size:
+        return np.zeros((len(area.centre), 2), dtype=bool)
+    extremes = np.unique(np.concatenate([kept.argmin(axis=0), kept.argmax(axis=0)]))
+    rays = area.coordinates(kept[extremes])
+    axes = area.coordinates(area.centre + np.diag(np.abs(area.frame).max(axis=1)))
+    far = np.vstack([axes, -axes, rng.standard_normal((_FAR_PROBES * len(axes), rays.shape[1]))])
+    steps = np.vstack([*(rays * f for f in (2, 4, 16)), *(far * f for f in (_REACH, _REACH**3))])
+    probes = np.clip(area.centre + steps @ area.frame.T, *bounds)
+    beyond = np.vstack([met, probes[judge.retains(probes)]])
+    low, high = kept.min(axis=0), kept.max(axis=0)
+    # A grid misses the very tip of a bounded region, so a near miss does not count.
+    margin = _PADDING * (high - low)
+    lowest, highest = beyond.min(axis=0, initial=np.inf), beyond.max(axis=0, initial=-np.inf)
+    passed = np.column_stack([lowest < low - margin, highest > high + margin])
+    cut = np.column_stack([low <= found.box[:, 0], high >= found.box[:, 1]])
+    cut |= np.column_stack([low <= area.limits[0], high >= area.limits[1]])
+    sides = passed | (cut & np.column_stack([low > bounds[0], high < bounds[1]]))
+    # A sample or a leaning grid does not show on which sides the region ends, if it goes on.
+    unclear = len(low) not in _GRID_POINTS or not sides.any()
+    return np.asarray(sides | (unclear and (found.touches or sides.any())))
 
 
 def _cover(judge: Judge, area: Area, cloud: Array, points: int, *, may_grow: bool) -> Found:

@@ -18,10 +18,14 @@ from tcal._data import (
     first_column,
 )
 from tcal._engine import (
+    BoundV,
     Loss,
+    LossLike,
+    as_loss,
     as_model,
     bind,
     check_functional,
+    functional_of,
     functional_value,
     predictions,
     require_increasing,
@@ -30,15 +34,12 @@ from tcal._numerics import chunks, spread_sample
 from tcal.core import (
     Array,
     Bounds,
-    FunctionalLike,
     HasBounds,
     IdentificationFunction,
     InputError,
     Lebesgue,
     Model,
     ModelLike,
-    as_functional,
-    domain_of,
 )
 from tcal.fitting import Fit, fit_rows, parameter_names
 
@@ -47,14 +48,29 @@ _MOST_TASKS = 32
 
 @attrs.frozen(eq=False)
 class Study:
-    """`level` is the functional of all outcomes, and `coding` turns a table into `X`."""
+    """`level` is the functional of all outcomes, and `coding` turns a table into `X`.
+
+    The plain fit's `loss` counts all thresholds alike, unless a family of tilts starts from it.
+    """
 
     model: Model
     rows: Rows
-    functional: IdentificationFunction
+    loss: Loss
     level: float
     bounds: Bounds
     coding: Coding
+
+    @property
+    def functional(self) -> IdentificationFunction:
+        return self.loss.functional
+
+    @property
+    def bound(self) -> BoundV:
+        return bind(self.functional, self.rows.y)
+
+    @cached_property
+    def jumps(self) -> bool:
+        return bind(self.functional, spread_sample(self.rows.y, 257)).jumps
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -85,9 +101,7 @@ class Study:
         return predictions(self.model, params, self.X)
 
     def fit(self, rng: "np.random.Generator") -> Fit:
-        """The fit under the loss that counts all thresholds alike."""
-        loss = Loss(self.functional, Lebesgue())
-        fitted = fit_rows(self.model, self.rows, loss, rng=rng, columns=self.columns)
+        fitted = fit_rows(self.model, self.rows, self.loss, rng=rng, columns=self.columns)
         if fitted.status == "failed":
             raise InputError(f"The model could not be fitted: {fitted.message}")
         return fitted
@@ -95,14 +109,14 @@ class Study:
     def admits(self, lowest: float, highest: float) -> bool:
         """Whether predictions with these extremes are finite and in the functional's domain."""
         extremes = np.array([lowest, highest])
-        outside = domain_of(self.functional).excludes(extremes)
+        outside = self.loss.domain.excludes(extremes)
         return bool(np.isfinite(extremes).all() and not outside.any())
 
     def require_admitted(self, name: str, params: Array) -> Array:
         """The predictions of parameters that the user gave."""
         z = self.predict(params)
         if not self.admits(z.min(), z.max()):
-            domain = domain_of(self.functional)
+            domain = self.loss.domain
             bad = ~np.isfinite(z) | domain.excludes(z)
             raise InputError(
                 f"{name}, {params.tolist()}, predicts {z[bad][0]:g} in row "
@@ -152,11 +166,14 @@ def check_study(
     model: ModelLike,
     X: ArrayLike,
     y: ArrayLike,
-    functional: FunctionalLike,
+    functional: LossLike,
     weights: ArrayLike | None,
     dependence: Dependence | None = None,
+    *,
+    tilted: bool = False,
 ) -> Study:
-    model, functional = as_model(model), as_functional(functional)
+    loss = as_loss(functional) if tilted else Loss(functional_of(functional), Lebesgue())
+    model, functional = as_model(model), loss.functional
     coded = code_rows(model, X, y, weights=weights, dependence=dependence)
     rows = coded.rows
     check_functional(functional, rows)
@@ -165,7 +182,7 @@ def check_study(
     size = np.size(model.initial(rows["X"], level))
     ends = model.bounds(rows["X"]) if isinstance(model, HasBounds) else (-np.inf, np.inf)
     lower, upper = (np.full(size, end, dtype=float) for end in ends)
-    return Study(model, rows, functional, level, (lower, upper), coded.coding)
+    return Study(model, rows, loss, level, (lower, upper), coded.coding)
 
 
 def batches(count: int, least: int = 8) -> Iterator[slice]:

@@ -12,18 +12,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence
-from tcal._engine import closed_under_shifts
-from tcal._numerics import as_generator
+from tcal._engine import bind, closed_under_shifts
+from tcal._inference import (
+    Cells,
+    Evidence,
+    Projection,
+    cell_count,
+    even_edges,
+    quadratic_test,
+    tie_slack,
+)
+from tcal._numerics import as_generator, ratio, sort_with_order
 from tcal._results import p_is
 from tcal.core import Array, FunctionalLike, ModelLike, Seed
-from tcal.pareto._residuals import Residuals
+from tcal.fitting import Fit
 from tcal.pareto._study import check_study
 from tcal.plotting import draw_departures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LOCAL_SHARE = 0.5
+_MOST_CELLS, _MOST_SUMS = 24, 480
+"""The null law takes the spectrum of a matrix with one row a cell and parameter."""
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -103,74 +113,29 @@ def universal_optimum_test(
     True
     """
     study = check_study(model, X, y, functional, weights, dependence)
-    return universal_test_of(Residuals.at(study, study.fit(as_generator(rng)).params))
-
-
-def universal_test_of(residuals: Residuals) -> UniversalOptimumTest:
-    study = residuals.study
-    z, edges, rank = residuals.rows.z, residuals.edges, residuals.slopes.shape[1]
-    count = len(edges) - 1
-    statistic, pvalue, departures = 0.0, 1.0, np.zeros(count)
-    if rank and count > 1:
-        sums, covariance = _unabsorbed_sums(residuals)
-        statistic, pvalue = _quadratic_test(sums, covariance, np.diff(edges) / len(z))
-        noise = np.diag(covariance).reshape(count, rank).sum(axis=1)
-        lengths = np.square(sums).reshape(count, rank).sum(axis=1)
-        departures = np.sqrt(np.divide(lengths, noise, out=departures, where=noise > 0))
+    statistic, pvalue, spans, departures = premise_of(fitted := study.fit(as_generator(rng)))
+    closed, assumed = closed_under_shifts(study.model, study.X), study.rows.dependence.description
     return UniversalOptimumTest(
-        pvalue,
-        statistic,
-        residuals.params,
-        closed_under_shifts(study.model, study.X),
-        np.column_stack([z[edges[:-1]], z[edges[1:] - 1]]),
-        departures,
-        study.rows.dependence.description,
+        pvalue, statistic, fitted.params, closed, spans, departures, assumed
     )
 
 
-def _unabsorbed_sums(residuals: Residuals) -> tuple[Array, Array]:
-    """The cells' sums of w·V·∇m less what estimation takes from them, and their covariance."""
-    curvatures = residuals.curvatures
-    inverse = np.linalg.pinv(curvatures.sum(axis=0), hermitian=True)
-    absorbed = np.tile(np.vstack(list(curvatures)) @ inverse, len(curvatures))
-    projection = np.eye(len(absorbed)) - absorbed
-    sums = np.add.reduceat(residuals.scores(residuals.values), residuals.edges[:-1]).ravel()
-    return projection @ sums, projection @ residuals.covariance(residuals.values) @ projection.T
-
-
-def _quadratic_test(sums: Array, covariance: Array, shares: Array) -> tuple[float, float]:
-    """The statistic, in multiples of its mean under the null, and its p-value.
-
-    It adds the squared cumulative sums, which see trends, and the squared sums, which see bumps.
-    """
-    rank = len(sums) // len(shares)
-    cumulative = np.tri(len(shares))[:-1] * np.sqrt(shares[1:] + shares[:-1])[:, None]
-    trends, bumps = np.kron(cumulative.T @ cumulative, np.eye(rank)), np.eye(len(sums))
-    values, vectors = np.linalg.eigh(covariance)
-    if not values.max() > 1e-24:
-        return 0.0, 1.0
-    root = vectors * np.sqrt(np.maximum(values, 0))
-    form = trends / np.linalg.norm(root.T @ trends @ root)
-    form += _LOCAL_SHARE * bumps / np.linalg.norm(values)
-    weights = np.maximum(np.linalg.eigvalsh(root.T @ form @ root), 0)
-    statistic = float(sums @ form @ sums / weights.sum())
-    return statistic, weighted_chi2_tail(weights / weights.sum(), statistic)
-
-
-def weighted_chi2_tail(weights: Array, value: float) -> float:
-    """P(Σ weights·χ²₁ ≥ value), by the saddlepoint approximation in Barndorff-Nielsen's form."""
-    from scipy.optimize import brentq
-    from scipy.special import ndtr
-
-    if value < 1e-9 * weights.sum():
-        return 1.0
-    if abs(value / weights.sum() - 1) < 1e-3:  # the formula is 0/0 at the mean
-        value = 1.001 * weights.sum()
-    highest = (1 - weights.max() / (2 * value)) / (2 * weights.max())
-    tilt = brentq(
-        lambda s: (weights / (1 - 2 * s * weights)).sum() - value, -len(weights) / value, highest
-    )
-    cumulant = -0.5 * np.log1p(-2 * tilt * weights).sum()
-    root = np.sign(tilt) * np.sqrt(2 * (tilt * value - cumulant))
-    scaled = tilt * np.sqrt(2 * np.square(weights / (1 - 2 * tilt * weights)).sum())
-    return float(ndtr(-root - np.log(scaled / root) / root))
+def premise_of(fit: Fit) -> tuple[float, float, Array, Array]:
+    """The statistic and p-value, and each cell's range of predictions and departure."""
+    rows, (z, jacobian, density) = fit._rows, fit._tangent()
+    bound, (ordered, order) = bind(fit.loss.functional, rows.y), sort_with_order(z)
+    projection = Projection.of(bound, z, rows.weights, jacobian, density)
+    slack, rank = rows.tie_slack(z) + tie_slack(bound, z), projection.parameters
+    evidence = Evidence.of(fit.loss.functional, rows.y, z, rows.weights, slack=slack)
+    most = min(cell_count(len(z)), _MOST_CELLS, max(_MOST_SUMS // max(rank, 1), 4))
+    cells = Cells(order, even_edges(ordered, max(most, min(len(z), 4))))
+    spans = np.column_stack([ordered[cells.edges[:-1]], ordered[cells.edges[1:] - 1]])
+    if not rank or len(cells) < 2 or (np.abs(z - bound.roots) <= slack).all():
+        return 0.0, 1.0, spans, np.zeros(len(cells))
+    sums, covariance = projection.unabsorbed(evidence, cells, rows)
+    # The squared cumulative sums see trends, and the squared sums see bumps.
+    shares = cells.sizes / len(z)
+    cumulative = np.tri(len(cells))[:-1] * np.sqrt(shares[1:] + shares[:-1])[:, None]
+    forms = [np.kron(cumulative.T @ cumulative, np.eye(rank)), np.eye(len(sums))]
+    lengths, noise = (e.reshape(-1, rank).sum(axis=1) for e in (sums**2, covariance.diagonal()))
+    return *quadratic_test(sums, covariance, forms), spans, np.sqrt(ratio(lengths, np.abs(noise)))

@@ -11,6 +11,7 @@ from functools import lru_cache
 import attrs
 import numpy as np
 
+from tcal._inference import around_ties
 from tcal.core import Array, Indices, Mask
 from tcal.pareto._trend import Parts, Trend, bends_of
 
@@ -89,14 +90,7 @@ class Cuts:
 
     @classmethod
     def of(cls, ordered: Array, cells: int, tolerance: float) -> "Cuts":
-        edges = np.arange(1, cells) * len(ordered) // cells
-        before, after = ordered[edges - 1], ordered[edges]
-        below = np.concatenate(([0], edges, [len(ordered)]))
-        if not len(tied := np.flatnonzero(after - before <= tolerance)):
-            return cls(below, np.arange(cells + 1), np.arange(cells + 1))
-        above = below.copy()
-        below[tied + 1] = np.searchsorted(ordered, after[tied] - tolerance)
-        above[tied + 1] = np.searchsorted(ordered, before[tied] + tolerance, side="right")
+        below, above = around_ties(ordered, cells, tolerance)
         positions = np.union1d(below, above)
         return cls(positions, np.searchsorted(positions, below), np.searchsorted(positions, above))
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import check_rows
-from tcal._results import NOTABLE, p_is, rounded
+from tcal._numerics import ratio
+from tcal._results import NOTABLE, listed, p_is, percent, rounded
 from tcal.comparison import (
     SERIAL_LEVEL,
     about_serial_correlation,
@@ -17,16 +18,20 @@ from tcal.comparison import (
 )
 from tcal.core import InputError, Seed
 from tcal.fitting import Fit
-from tcal.pareto import Misspecification, loss_path, misspecification, pareto_region, pareto_test
+from tcal.pareto import (
+    Misspecification,
+    Sensitivity,
+    loss_path,
+    misspecification_of,
+    sensitivity_of,
+)
 from tcal.reporting._page import Draft, figure, section
 from tcal.reporting._predictions_page import CHANCE, NO_PROOF
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_MOST_PATHS = 4
-_CLEAR_MOVE = 4
-"""Standard errors, enough to stand out among the many estimates of a path."""
+_MOST_SHOWN = 4
 _STATUSES = {
     "optimal": "The fit reached a certified minimum",
     "local": "The fit reached a local minimum, and a lower one may exist",
@@ -35,9 +40,9 @@ _STATUSES = {
     "failed": "The fit failed, so its parameters are no estimate",
 }
 _PARETO = (
-    "A parameter is Pareto-optimal if no other is better under every consistent loss. The analysis "
-    "is first-order and local, resolves losses only down to windows of thresholds within the range "
-    "of the data, and keeps to the model's own bounds only."
+    "The ranges are those of the Pareto region with bounded trade-offs: the fits under this loss "
+    "with its weights on thresholds tilted, linearly between five ranks of the predictions. Losses "
+    "with a larger trade-off, or a narrower focus, can move the fit further."
 )
 
 
@@ -45,27 +50,28 @@ def draft_for(
     fit: Fit, X: ArrayLike, y: ArrayLike, rng: Seed, executor: "Executor | None"
 ) -> Draft:
     shared = _as_fitted(fit, X, y)
-    draft = _estimate(fit)
     if fit.status in ("failed", "diverging"):
-        return draft
+        return _estimate(fit)
     problem = (fit.model, X, y, fit.loss.functional)
-    spread = {**shared, "rng": rng, "executor": executor}
-    found = cache(partial(misspecification, *problem, **spread))
-    steps: dict[str, Callable[[], Draft]] = {
-        "The calibration test": partial(_calibration, fit, rng),
-        "The search for misspecification": lambda: _misspecification(found()),
-        "The loss path": lambda: _path(problem, spread, matters=found().pvalue <= NOTABLE),
-        "The Pareto region": partial(_region, problem, spread),
-        "The Pareto test": partial(_dominated, problem, fit, shared),
-    }
-    if fit.penalty is not None or fit.offset is not None:
-        steps = dict(list(steps.items())[:1])
-        draft += Draft(["Pareto analysis takes no offset and no penalty, and is left out."], [], [])
+    ranges = cache(partial(sensitivity_of, fit, rng=rng))
+    errors = cache(lambda: misspecification_of(ranges(), X, y))
+    steps: dict[str, Callable[[], Draft]] = {}
+    if fit.penalty is None:
+        steps["The sensitivity analysis"] = lambda: _sensitivity(ranges())
+        steps["The search for misspecification"] = lambda: _misspecification(errors())
+    steps["The estimate"] = partial(_estimate, fit)
+    steps["The calibration test"] = partial(_calibration, fit, rng)
+    if fit.penalty is None and fit.offset is None:
+        options = {**shared, "rng": rng, "executor": executor}
+        steps["The loss path"] = lambda: _path(problem, options, _most_moved(ranges()))
+    draft = Draft([], [], [])
     for name, step in steps.items():
         try:
             draft += step()
         except InputError as reason:
             draft += Draft([f"{name} could not be made. {reason}"], [], [])
+    if fit.penalty is not None:
+        draft += Draft(["Pareto analysis takes no penalty, and is left out."], [], [])
     return draft
 
 
@@ -114,69 +120,75 @@ def _calibration(fit: Fit, rng: Seed) -> Draft:
     )
 
 
-def _misspecification(found: Misspecification) -> Draft:
-    along, evidence = found.worst_covariate, p_is(found.pvalue)
-    finding = f"The data do not show that the choice of loss matters to this model ({evidence})."
-    if found.pvalue <= NOTABLE:
-        finding = f"The best parameters depend on the loss ({evidence}): the model is misspecified."
-        if found.spread > found.noise_limit:
-            finding += (
-                f" Fits that stress low, middle or high values predict {rounded(found.spread)} "
-                f"apart on average, where noise alone gives about {rounded(found.noise_spread)}."
+def _most_moved(found: Sensitivity) -> list[int]:
+    """The parameters with the widest ranges for their errors. An intercept is of least interest."""
+    moves = np.nan_to_num(ratio(found.highest - found.lowest, found.fit.standard_errors))
+    moves[np.array(found.names) == "intercept"] = -1
+    return [int(k) for k in np.argsort(-moves, kind="stable")[:_MOST_SHOWN]]
+
+
+def _sensitivity(found: Sensitivity) -> Draft:
+    names, shown, errors = np.array(found.names), _most_moved(found), found.fit.standard_errors
+    family = f"every loss that weighs no threshold more than {found.tradeoff:g} times another"
+    holds = (found.lower > 0) | (found.upper < 0)
+    findings = []
+    if holds.any():
+        findings.append(f"The sign of {listed(names[holds])} holds under {family}.")
+    if (fragile := ~holds & (found.breakdown > 1)).any():
+        doubts = (
+            f"{name} (from a trade-off of {tradeoff:.2g})"
+            for name, tradeoff in zip(names[fragile], found.breakdown[fragile], strict=True)
+        )
+        findings.append(f"The choice of loss puts in doubt the sign of {listed(doubts)}.")
+    if (unclear := found.breakdown == 1).any():
+        findings.append(f"The sign of {listed(names[unclear])} is unclear even under this loss.")
+    if found.why_no_limits and np.isnan(errors).all():
+        findings.append(f"The parameters' ranges have no limits. {found.why_no_limits}")
+    for k in shown:
+        if found.pvalues[k] * len(names) <= NOTABLE:  # Bonferroni, as all were looked at
+            ends = found.params, found.lowest, found.highest, found.lower, found.upper
+            plain, lowest, highest, lower, upper = (rounded(each[k], errors[k]) for each in ends)
+            findings.append(
+                f"The estimate of {plain} for {names[k]} depends on the loss "
+                f"({p_is(found.pvalues[k])}): it ranges from {lowest} to {highest}, with "
+                f"{percent(found.confidence)} limits of {lower} and {upper}."
             )
-        if along is not None:
-            finding += f" The errors are clearest along {along}."
+    caption = "The range of {} as the trade-off grows. Beside it, which thresholds pull on it."
+    figures = [figure(partial(found.plot, param=k), caption.format(names[k])) for k in shown]
+    evidence = section("What holds under every loss", tables=[found.table()], figures=figures)
+    return Draft(findings, [evidence], [_PARETO])
+
+
+def _misspecification(found: Misspecification) -> Draft:
+    along, evidence = found.worst_covariate, p_is(found.loss_pvalue)
+    findings = [f"The data do not show that the choice of loss matters to this model ({evidence})."]
+    if found.loss_pvalue <= NOTABLE:
+        findings = [
+            f"The best parameters depend on the loss ({evidence}): the model is misspecified."
+        ]
+        if found.spread > found.noise_limit:
+            findings[0] += (
+                f" A prediction ranges over {rounded(found.spread)} on average, where noise alone "
+                f"gives about {rounded(found.noise_spread)}."
+            )
+    if found.pvalue <= NOTABLE and found.segments:
+        first, clearest = (
+            found.segments[0],
+            f" Its errors are clearest along {along}." * bool(along),
+        )
+        findings.append(
+            f"The model errs for {first.rule}, with {first.finding} ({p_is(first.pvalue)})."
+            f"{clearest} To improve it, try {'; '.join(found.suggestions[:_MOST_SHOWN])}."
+        )
     figures = [figure(found.plot, "Errors along the predictions.")]
-    if along is not None:
+    if along in [each.name for each in found.by_covariate]:
         figures.append(figure(partial(found.plot, along=along), f"Errors along {along}."))
     shown = section("Where the model errs", tables=[found.table()], figures=figures)
-    return Draft([finding], [shown], [_PARETO])
+    return Draft(findings, [shown], [_PARETO])
 
 
-def _path(problem: tuple[Any, ...], options: dict[str, Any], *, matters: bool) -> Draft:
-    """A path wanders by chance too, so it gives findings only if the loss is shown to matter."""
+def _path(problem: tuple[Any, ...], options: dict[str, Any], shown: list[int]) -> Draft:
     path = loss_path(*problem, mixtures=0, **options)
-    errors = np.where(
-        path.standard_errors > 1e-9 * np.abs(path.params), path.standard_errors, np.inf
-    )
-    moves = np.nan_to_num(np.abs(path.params - path.overall) / errors)
-    shown = np.argsort(-moves.max(axis=0), kind="stable")[:_MOST_PATHS].tolist()
-
-    def clearest(k: int) -> str:
-        at = moves[:, k].argmax()
-        there, overall = path.params[at, k], path.overall[k]
-        return (
-            f"The estimate for {path.names[k]} is {rounded(overall, errors[at, k])} when all "
-            f"predictions count alike, but {rounded(there, errors[at, k])} (standard error "
-            f"{rounded(errors[at, k])}) when the loss stresses those near "
-            f"{rounded(path.thresholds[at], float(np.ptp(path.thresholds)))}."
-        )
-
-    findings = [clearest(k) for k in shown if matters and moves[:, k].max() > _CLEAR_MOVE]
     caption = "The estimate of {} as the loss moves its focus. In a correct model it stays level."
     figures = [figure(partial(path.plot, param=k), caption.format(path.names[k])) for k in shown]
-    return Draft(findings, [section("Loss path", tables=[path.table()], figures=figures)], [])
-
-
-def _region(problem: tuple[Any, ...], options: dict[str, Any]) -> Draft:
-    region = pareto_region(*problem, **options)
-    figures = [figure(region.plot, "Parameters that the data do not show to be dominated.")]
-    if region.retained.any():
-        caption = (
-            "The range of those parameters' predictions. Parameters that suit one narrow range of "
-            "outcomes can be far off elsewhere."
-        )
-        figures.append(figure(region.plot_envelope, caption))
-    return Draft(
-        [], [section("Pareto region", tables=[region.table()], figures=figures)], [_PARETO]
-    )
-
-
-def _dominated(problem: tuple[Any, ...], fit: Fit, options: dict[str, Any]) -> Draft:
-    """A minimiser is rarely dominated, unless its loss is narrow or the search stopped early."""
-    model, X, y, functional = problem
-    test = pareto_test(model, X, y, functional, fit.params, **options)
-    if test.pvalue > NOTABLE:
-        return Draft([], [], [])
-    finding = f"Other parameters are better under the losses of all windows ({p_is(test.pvalue)})."
-    return Draft([finding], [section("Pareto test", tables=[test.table()])], [_PARETO])
+    return Draft([], [section("Loss path", tables=[path.table()], figures=figures)], [])

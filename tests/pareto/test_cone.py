@@ -3,10 +3,10 @@ import pytest
 from scipy import optimize, stats
 
 from pareto_laws import CUBIC, LOGISTIC
+from tcal._inference._quadratic import weighted_chi2_tail
 from tcal.pareto._cone import Cone
 from tcal.pareto._scanner import Scanner
 from tcal.pareto._study import check_study
-from tcal.pareto._universal import weighted_chi2_tail
 
 
 def least_ratios(cone, directions):
