@@ -223,14 +223,14 @@ class Tilting:
 
     def _meat(self, design: Design, slopes: Array) -> Array:
         """The covariance of the scores' sum, followed by the knots' errors."""
-        errors = self._knot_errors
+        errors = self.knot_errors
         if not self.dependence.independent:
             return self.dependence.covariance(np.vstack([design.dense().T * slopes, errors]).T)
         cross = design.sums((errors * slopes).T)  # this way, dummies stay sparse
         return np.block([[design.gram(slopes * slopes), cross], [cross.T, errors @ errors.T]])
 
     @cached_property
-    def _knot_errors(self) -> Array:
+    def knot_errors(self) -> Array:
         """Each row's influence on each knot, a quantile of predictions that are estimates too."""
         risk, scores, ranks = self.risk, self.scores, self.knots.ranks
         z, shares = self.fit.fitted, risk.weighted(np.ones(len(risk)))

@@ -1,6 +1,7 @@
 """Tilts of a loss's measure: factors t(η) that are linear between knots and constant beyond."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import attrs
 import numpy as np
@@ -44,6 +45,15 @@ class Knots:
         """t′(z), which is zero beyond the outer knots."""
         slopes = np.concatenate([[0], np.diff(heights) / np.diff(self.places), [0]])
         return slopes.take(np.searchsorted(self.places, z))
+
+    def derivatives(self, z: Array, terms: Array) -> Array:
+        """Those of Σ hat(z)·terms in the knots' places: by hat, row of `terms` and knot."""
+        sums, hats = np.zeros((len(self), len(terms), len(self))), self.hats(z)
+        for k, (low, high) in enumerate(pairwise(self.places)):
+            between = np.flatnonzero((low < z) & (z <= high))
+            moved = terms[:, between] @ hats[k : k + 2, between].T / (high - low)
+            sums[k : k + 2, :, k : k + 2] += [moved, -moved]
+        return sums
 
 
 @attrs.frozen(eq=False)

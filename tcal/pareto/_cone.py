@@ -4,6 +4,9 @@ For t ≥ 0 the directions with every ratio above t form a convex cone. It is no
 the origin lies outside the hull of the ellipsoids of radius t around the g_k, and the hull's point
 nearest the origin then gives such a direction. Points of the ellipsoids are added where the last
 direction failed, so the search is global and needs no starting point.
+
+In many dimensions that takes very many points. But a positive ratio is pseudo-concave, so there a
+local ascent from the first direction finds the global maximum too.
 """
 
 import attrs
@@ -12,6 +15,7 @@ import numpy as np
 from tcal.core import Array
 
 _ROUNDS = 60
+_ASCENT_FROM = 6
 _NARROWEST_CONE = 1e-9
 _TOLERANCE = 1e-5
 
@@ -38,6 +42,8 @@ class Cone:
         best, cuts = self._search(0.0, self._first_cuts())
         if best is None:
             return 0.0, None
+        if len(best) >= _ASCENT_FROM and (found := self._ascend(best)) is not None:
+            return float(self.ratios(found).min()), found
         low, high = float(self.ratios(best).min()), self._ceiling()
         while high - low > _TOLERANCE * max(low, 1):
             level = (low + high) / 2
@@ -47,6 +53,29 @@ class Cone:
             else:
                 low, best = float(self.ratios(found).min()), found
         return low, best
+
+    def _ascend(self, start: Array) -> Array | None:
+        """Maximise t with every ratio at least t, or None if that does not converge."""
+        from scipy.optimize import minimize
+
+        def slopes(point: Array) -> Array:
+            centres, radii = self._support(direction := point[1:])
+            pulls = centres + self._ratios(direction, centres, radii)[:, None] * radii
+            lengths = np.maximum(radii @ direction, 1e-100)[:, None]
+            return -np.hstack([np.ones(lengths.shape), pulls / lengths])
+
+        level, length = np.eye(len(start) + 1)[0], float(self.ratios(start).max())
+        # At this length, a unit step changes a ratio by about one, as the solver expects.
+        first = np.append(self.ratios(start).min(), length * start)
+        found = minimize(
+            lambda point: (-point[0], -level),
+            first,
+            jac=True,
+            method="SLSQP",
+            constraints={"type": "ineq", "fun": lambda v: self.ratios(v[1:]) - v[0], "jac": slopes},
+            options={"maxiter": 40 * len(start), "ftol": _TOLERANCE**2},
+        )
+        return found.x[1:] / np.linalg.norm(found.x[1:]) if found.success else None
 
     def _ceiling(self) -> float:
         """The best ratio of the last window alone, whose covariance has full rank."""

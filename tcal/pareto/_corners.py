@@ -2,7 +2,8 @@
 
 The loss with the tilt t has the gradient Σ t_k·g_k, with g_k the sum of w·h·V·∇m under knot k's hat
 function. Every tilt mixes the corners of the box [1, Γ]^K, so a direction that lowers the corners'
-losses lowers all, and the bound that holds for windows holds for the corners.
+losses lowers all, and the bound that holds for windows holds for the corners. The knots are
+estimates, so their errors join those of the sums.
 """
 
 from functools import cached_property
@@ -14,7 +15,7 @@ from tcal._engine import Loss, bind_loss
 from tcal._inference import dependence_of
 from tcal._numerics import as_generator, ratio
 from tcal.core import Array, Indices, InputError, Seed
-from tcal.fitting import Fit, Knots, Tilted
+from tcal.fitting import Knots, Tilted, Tilting
 from tcal.pareto._assembly import Windows, walls_at
 from tcal.pareto._cone import Cone, furthest
 from tcal.pareto._family import first_corners
@@ -57,14 +58,11 @@ class CornerCone(Cone):
 
 @attrs.frozen(eq=False, slots=False)
 class TiltScanner:
-    """It stands in for a `Scanner`. The knots are those of the `plain` fit."""
+    """It stands in for a `Scanner`. The knots are those of the plain fit."""
 
     study: Study
     tradeoff: float
-    knots: Knots
-    plain: Fit
-    count: int
-    """The number of knots asked for. Ties may leave fewer."""
+    tilting: Tilting
 
     @classmethod
     def of(cls, study: Study, tradeoff: float, knots: int, rng: Seed) -> "TiltScanner":
@@ -73,10 +71,11 @@ class TiltScanner:
                 "The loss's measure has a point mass, so it has no gradient to test. Spread the "
                 "mass over a window, as in Uniform(a, b)."
             )
-        plain = study.fit(as_generator(rng))
-        return cls(
-            study, tradeoff, Knots.at_ranks(plain.fitted, study.rows.weights, knots), plain, knots
-        )
+        return cls(study, tradeoff, Tilting.of(study.fit(as_generator(rng)), knots))
+
+    @property
+    def knots(self) -> Knots:
+        return self.tilting.knots
 
     def prepare(self, params: Array, candidates: int) -> None:
         """Candidates share no work."""
@@ -110,16 +109,20 @@ class TiltScanner:
         tolerance = TIE * max(float(np.abs(z).max()), study.spread)
         values, jumps = values_and_jumps(study, study.bound, z, tolerance)
         density = np.nan_to_num(study.loss.measure.density(z), posinf=0)
-        hats = self.knots.hats(z) * rows.weighted(density / (density.max() or 1))
+        weights = rows.weighted(density / (density.max() or 1))
+        hats = self.knots.hats(z) * weights
         gradients, ties, sizes = (hats * values) @ slopes.values.T, None, values
         if jumps is not None:
             tied, sizes = np.flatnonzero(jumps), values + np.copysign(jumps / 2, values)
             halves, own = hats[:, tied] * jumps[tied] / 2, slopes.values[:, tied]
             ties = np.array([(own * half) @ own.T * half.sum() for half in halves])
         scores = slopes.values * sizes
+        errors = self.tilting.knot_errors
+        by_knots = self.knots.derivatives(z, slopes.values * (weights * values))
 
         def scores_of(some: Indices) -> Array:
-            return (hats.take(some, 1)[:, None] * scores.take(some, 1)).reshape(-1, len(some)).T
+            own = hats.take(some, 1)[:, None] * scores.take(some, 1)
+            return (own + by_knots @ errors.take(some, 1)).reshape(-1, len(some)).T
 
         joint = np.zeros(gradients.shape * 2)
         if gradients.size:

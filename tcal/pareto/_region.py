@@ -156,7 +156,7 @@ def pareto_region(
     else:
         limits = None if box is None else _check_box(study, box)
         count = None if points is None else as_count("points", points, 25)
-        plain = study.fit(generator) if tilts is None else tilts.plain
+        plain = study.fit(generator) if tilts is None else tilts.tilting.fit
         estimate = plain.params
         found = search(judge, Area.around(study, estimate, limits), plain, count, generator)
     return ParetoRegion(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
+from tcal._engine import jacobian
 from tcal._numerics import chunks
 from tcal._results import run_tasks
 from tcal.core import Array, Bounds, Mask
@@ -31,6 +32,9 @@ _POINTS_PER_PARAMETER = 250
 _GRID_POINTS = {1: 201, 2: 41**2}
 _SEED_KNOTS, _SEED_HEIGHTS = 9, (30.0, 1000.0, 30_000.0)
 _FAR_PROBES = 8
+_PIVOT_RANKS = np.array([1, 4, 12, 30])
+_WELL_BEYOND = 0.75
+"""In half-widths of a range. A probe at twice an extreme's distance gets that far."""
 _ROUNDS = 20
 _LEADERS = 8
 _SPIKE = 2
@@ -227,7 +231,7 @@ def _seeds(judge: Judge, plain: Fit) -> Array:
     if plain.status == "diverging":
         return plain.params[None]
     if isinstance(scanner := judge.scanner, TiltScanner):
-        family = Family(Tilting.of(plain, scanner.count), judge.confidence)
+        family = Family(scanner.tilting, judge.confidence)
         return np.array([each.params for each in family.members(scanner.tradeoff)])
     tilting, seeds = Tilting.of(plain, _SEED_KNOTS), []
     for hat in np.eye(len(tilting.knots))[::2]:
@@ -248,24 +252,34 @@ def _unbounded(
     bounds, kept = judge.scanner.study.bounds, found.candidates[found.retained]
     if not len(kept) or not area.frame.size:
         return np.zeros((len(area.centre), 2), dtype=bool)
-    extremes = np.unique(np.concatenate([kept.argmin(axis=0), kept.argmax(axis=0)]))
-    rays = area.coordinates(kept[extremes])
+    places = np.hstack([kept, area.coordinates(kept)])
+    rays = area.coordinates(kept[np.union1d(places.argmin(axis=0), places.argmax(axis=0))])
     axes = area.coordinates(area.centre + np.diag(np.abs(area.frame).max(axis=1)))
     far = np.vstack([axes, -axes, rng.standard_normal((_FAR_PROBES * len(axes), rays.shape[1]))])
-    steps = np.vstack([*(rays * f for f in (2, 4, 16)), *(far * f for f in (_REACH, _REACH**3))])
+    far = np.vstack([far, _pivots(judge.scanner.study, area, far[: 2 * len(axes)])])
+    steps = np.vstack([*(rays * f for f in (2, 3, 6, 20)), *(far * f for f in (_REACH, _REACH**3))])
     probes = np.clip(area.centre + steps @ area.frame.T, *bounds)
-    beyond = np.vstack([met, probes[judge.retains(probes)]])
-    low, high = kept.min(axis=0), kept.max(axis=0)
-    # A grid misses the very tip of a bounded region, so a near miss does not count.
-    margin = _PADDING * (high - low)
-    lowest, highest = beyond.min(axis=0, initial=np.inf), beyond.max(axis=0, initial=-np.inf)
-    passed = np.column_stack([lowest < low - margin, highest > high + margin])
-    cut = np.column_stack([low <= found.box[:, 0], high >= found.box[:, 1]])
-    cut |= np.column_stack([low <= area.limits[0], high >= area.limits[1]])
-    sides = passed | (cut & np.column_stack([low > bounds[0], high < bounds[1]]))
-    # A sample or a leaning grid does not show on which sides the region ends, if it goes on.
-    unclear = len(low) not in _GRID_POINTS or not sides.any()
-    return np.asarray(sides | (unclear and (found.touches or sides.any())))
+    ends, beyond = _ends(kept), _ends(np.vstack([met, probes[judge.retains(probes)]]))
+    # Thin arms slip through a grid, so only what lies well beyond its ends counts.
+    passed = (beyond - ends) * [-1, 1] > np.diff(ends) / 2 * _WELL_BEYOND
+    at_limit = (ends == np.column_stack(area.limits)) & (ends != np.column_stack(bounds))
+    sides = passed | at_limit
+    # A sample does not show on which sides the region ends, if it goes on.
+    sampled = len(ends) not in _GRID_POINTS
+    return np.asarray(sides | (sampled and (found.touches or sides.any())))
+
+
+def _pivots(study: Study, area: Area, directions: Array) -> Array:
+    """The directions, shifted so that they turn about one of the most extreme rows.
+
+    Few rows lie near such a pivot, so the test may retain a parameter however far it turns.
+    """
+    slopes = jacobian(study.model, area.centre, study.X, study.bounds) @ area.frame
+    shift = np.linalg.lstsq(slopes, np.ones(len(slopes)))[0]
+    moves = np.sort(slopes @ directions.T, axis=0)
+    ranks = np.minimum(_PIVOT_RANKS, len(moves) - 1)
+    pivots = moves[np.append(ranks, -1 - ranks)]
+    return np.reshape(directions - pivots[:, :, None] * shift, (-1, len(shift)))
 
 
 def _cover(judge: Judge, area: Area, cloud: Array, points: int, *, may_grow: bool) -> Found:
@@ -277,7 +291,12 @@ def _cover(judge: Judge, area: Area, cloud: Array, points: int, *, may_grow: boo
         if not (reached := bool((retained & border & ~_on_bound(grid, bounds)).any())):
             break
         cloud = np.vstack([cloud, grid[retained]])
-    return Found(grid, retained, np.column_stack([grid.min(axis=0), grid.max(axis=0)]), reached)
+    return Found(grid, retained, _ends(grid), reached)
+
+
+def _ends(table: Array) -> Array:
+    """Each parameter's lowest and highest value."""
+    return np.column_stack([table.min(axis=0, initial=np.inf), table.max(axis=0, initial=-np.inf)])
 
 
 def _with_points(grid: Found, retained: Array) -> Found:

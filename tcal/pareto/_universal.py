@@ -17,7 +17,6 @@ from tcal._inference import (
     Cells,
     Evidence,
     Projection,
-    cell_count,
     even_edges,
     quadratic_test,
     tie_slack,
@@ -32,6 +31,7 @@ from tcal.plotting import draw_departures
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_FEWEST_ROWS = 20
 _MOST_CELLS, _MOST_SUMS = 24, 480
 """The null law takes the spectrum of a matrix with one row a cell and parameter."""
 
@@ -127,7 +127,7 @@ def premise_of(fit: Fit) -> tuple[float, float, Array, Array]:
     projection = Projection.of(bound, z, rows.weights, jacobian, density)
     slack, rank = rows.tie_slack(z) + tie_slack(bound, z), projection.parameters
     evidence = Evidence.of(fit.loss.functional, rows.y, z, rows.weights, slack=slack)
-    most = min(cell_count(len(z)), _MOST_CELLS, max(_MOST_SUMS // max(rank, 1), 4))
+    most = min(len(z) // _FEWEST_ROWS, _MOST_CELLS, max(_MOST_SUMS // max(rank, 1), 4))
     cells = Cells(order, even_edges(ordered, max(most, min(len(z), 4))))
     spans = np.column_stack([ordered[cells.edges[:-1]], ordered[cells.edges[1:] - 1]])
     if not rank or len(cells) < 2 or (np.abs(z - bound.roots) <= slack).all():

@@ -158,7 +158,8 @@ def test_a_correct_model_s_wandering_path_is_no_finding():
     x = rng.uniform(0, 2, 150)
     y = rng.poisson([np.full(150, 0.3), np.exp(x - 1)])[1]
     findings = tcal.report(tcal.fit(Linear(link="log"), x, y, "poisson"), x, y).findings
-    assert findings[-1].startswith("The data do not show that the choice of loss matters")
+    assert not any("depend" in each for each in findings)
+    assert any(each.startswith("The data do not show that the choice") for each in findings)
 
 
 def test_the_plane_shows_each_model_and_puts_infinity_on_the_edge():

@@ -1,6 +1,7 @@
 """Size, power and coverage of the Pareto functions. Name some studies, or none for all."""
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from tcal.builtin import Linear, Parametric
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 from pareto_laws import CUBIC, EXPONENTIAL, LINE, LOGISTIC, WAVE, bare_median, bare_tanh, counts
+from sensitivity_laws import FUNCTIONALS, Regression, corner_fits, study
 
 CURVES = {
     "logistic, mean": LOGISTIC,
@@ -191,7 +193,7 @@ def bands(rng):
 def spread(rng):
     header("Correct model, n = 1,000", "Spread over noise", "Above `noise_limit`")
     for name in ("mean", "0.9-quantile", "median, five covariates", "clusters of ten"):
-        draws = (CORRECT[name](1000, rng) for _ in range(400))
+        draws = (CORRECT[name](1000, rng) for _ in range(100))
         found = [tcal.misspecification(*data, **options) for data, options, _ in draws]
         spreads, noise, limits = np.array(
             [(m.spread, m.noise_spread, m.noise_limit) for m in found]
@@ -199,7 +201,87 @@ def spread(rng):
         row(name, f"{spreads.mean() / noise.mean():.2f}", f"{(spreads > limits).mean():.0%}")
 
 
+def simultaneous(rng):
+    header("Correct model, n = 1,000", "Band covers at all thresholds")
+    for name in ("mean", "0.9-quantile", "clusters of ten"):
+        covered = []
+        for data, options, truth in (CORRECT[name](1000, rng) for _ in range(60)):
+            path = tcal.loss_path(*data, mixtures=0, **options)
+            covered.append(~((path.lower > truth) | (path.upper < truth)).any(axis=0))
+        row(name, f"{np.mean(covered):.1%}")
+
+
+def ranges(rng, samples=150):
+    """Coverage is that of all ends together, and of the worst one."""
+    header(
+        "Functional", "Parameters", "Clusters", "Correct: covered", "width",
+        "Wrong: covered", "worst end", "extra width",
+    )  # fmt: skip
+    for kind, size in product(FUNCTIONALS, (2, 5, 10)):
+        truth = Regression(kind, size, wrong=True).true_range()
+        for clustered in (False, True):
+            right = study(Regression(kind, size, False, clustered), 1000, samples // 3, rng)
+            wrong = study(Regression(kind, size, True, clustered), 1000, samples, rng, truth)
+            row(
+                kind, size, "yes" if clustered else "no",
+                f"{right[0].mean():.1%}", f"{np.median(right[1]):.2f}",
+                f"{wrong[0].mean():.1%}", f"{wrong[0].mean(axis=0).min():.1%}",
+                f"{np.median(wrong[1]):.2f}",
+            )  # fmt: skip
+
+
+def pulls(rng):
+    header("Size of `.pvalues`, independent / clusters", "2 parameters", "5", "10")
+
+    def size(law):
+        samples = (law.sample(1000, rng) for _ in range(1000 // law.size))
+        pvalues = np.array([tcal.sensitivity(*d, 1, **options).pvalues for d, options in samples])
+        return f"{np.mean(pvalues <= 0.05):.1%}"
+
+    for kind in FUNCTIONALS:
+        laws = ([Regression(kind, p, clustered=c) for c in (False, True)] for p in (2, 5, 10))
+        row(kind, *(" / ".join(map(size, pair)) for pair in laws))
+
+
+def bounded(rng):
+    header("`pareto_test` at Γ = 4, rejected", "Worst corner's fit", "Slope 10% beyond the range")
+    for name in ("logistic, mean", "cubic, mean", "exponential, 0.9-quantile"):
+        law = CURVES[name]
+        x = np.linspace(-law.reach, law.reach, 4000)
+
+        def mean_of_v(z, law=law, x=x):
+            errors = z - law.curve(x)
+            if law.functional == "mean":
+                return errors
+            return special.ndtr(errors / law.noise + special.ndtri(0.9)) - 0.9
+
+        start = np.polyfit(x, law.curve(x), 1)[::-1]
+        fits = corner_fits(np.column_stack([np.ones(4000), x]), mean_of_v, start, 4)
+        lines = np.vstack([fits, fits[fits[:, 1].argmax()] * [1, 1.1]])
+        data = (("linear", *law.sample(2000, rng), law.functional) for _ in range(100))
+        kept = np.mean([tcal.pareto_region(*d, lines, tradeoff=4).retained for d in data], axis=0)
+        row(name, f"{1 - kept[:-1].min():.0%}", f"{1 - kept[-1]:.0%}")
+
+
+def hints(rng):
+    header(
+        "`misspecification`, n = 1,000", "Rejected", "First suggestion lets an effect vary by group"
+    )
+    for slope in (0, 0.3, 0.5):
+        found = []
+        for x, other, group, noise in rng.normal(size=(100, 4, 1000)):
+            X, y = {"x": x, "other": other, "group": group > 0}, x + slope * x * (group > 0) + noise
+            found.append(tcal.misspecification("linear", X, y, "mean", tradeoff=1))
+        right = {"an interaction of x and group", "effects that vary with group"}
+        named = [bool(right & set(each.suggestions[:1])) for each in found]
+        rejected = np.mean([each.pvalue <= 0.05 for each in found])
+        row(f"slopes differ by {slope}", f"{rejected:.0%}", f"{np.mean(named):.0%}")
+
+
+STUDIES = (region, million, tangents, correct, power, bands, simultaneous, spread)
+STUDIES += (ranges, pulls, bounded, hints)
+
 if __name__ == "__main__":
-    for study in (region, million, tangents, correct, power, bands, spread):
-        if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            study(np.random.default_rng(0))
+    for each in STUDIES:
+        if each.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            each(np.random.default_rng(0))
