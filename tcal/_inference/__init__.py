@@ -32,7 +32,7 @@ from tcal._inference._projection import Projection, SparseGradient, projection_o
 from tcal._inference._quadratic import quadratic_test
 from tcal._inference._residuals import PooledSkew
 from tcal._inference._scan import Scan, scan
-from tcal._inference._slopes import slopes_of_mean, tie_slack, whitened
+from tcal._inference._slopes import meets_all, slopes_of_mean, tie_slack, whitened
 from tcal._inference._spread import cell_spread, group_levels, group_spread, moments_of, row_spread
 from tcal._inference._subsets import Subsets
 from tcal._inference._totals import Totals
@@ -77,6 +77,7 @@ __all__ = [
     "maxima",
     "maximum_pvalue",
     "means_of",
+    "meets_all",
     "merged_edges",
     "moments_of",
     "normal_draws",

@@ -46,6 +46,11 @@ def tie_slack(bound: BoundV, z: Array) -> Array:
     return np.asarray(noise + 64 * EPSILON * np.abs(z))
 
 
+def meets_all(bound: BoundV, z: Array) -> bool:
+    """Whether the predictions are perfect, so that all that a test could see is rounding."""
+    return bool((np.abs(z - bound.roots) <= tie_slack(bound, z)).all())
+
+
 def _rests_on_few(slopes: Array, weights: Array | None) -> bool:
     """Whether fewer rows decide the mean slope than a box would hold, about n^(2/3)."""
     slopes = slopes if weights is None else slopes[weights > 0]

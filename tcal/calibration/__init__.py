@@ -9,11 +9,12 @@ from tcal.calibration._decomposition_intervals import (
     decomposition_intervals,
 )
 from tcal.calibration._failures import Direction, Failure
+from tcal.calibration._features import features_in, kept_columns
 from tcal.calibration._murphy_decomposition import MurphyDecomposition, murphy_decomposition
 from tcal.calibration._observed import ABOUT_THE_RATIO, Observed, observed_in
 from tcal.calibration._recalibrate import Recalibration, recalibrate
 from tcal.calibration._reliability import Band, Reliability, reliability, reliability_of
-from tcal.calibration._segment import Segment, features_in
+from tcal.calibration._segment import Segment
 from tcal.calibration._verdict import CalibrationTest, without_evidence
 from tcal.calibration._witness import Witness
 
@@ -42,6 +43,7 @@ __all__ = [
     "decompose_of",
     "decomposition_intervals",
     "features_in",
+    "kept_columns",
     "murphy_decomposition",
     "observed_in",
     "recalibrate",

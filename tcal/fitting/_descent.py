@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tcal.core import Array, Bounds
+from tcal.core import Array, Bounds, Mask
 
 _MOST_STEPS, _MOST_TRIALS = 200, 40
 _LEVELLED = 0.5
@@ -52,7 +52,7 @@ def absolute_inverse(matrix: Array) -> Array:
     return np.asarray(vectors / np.abs(values[kept]) @ vectors.T)
 
 
-def _within(inverse: Array, slope: Array, at_lower: Array, at_upper: Array) -> Array:
+def _within(inverse: Array, slope: Array, at_lower: Mask, at_upper: Mask) -> Array:
     """The step with those coordinates held that the gradient, or the step, would push out."""
     held = (at_lower & (slope > 0)) | (at_upper & (slope < 0))
     while True:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tcal._inference import RowDependence, dependence_of
 from tcal._numerics import as_generator, ratio
-from tcal.core import Array, Design, InputError, Matrix
+from tcal.core import Array, Design, InputError, Matrix, as_count
 from tcal.fitting._descent import absolute_inverse, descend
 from tcal.fitting._posed import pose
 from tcal.fitting._result import Fit
@@ -26,6 +26,8 @@ _PRECISION, _PRECISION_AT_JUMPS = 1e-4, 1e-2
 _ROUNDED_ROWS = 2.0
 """Times √n. Rounding so many rows moves a fit by about n^(−1/4)/2 of a standard error."""
 _LEAST_ROUNDING = 1e-6
+_MOST_PARAMETERS = 1000
+"""Each of some sixty refits holds three dense matrices with a row and a column for each."""
 
 
 @attrs.frozen(eq=False)
@@ -80,6 +82,7 @@ class Tilting:
             raise InputError(f"The plain fit is no estimate. {fit.message}")
         if fit.penalty is not None:
             raise InputError("A penalised fit is biased towards zero under every loss alike.")
+        as_count("The number of parameters", len(fit.params), most=_MOST_PARAMETERS)
         risk, z = fit._risk, fit.fitted
         knots = Knots.at_ranks(z, risk.shares, count)
         return cls(fit, knots, risk.afresh(attrs.evolve(risk.terms, rounding=_rounding(fit))))
@@ -99,7 +102,7 @@ class Tilting:
         """At the plain fit."""
         theta, risk = self._origin[0], self.risk
         hats = self.knots.hats(risk.predictions(theta))
-        return Scores(risk.design(theta), risk.slopes(theta), self._curvatures(theta), hats)
+        return Scores(risk.design(theta), self._slopes(theta), self._curvatures(theta), hats)
 
     @cached_property
     def breads(self) -> Array:
@@ -151,7 +154,7 @@ class Tilting:
         def gradient(theta: Array) -> Array:
             if not terms.admits(z := risk.predictions(theta)):
                 return np.full(len(theta), np.nan)
-            return risk.design(theta).sums(risk.slopes(theta) * self.knots.tilt(heights, z))
+            return risk.design(theta).sums(self._slopes(theta) * self.knots.tilt(heights, z))
 
         with np.errstate(all="ignore"):
             enough = self._enough * float(heights.mean())
@@ -163,9 +166,17 @@ class Tilting:
         risk, theta = self.risk, self.fit._solution.params
         design, terms = risk.design(theta), risk.terms
         inverse = absolute_inverse(design.gram(self._curvatures(theta)))
-        noise = np.sum(inverse * design.gram(risk.slopes(theta) ** 2)) / len(theta)
+        noise = np.sum(inverse * design.gram(self._slopes(theta) ** 2)) / len(theta)
         precision = _PRECISION_AT_JUMPS if terms.jumps else _PRECISION
-        return float(precision**2 * noise + 1e-22 * terms.loss_unit)
+        return float(precision**2 * noise + 1e-22)
+
+    def _slopes(self, theta: Array) -> Array:
+        return self.risk.slopes(theta) / self._unit
+
+    @cached_property
+    def _unit(self) -> float:
+        """Of the loss. In its own units, the meat would overflow long before the fit does."""
+        return self.risk.terms.loss_unit or 1.0
 
     def _curvatures(self, theta: Array) -> Array:
         """Those of the fit's errors, or without any, a guide for the descent."""
@@ -173,10 +184,11 @@ class Tilting:
         with np.errstate(all="ignore"):
             if self.has_errors:
                 try:
-                    return risk.weighted(expected_derivatives(risk, theta, 0)[0])
+                    return risk.weighted(expected_derivatives(risk, theta, 0)[0] / self._unit)
                 except NotNormalError:
                     pass
-            return risk.weighted(np.nan_to_num(risk.terms.secants(risk.predictions(theta))))
+            secants = np.nan_to_num(risk.terms.secants(risk.predictions(theta)))
+            return risk.weighted(secants / self._unit)
 
     def _described(self, heights: Array, theta: Array, converged: bool, guess: Array) -> Refit:
         risk, size, count = self.risk, len(self.fit.params), len(self.knots)
@@ -186,7 +198,7 @@ class Tilting:
         if risk.terms.measure.atoms or not len(theta):
             pulls = np.zeros((count, size))
             return Refit(heights, params, pulls, covariances, converged, theta, guess)
-        z, design, slopes = risk.predictions(theta), risk.design(theta), risk.slopes(theta)
+        z, design, slopes = risk.predictions(theta), risk.design(theta), self._slopes(theta)
         hats = self.knots.hats(z)
         tilt, turned = heights @ hats, slopes * self.knots.slopes(heights, z)
         bread = design.gram(tilt * self._curvatures(theta)) + risk.bending(theta, tilt * slopes)

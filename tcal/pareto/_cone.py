@@ -9,6 +9,8 @@ In many dimensions that takes very many points. But a positive ratio is pseudo-c
 local ascent from the first direction finds the global maximum too.
 """
 
+from typing import Any
+
 import attrs
 import numpy as np
 
@@ -67,13 +69,15 @@ class Cone:
         level, length = np.eye(len(start) + 1)[0], float(self.ratios(start).max())
         # At this length, a unit step changes a ratio by about one, as the solver expects.
         first = np.append(self.ratios(start).min(), length * start)
+        above: Any = {"type": "ineq", "fun": lambda v: self.ratios(v[1:]) - v[0], "jac": slopes}
+        options: Any = {"maxiter": 40 * len(start), "ftol": _TOLERANCE**2}
         found = minimize(
-            lambda point: (-point[0], -level),
+            lambda v: -v[0],
             first,
-            jac=True,
+            jac=lambda _: -level,
             method="SLSQP",
-            constraints={"type": "ineq", "fun": lambda v: self.ratios(v[1:]) - v[0], "jac": slopes},
-            options={"maxiter": 40 * len(start), "ftol": _TOLERANCE**2},
+            constraints=above,
+            options=options,
         )
         return found.x[1:] / np.linalg.norm(found.x[1:]) if found.success else None
 

@@ -61,7 +61,7 @@ class ParetoTest(Tabular):
 
     @property
     def tradeoff(self) -> float | None:
-        return self._tilts and self._tilts.tradeoff
+        return None if self._tilts is None else self._tilts.tradeoff
 
     @property
     def assumptions(self) -> str:

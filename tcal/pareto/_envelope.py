@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tcal._engine import jacobian, predictions
 from tcal._inference import critical_value, variances_of
-from tcal._numerics import ratio
+from tcal._numerics import ratio, times
 from tcal.core import Array, declares_design
 from tcal.fitting import Fit, Refit
 
@@ -27,7 +27,7 @@ def envelope(
         if np.isinf(covariances).any():
             return np.full(matrix.shape[0], np.inf)
         slopes = jacobian(model, params, matrix) if design is None else design
-        return np.sqrt(np.max([variances_of(slopes, each) for each in covariances], axis=0))
+        return np.asarray(np.max([variances_of(slopes, e) for e in covariances], axis=0) ** 0.5)
 
     factor, known = None, np.isfinite(fit.standard_errors)
     if confidence is not None:
@@ -38,7 +38,7 @@ def envelope(
         factor[errors(fit.params, np.diag(1.0 * ~known)[None]) > 0] = np.nan
     lower = upper = values(fit.params)
     for member in members:
-        margin = 0.0 if factor is None else factor * errors(member.params, member.covariances)
+        margin = 0.0 if factor is None else times(factor, errors(member.params, member.covariances))
         own = values(member.params)
         lower, upper = np.minimum(lower, own - margin), np.maximum(upper, own + margin)
     if shifts is not None:

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 
 from tcal._numerics import ratio
-from tcal.core import Array, InputError, as_count, as_number
+from tcal.core import Array, InputError, Mask, as_count, as_number
 from tcal.fitting import Refit, Tilting
 
 Corner: TypeAlias = tuple[bool, ...]
@@ -84,7 +84,7 @@ class Family:
     def breakdown(self) -> Array:
         """The trade-off at which each parameter's limits reach zero."""
 
-        def excluded(tradeoff: float) -> Array:
+        def excluded(tradeoff: float) -> Mask:
             lower, upper = self.at(tradeoff)[1]
             return np.asarray((lower > 0) | (upper < 0))
 
@@ -98,6 +98,8 @@ class Family:
                     middle = (low + high) / 2
                     low, high = (middle, high) if excluded(middle)[index] else (low, middle)
                 found[index] = low
+            for key in [key for key in self._fits if key[1] < 2.0**rung]:
+                del self._fits[key]  # only the top rung is a start, and each refit is large
         return found
 
     def _rung(self, rung: int) -> tuple[list[Corner], Ends]:

@@ -12,17 +12,15 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, as_column, check_rows
+from tcal._data import Dependence, check_rows
 from tcal._engine import LossLike
 from tcal._inference import normal_draws
-from tcal._numerics import is_sparse
 from tcal._results import Table, Tabular, listed, p_is
-from tcal.calibration import Audit, Segment, audit_of, features_in
+from tcal.calibration import Audit, Segment, audit_of, features_in, kept_columns
 from tcal.core import Array, Indices, InputError, ModelLike, Seed
 from tcal.fitting import Fit, Tilting
 from tcal.pareto._profiles import ErrorProfile, profiles_of
 from tcal.pareto._sensitivity import Sensitivity, sensitivity
-from tcal.pareto._universal import premise_of
 from tcal.plotting import draw_errors
 
 if TYPE_CHECKING:
@@ -30,6 +28,7 @@ if TYPE_CHECKING:
 
     from matplotlib.axes import Axes
 
+_ALL_BUT_ORDERS = 0.95
 _DRAWS = 400
 _MEASURED_ROWS = 100
 
@@ -101,7 +100,7 @@ class Misspecification(Tabular):
         return next((name for each in self.segments for name in self._features(each)), None)
 
     def table(self) -> Table:
-        columns = {
+        columns: dict[str, list[Any]] = {
             "where": [each.rule for each in self.segments],
             "rows": [each.rows for each in self.segments],
             "too high by": [each.error for each in self.segments],
@@ -136,17 +135,30 @@ class Misspecification(Tabular):
 
     def _remedy(self, segment: Segment) -> str:
         names = self._features(segment)
-        if not segment.conditions:
-            return "an intercept"
+        along_predictions = len(names) < len(segment.conditions)
+        if along_predictions and self._main_feature is not None:
+            names, along_predictions = (
+                [n for n in self.audit.features if n in (*names, self._main_feature)],
+                False,
+            )
         if not names:
-            alone = len(self._numbers) == len(self.audit.features) == 1
-            return f"a curve in {self.audit.features[0]}" if alone else "another link, or curves"
+            return "another link, or curves" if along_predictions else "an intercept"
         if len(names) > 1:
             return f"an interaction of {listed(names)}"
-        if len(segment.conditions) > 1:
+        if along_predictions:
             return f"effects that vary with {names[0]}"
         curved = names[0] in self._numbers and len(np.unique(self._numbers[names[0]])) > 2
         return f"a {'curve in' if curved else 'term for'} {names[0]}"
+
+    @cached_property
+    def _main_feature(self) -> str | None:
+        """A column that all but orders the predictions, so that a range of them is one of it."""
+        ranks = np.argsort(np.argsort(self.sensitivity.fit.fitted))
+        for name, values in self._numbers.items():
+            own = np.searchsorted(np.sort(values), values)
+            if np.ptp(own) and abs(np.corrcoef(ranks, own)[0, 1]) > _ALL_BUT_ORDERS:
+                return name
+        return None
 
 
 def misspecification(
@@ -194,17 +206,17 @@ def misspecification_of(found: Sensitivity, X: Any, y: ArrayLike) -> Misspecific
     for member in found._members:
         own = tilting.predictions(member)
         lower, upper = np.minimum(lower, own), np.maximum(upper, own)
-    noise, columns = _noise_spreads(tilting, found.tilts, found._seed), {}
-    for name, values in features.items():
-        column = as_column(name, values)
-        column = column if len(column) == len(z) else column.take(fit._rows.kept)
-        if column.kind == "number" and np.isfinite(column.numbers).all():
-            columns[name] = column.numbers.copy()
+    noise = _noise_spreads(tilting, found.tilts, found._seed)
+    columns = {
+        name: column.numbers.copy()
+        for name, column in kept_columns(features, fit._rows).items()
+        if column.kind == "number" and np.isfinite(column.numbers).all()
+    }
     return Misspecification(
         fit._rows.mean(upper - lower),
         float(noise.mean()),
         float(np.quantile(noise, found.confidence)),
-        premise_of(fit)[1],
+        found.pvalue,
         found,
         audit,
         columns,
@@ -213,10 +225,9 @@ def misspecification_of(found: Sensitivity, X: Any, y: ArrayLike) -> Misspecific
 
 def _features(fit: Fit, X: Any, y: ArrayLike) -> dict[str, Any]:
     """The columns of X as given, under the names that the fit has for them."""
-    table = check_rows(y, untouched={"X": X.toarray() if is_sparse(X) else X}).others["X"]
+    table = check_rows(y, untouched={"X": X.toarray() if hasattr(X, "tocsc") else X}).others["X"]
     features = features_in(table, y)
-    unnamed = fit._coding.inputs is None and not fit._coding.row_shape
-    return {"x": features["x0"]} if unnamed and "x0" in features else features
+    return {"x": features["X"]} if fit._coding.inputs is None and "X" in features else features
 
 
 def _noise_spreads(tilting: Tilting, tilts: Array, rng: Seed) -> Array:
@@ -232,12 +243,9 @@ def _noise_spreads(tilting: Tilting, tilts: Array, rng: Seed) -> Array:
 
     covariance = tilting.dependence.covariance_in_parts(scores_of, count * size)
     sums = normal_draws(covariance, _DRAWS, rng).reshape(count, size, -1)
-    sample = np.argsort(z := tilting.fit.fitted)[
-        np.linspace(0, len(z) - 1, 2 * _MEASURED_ROWS + 1, dtype=int)[1::2]
-    ]
-    slopes = scores.design.take(sample).dense() * np.reshape(
-        tilting.risk.terms.link_slope(z[sample]), (-1, 1)
-    )
+    z, ranks = tilting.fit.fitted, (np.arange(_MEASURED_ROWS) + 0.5) / _MEASURED_ROWS
+    sample = np.argsort(z)[(ranks * len(z)).astype(int)]
+    slopes = (scores.design.take(sample).dense().T * tilting.risk.terms.link_slope(z[sample])).T
     lowest, highest = np.inf, -np.inf
     for tilt in tilts:
         inverse = np.linalg.pinv(np.tensordot(tilt, tilting.breads, 1), hermitian=True)

@@ -202,8 +202,7 @@ def _fit(study: Study, start: Array, task: tuple[Measure, bool, int]) -> _Estima
     assert isinstance(measure, Uniform)
     errors = np.maximum(fit.standard_errors, _errors_if_correct(study, start, measure, seed))
     estimates = attrs.evolve(fit._errors[0], errors=errors)
-    # Only correlations are taken from the influence, so single precision will do.
-    influence = np.nan_to_num(ratio(fit.influence, fit.standard_errors)).astype(np.float32)
+    influence = np.nan_to_num(ratio(fit.influence, fit.standard_errors))
     return _Estimate(fit.params, fit.status, estimates, influence, fit.why_no_errors)
 
 

@@ -51,7 +51,7 @@ def profiles_of(fit: Fit, variables: Mapping[str, Array], confidence: float) -> 
         ordered, order = sort_with_order(np.ascontiguousarray(variable))
         cells = Cells(order, even_edges(ordered, count))
         seen, codes = (
-            observed_in(functional, rows, z, cells, confidence),
+            observed_in(functional, rows, z, cells, None),
             cells.unsorted(cells.codes()),
         )
         scores = np.array([subsets.score(codes == cell) for cell in range(len(cells))])

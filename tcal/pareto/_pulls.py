@@ -7,7 +7,7 @@ through the fit, and through A.
 
 import numpy as np
 
-from tcal._inference import from_student, maximum_pvalue, variances_of
+from tcal._inference import from_student, maximum_pvalue, meets_all, variances_of
 from tcal._numerics import ratio
 from tcal.core import Array, Seed
 from tcal.fitting import Tilting
@@ -20,7 +20,7 @@ def pull_pvalues(tilting: Tilting, rng: Seed) -> Array:
     """One for each parameter, or NaN where the fit has no error."""
     fit, scores, count = tilting.fit, tilting.scores, len(tilting.knots)
     pvalues = np.where(np.isfinite(fit.standard_errors), 1.0, np.nan)
-    if count < 2 or not tilting.has_errors:
+    if count < 2 or not tilting.has_errors or meets_all(tilting.risk.terms.loss.bound, fit.fitted):
         return pvalues
     runs = np.array(
         [np.isin(range(count), range(a, b)) for a in range(count) for b in range(a + 1, count)],

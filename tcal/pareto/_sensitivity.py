@@ -21,6 +21,7 @@ from tcal.pareto._envelope import envelope
 from tcal.pareto._family import MOST_TRADEOFF, Family, check_family
 from tcal.pareto._pulls import pull_pvalues
 from tcal.pareto._study import position_of
+from tcal.pareto._universal import premise_of
 from tcal.plotting import draw_sensitivity
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Sensitivity(Tabular):
     tradeoff: float
     confidence: float
     _family: Family
+    _members: list[Refit]
     _seed: Seed
 
     @property
@@ -80,10 +82,15 @@ class Sensitivity(Tabular):
         return pull_pvalues(self._family.tilting, self._seed)
 
     @cached_property
+    def pvalue(self) -> float:
+        """Of the null that no parameter does, as in `universal_optimum_test`."""
+        return premise_of(self.fit)[1]
+
+    @cached_property
     def breakdown(self) -> Array:
         """The largest trade-off at which the limits exclude zero.
 
-        It is 1 where the plain interval holds zero, and infinite where they still do at 1,024.
+        It is 1 where the plain interval holds zero, and infinite where they exclude it at 1,024.
         """
         return self._family.breakdown()
 
@@ -133,10 +140,6 @@ class Sensitivity(Tabular):
         return draw_sensitivity(
             ax, tradeoffs, ranges, limits, self.knots, self.pulls[:, j], self.names[j]
         )
-
-    @cached_property
-    def _members(self) -> list[Refit]:
-        return self._family.members(self.tradeoff)
 
 
 def sensitivity(
@@ -191,5 +194,15 @@ def sensitivity_of(
     (lowest, highest), (lower, upper) = family.at(tradeoff)
     seed = None if rng is None else int(as_generator(rng).integers(2**32))
     return Sensitivity(
-        plain.params, lowest, highest, lower, upper, plain.names, tradeoff, confidence, family, seed
+        plain.params,
+        lowest,
+        highest,
+        lower,
+        upper,
+        plain.names,
+        tradeoff,
+        confidence,
+        family,
+        family.members(tradeoff),
+        seed,
     )

@@ -18,6 +18,7 @@ from tcal._inference import (
     Evidence,
     Projection,
     even_edges,
+    meets_all,
     quadratic_test,
     tie_slack,
 )
@@ -130,12 +131,12 @@ def premise_of(fit: Fit) -> tuple[float, float, Array, Array]:
     most = min(len(z) // _FEWEST_ROWS, _MOST_CELLS, max(_MOST_SUMS // max(rank, 1), 4))
     cells = Cells(order, even_edges(ordered, max(most, min(len(z), 4))))
     spans = np.column_stack([ordered[cells.edges[:-1]], ordered[cells.edges[1:] - 1]])
-    if not rank or len(cells) < 2 or (np.abs(z - bound.roots) <= slack).all():
+    if not rank or len(cells) < 2 or meets_all(bound, z):
         return 0.0, 1.0, spans, np.zeros(len(cells))
     sums, covariance = projection.unabsorbed(evidence, cells, rows)
     # The squared cumulative sums see trends, and the squared sums see bumps.
     shares = cells.sizes / len(z)
     cumulative = np.tri(len(cells))[:-1] * np.sqrt(shares[1:] + shares[:-1])[:, None]
-    forms = [np.kron(cumulative.T @ cumulative, np.eye(rank)), np.eye(len(sums))]
+    forms: list[Array] = [np.kron(cumulative.T @ cumulative, np.eye(rank)), np.eye(len(sums))]
     lengths, noise = (e.reshape(-1, rank).sum(axis=1) for e in (sums**2, covariance.diagonal()))
     return *quadratic_test(sums, covariance, forms), spans, np.sqrt(ratio(lengths, np.abs(noise)))

@@ -4,6 +4,8 @@ A window must be narrow enough not to average away a point where the model touch
 as wide as that allows, for power. So each place takes the widest window centred on it whose bias,
 judged from the two windows beside it, stays below about two thirds of a standard error. Places
 are cells of equal rank, which grow outwards to hold whole groups of tied predictions.
+
+Each further rule has a name, and a case in tests/pareto/test_window_rules.py that fails without it.
 """
 
 from functools import lru_cache
@@ -150,6 +152,7 @@ class Layout:
         offer = self.offer
         bends, *of_residual = bends_of(trends, *self.cuts.around(offer.parts))
         if of_residual:
+            # The residual's say and the crossing rule.
             # A bounded V bends at a steep crossing and flattens around a tangent. The residual
             # does neither, so at a crossing it has the last word unless it is much noisier.
             suspects = np.flatnonzero((bends > _MOST_BEND / 2).any(axis=1))
@@ -158,8 +161,11 @@ class Layout:
             bends[suspects] = np.where(of_v.crosses_zero & clearer, 0, bends[suspects])
             bends = np.maximum(bends, of_residual[0])
         bent: Mask = (bends > _MOST_BEND).take(offer.choices, axis=0)
+        # The wide rule: a wave can cancel over wide neighbours, but shows two widths down.
         wide = max(int(np.searchsorted(offer.widths, _WIDE / 3, side="right")), 2)
         bent[wide:] |= (bends > _MOST_BEND / 2).take(offer.choices[wide - 2 : -2], axis=0)
+        # The wiggle rule: a cubic has no bend at its centre. Its bias in standard errors grows as
+        # the width to the power 3.5, from the third difference of the four quarters.
         quarters = self._parts(trends, np.arange(5)[:, None] * offer.cells // 4)
         wiggle = np.max([each.contrast(1, -3, 3, -1) for each in quarters], axis=0)
         widest = int(np.searchsorted(offer.widths, _WIDE, side="right"))
@@ -172,6 +178,7 @@ class Layout:
         parts = self._parts(trends, offer.parts[:, offer.choices[:, end]])
         keeps = np.all([each.keeps_slope(inwards) for each in parts], axis=0)
         steep: Mask = keeps[_widest(biased[:, [end]])[0], np.arange(keeps.shape[1])]
+        # The drift rule: at an end a window cannot be centred, so a slope biases it too.
         drifts = np.max([each.contrast(1, 0, -1) for each in parts], axis=0)
         near = slice(offer.cells // 2) if end == 0 else slice(offer.cells - offer.cells // 2, None)
         biased[:, near] |= offer.offsets[:, near, None] > _MOST_DRIFT / drifts[:, None]

@@ -145,7 +145,7 @@ def _sensitivity(found: Sensitivity) -> Draft:
     if found.why_no_limits and np.isnan(errors).all():
         findings.append(f"The parameters' ranges have no limits. {found.why_no_limits}")
     for k in shown:
-        if found.pvalues[k] * len(names) <= NOTABLE:  # Bonferroni, as all were looked at
+        if max(found.pvalue, found.pvalues[k] * len(names)) <= NOTABLE:  # all were looked at
             ends = found.params, found.lowest, found.highest, found.lower, found.upper
             plain, lowest, highest, lower, upper = (rounded(each[k], errors[k]) for each in ends)
             findings.append(

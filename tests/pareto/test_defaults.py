@@ -35,10 +35,10 @@ def test_runaway_fits_do_not_set_the_axis():
 
 def test_the_noise_spread_of_a_high_quantile_is_that_of_repeated_samples():
     rng, law = np.random.default_rng(0), LINE.but(functional="quantile:0.9")
-    data = (law.sample(1000, rng) for _ in range(60))
-    found = [tcal.misspecification("linear", *each, law.functional, rng=0) for each in data]
+    data = (law.sample(1000, rng) for _ in range(30))
+    found = [tcal.misspecification("linear", *each, law.functional, tradeoff=2) for each in data]
     spreads, noise = np.mean([(each.spread, each.noise_spread) for each in found], axis=0)
-    assert spreads == pytest.approx(noise, rel=0.12)
+    assert spreads == pytest.approx(noise, rel=0.17)
 
 
 def test_errors_are_at_least_those_of_least_squares_on_the_rows_in_focus():

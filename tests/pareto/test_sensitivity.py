@@ -136,8 +136,8 @@ def test_units_order_and_weightless_rows_change_nothing(rng):
     x, y = CUBIC.sample(500, rng)
     expected = tcal.sensitivity("linear", x, y, "mean")
     x, y, weights = np.append(x[::-1], 9), np.append(y[::-1], 99), np.append(np.full(500, 3), 0)
-    found = tcal.sensitivity("linear", 1e-3 * x + 50, 1e9 * y, "mean", weights=weights)
-    assert_allclose(ends(found)[:, 1], 1e12 * ends(expected)[:, 1], rtol=1e-4)
+    found = tcal.sensitivity("linear", 1e-3 * x + 50, 1e120 * y, "mean", weights=weights)
+    assert_allclose(ends(found)[:, 1], 1e123 * ends(expected)[:, 1], rtol=1e-4)
     assert found.pvalues[1] == pytest.approx(expected.pvalues[1], rel=1e-3)
 
 
@@ -161,6 +161,11 @@ def test_a_saturated_model_does_not_depend_on_the_loss(model, rng):
     found = tcal.sensitivity(model, X, (X["group"] == "a") + rng.normal(size=300), "mean")
     assert_allclose(found.lowest, found.highest, atol=1e-6)
     assert (found.pvalues == 1).all()
+
+
+def test_rounding_errors_are_no_evidence(rng):
+    x = rng.uniform(0, 2, 600)
+    assert (tcal.sensitivity("linear", x, 1 + 2 * x, "mean").pvalues == 1).all()
 
 
 def test_limits_are_withheld_with_the_fit_s_reason(rng):
