@@ -16,6 +16,7 @@ for loss in ("squared", "poisson", "gamma"):
     fit = tcal.fit("linear", X, dollars, loss)
     print(f"{loss:8} {fit.params[1]:.3f} dollars an hour (s.e. {fit.standard_errors[1]:.3f})")
 
+print(tcal.sensitivity("linear", X, dollars, "mean"))
 print(tcal.universal_optimum_test("linear", X, dollars, "mean"))
 path = tcal.loss_path("linear", X, dollars, "mean", thresholds=range(3, 9), width=6, mixtures=0)
 print(path)
