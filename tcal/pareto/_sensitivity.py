@@ -122,6 +122,8 @@ class Sensitivity(Tabular):
         ]
         if self.why_no_limits:
             notes.append(f"No limits. {self.why_no_limits}")
+        if np.isinf([self.lower, self.upper]).any():
+            notes.append("Under some tilt the loss hardly curves, so the limits are infinite.")
         if failed := sum(not each.converged for each in self._members):
             notes.append(f"{failed} refits stopped short of a minimum, so the range may be wider.")
         title = (

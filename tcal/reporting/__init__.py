@@ -6,5 +6,11 @@ from tcal.reporting._monitor_page import monitor_report
 from tcal.reporting._page import Report
 from tcal.reporting._report import leaderboard_report, report
 
-__all__ = ["Report", "audit_report", "demo_report", "monitor_report", "report"]
-__all__ = ["Report", "audit_report", "demo_report", "leaderboard_report", "report"]
+__all__ = [
+    "Report",
+    "audit_report",
+    "demo_report",
+    "leaderboard_report",
+    "monitor_report",
+    "report",
+]

@@ -1,5 +1,6 @@
 """No other package estimates a Pareto set, so costs are in argsorts or beside brute force."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -41,7 +42,38 @@ def front_cases(x, y):
         )
 
 
+def regression(n, size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, size - 1))
+    return X, X @ np.linspace(1, 0.2, size - 1) + 0.3 * X[:, 0] ** 2 + rng.normal(size=n)
+
+
+def cases_in_fits(n):
+    """In units of one plain fit with its errors: 10 parameters at 30,000 rows, 29 at 68,000."""
+    X, y = regression(n, 10 if n == 30_000 else 29)
+    for name, loss in {"mean": "mean", "0.9-quantile": "quantile:0.9", "bare V": bare}.items():
+        data = "linear", X, y, loss
+        unit = "fits", lambda data=data: tcal.fit(*data).standard_errors
+        if n == 30_000:
+            yield Case(
+                f"sensitivity, {name}", partial(tcal.sensitivity, *data), goal=100, unit=unit
+            )
+            yield Case(f"loss_path, {name}", partial(tcal.loss_path, *data), goal=1000, unit=unit)
+        else:
+            call = partial(tcal.report, tcal.fit(*data), X, y)
+            yield Case(f"report(fit), {name}", call, goal=500, unit=unit)
+
+
 def cases(n):
+    """Run also with -n 2000 -n 30000 -n 68000, which have cases of their own."""
+    if n in (30_000, 68_000):
+        yield from cases_in_fits(n)
+        return
+    if n == 2000:
+        params = np.append(3, 0.8 * np.linspace(1, 0.2, 49))
+        call = partial(tcal.pareto_test, "linear", *regression(n, 50), "mean", params)
+        yield Case("pareto_test, 50 parameters", call)
+        return
     rng = np.random.default_rng(0)
     x = rng.uniform(-1.5, 1.5, n)
     y = x**3 + 0.5 * rng.normal(size=n)
@@ -76,6 +108,7 @@ def cases(n):
     if n <= 10_000:
         calls["pareto_region, search"] = lambda: tcal.pareto_region(*data)
         calls["loss_path, no mixtures"] = lambda: tcal.loss_path(*data, mixtures=0)
-    yield from (Case(name, call) for name, call in calls.items())
+    goals = {"pareto_test, Serial": 20} if n == 1_000_000 else {}
+    yield from (Case(name, call, goal=goals.get(name)) for name, call in calls.items())
     if n == 10_000:
         yield from front_cases(x, y)

@@ -24,6 +24,8 @@ class Case:
     peers: Mapping[str, Callable[[], object]] = field(default_factory=dict)
     goal: float | None = None
     check: Callable[[object, object], None] | None = None
+    unit: tuple[str, Callable[[], object]] | None = None
+    """A name and a call that take the place of the argsort."""
 
 
 def timed(call, budget=0.4):

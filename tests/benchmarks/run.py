@@ -13,11 +13,10 @@ def measure(case, n):
     """The table's cells for one case, and whether it meets its goal."""
     seconds, answer = timed(case.call)
     if not case.peers:
-        ratio = seconds / argsort_time(n)
+        unit, call = case.unit or ("argsorts", None)
+        ratio = seconds / (timed(call)[0] if call else argsort_time(n))
         goal = "" if case.goal is None else f"≤ {case.goal:g}"
-        return [duration(seconds), "", f"{ratio:,.1f} argsorts", goal], ratio <= (
-            case.goal or ratio
-        )
+        return [duration(seconds), "", f"{ratio:,.1f} {unit}", goal], ratio <= (case.goal or ratio)
     times = {}
     for name, peer in case.peers.items():
         times[name], theirs = timed(peer)

@@ -43,6 +43,18 @@ def test_dominated_lines_are_excluded(law):
     assert retained(law, 10_000, law.grid(17)[~law.optimal(law.grid(17))]).mean() < 0.02
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_windows_hold_more_rows_where_sums_are_far_from_normal(weighted):
+    """The bound is about normal sums. Skew γ needs about 8γ² rows more, and weights in proportion."""
+    rng = np.random.default_rng(0)
+    x = np.linspace(0, 1, 900)
+    y = rng.normal(size=900) if weighted else 1.0 * (np.arange(900) % 12 == 0)
+    weights = np.where(np.arange(900) % 5, 1e-3, 1) if weighted else None
+    test = tcal.pareto_test("linear", x, y + 0.3 * x, "mean", [-5, 30], weights=weights)
+    counts = np.diff(np.searchsorted(30 * x - 5, test.windows))
+    assert counts.min() >= (95 if weighted else 60)
+
+
 def test_a_long_window_in_strides_gives_the_covariance_of_every_step():
     rng = np.random.default_rng(0)
     y = np.convolve(rng.normal(0.02, 1, 20_049), np.ones(50), "valid")
