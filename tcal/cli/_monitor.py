@@ -33,6 +33,8 @@ class _Intake:
     seen_before: int = 0
     new_alarm: bool = False
     restarted: bool = False
+    started: bool = False
+    shared_times: bool = False
 
 
 def monitor(options: Namespace) -> int:
@@ -146,9 +148,11 @@ def _take(
     if feed is None:
         return _Intake(restarted=restarted)
     rows, before, calm = feed.rows, watch.monitor.rows, watch.monitor.alarm is None
+    started, shared_times = not before and watch.last_time is None, False
     if times is not None:
         rows = rows[np.searchsorted(times.ranks[rows], times.first_after(watch.last_time)) :]
         watch.last_time = times.text(rows[-1]) if len(rows) else watch.last_time
+        shared_times = not np.diff(times.ranks[rows]).all()
     numbers = columns.numbers
     weights = None if options.weights is None else numbers[options.weights][rows]
     with columns.naming_lines(rows):
@@ -157,7 +161,8 @@ def _take(
     if new_alarm and times is not None:
         counted_rows = rows if weights is None else rows[weights > 0]
         watch.alarm_time = times.text(counted_rows[(watch.monitor.alarm or 0) - before - 1])
-    return _Intake(watch.monitor.rows - before, len(feed.rows) - len(rows), new_alarm, restarted)
+    new, old = watch.monitor.rows - before, len(feed.rows) - len(rows)
+    return _Intake(new, old, new_alarm, restarted, started and not restarted, shared_times)
 
 
 def _report(
@@ -188,6 +193,13 @@ def _notes(intakes: Mapping[Labels, _Intake], lacking: int, options: Namespace) 
         yield f"Left out {counted(old, 'row')} at or before the last time seen."
     if lacking:
         yield f"Left out {counted(lacking, 'row')} with a missing value."
+    if started := sum(intake.started for intake in intakes.values()):
+        yield f"Started {counted(started, 'monitor')}."
+    if any(intake.shared_times for intake in intakes.values()):
+        yield (
+            "Rows that share a time count in the file's order, so an error that they share can "
+            "raise an alarm. If that is expected, part them with --by, or average them."
+        )
     if restarted := sum(intake.restarted for intake in intakes.values()):
         yield f"Restarted {counted(restarted, 'monitor')}."
     if options.time is None:

@@ -13,6 +13,7 @@ from tcal._data import TypedColumn
 from tcal.core import Indices, InputError
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
+_SLASHED = re.compile(r"^([0-9]{4})/([0-9]{2})/")
 _PERIOD = re.compile(r"([0-9]{4})(?:-([0-9]{2})|-?Q([1-4]))")
 
 
@@ -71,7 +72,7 @@ def _moment(label: Any, pattern: str | None) -> Decimal | datetime:
     elif period := _PERIOD.fullmatch(text):
         moment = datetime(int(period[1]), int(period[2] or 3 * int(period[3]) - 2), 1)
     else:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(re.sub(_SLASHED, r"\1-\2-", text))
     return moment.astimezone(UTC) if moment.tzinfo else moment
 
 

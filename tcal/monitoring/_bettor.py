@@ -178,8 +178,8 @@ def _terms(
     for side, bounded in enumerate(bounds.bounded):
         if not bounded:
             risks[side] = np.where(informative > 0, guess, np.inf)
-            # One side's highest gain is the other's worst loss.
-            gains[side] -= plan.unseen * before[3 - side] / seen
+            # One side's best gain is the other's worst loss. Equal tails lose equally to the cut.
+            gains[side] -= plan.unseen * np.maximum(before[3 - side] - before[2 + side], 0) / seen
         elif not bounds.two_valued:
             # Until the side has won once, σ may miss rare events and be far too small.
             risks[side, before[2 + side] <= 0] = np.inf

@@ -31,7 +31,7 @@ class Plan:
     `reserve` is held back at first. Some of it joins the bets every `round_rows` rows, so that
     reserve/√(1 + rows/`reserve_rows`) is left. Scales come from the last `memory` to 2·`memory`
     informative rows. Where V has no bound, stakes reach half their size after `caution` such rows,
-    and the rows remembered are charged for `unseen` more losses as bad as their worst.
+    and the rows remembered are charged for `unseen` times their worst loss less their best gain.
     """
 
     bets: tuple[Bets, ...]
@@ -40,7 +40,7 @@ class Plan:
     round_rows: int = 32
     memory: int = 1024
     caution: int = 50
-    unseen: float = 3.0
+    unseen: float = 4.0
 
     @classmethod
     def standard(cls) -> Self:

@@ -84,9 +84,14 @@ def test_a_group_may_report_late_or_be_new(job, state):
     job(rows[(rows.desk == "north") | (rows.index < 20)], *options)
     assert field(job(rows, *options)[1], "new_rows") == [0, 190]
     report = job(rows.assign(desk=np.arange(400) % 40), *options)[1]
+    assert "Started 40 monitors." in report["notes"]
+    assert any(
+        note.startswith("Rows that share")
+        for note in job(rows.assign(desk="x"), *options)[1]["notes"]
+    )
     assert field(report, "share")[:3] == pytest.approx([0.4, 0.4, 0.2 / 3])
     levels = [1 - each.confidence for each in tcal.load(state).monitors.values()]
-    assert (len(levels), 0.049 < sum(levels) <= 0.05) == (42, True)
+    assert (len(levels), 0.049 < sum(levels) <= 0.05) == (43, True)
 
 
 def test_labels_keep_their_monitor_between_files(job):
@@ -131,6 +136,7 @@ def test_a_restart_keeps_the_time_and_the_calm_monitors(job):
         ("9.5", "10", []),
         ("2024-01-31", "2024-01-31T00:00:01", []),
         ("2024-01-01T12:00+02:00", "2024-01-01T11:00Z", []),
+        ("2024/01/31", "2024-02-01", []),
         ("2024-09", "2024Q4", []),
         ("02/01/2024", "01/02/2024", ["--time-format", "%d/%m/%Y"]),
     ],

@@ -25,7 +25,7 @@ FAULTS = [
 
 def scores(law, y, z, weights=1):
     """w·V, of every hth row under a horizon."""
-    V = law.functional if callable(law.functional) else tcal.as_functional(law.functional)
+    V = law.functional if callable(law.functional) else tcal.registry().functional(law.functional)
     return (weights * V(z, y.astype(float)))[:: law.options.get("horizon", 1)]
 
 
