@@ -14,11 +14,11 @@ import numpy as np
 from tcal._data import Outcomes, as_outcomes
 from tcal._results import counted, listed, printable
 from tcal.cli._feeds import Feed, feeds_of, label_columns
-from tcal.cli._options import check_outputs, declared_outcomes
+from tcal.cli._options import check_outputs, declared_outcomes, observed_in
 from tcal.cli._output import DONE, FAILED, check_page, print_json, tell
 from tcal.cli._reading import FileColumns, Reading, read_columns
 from tcal.cli._times import Times
-from tcal.core import InputError, as_number, import_extra
+from tcal.core import Array, InputError, as_number, import_extra
 from tcal.monitoring import Labels, Monitor, Watch, Watchlist
 from tcal.saving import load, save
 
@@ -44,6 +44,7 @@ def monitor(options: Namespace) -> int:
         Reading.of(options),
         judged=[options.observed, *options.predicted],
         weights=options.weights,
+        further=options.further,
         others=[options.level],
         labels=[*options.by, options.model, options.time],
     )
@@ -53,12 +54,13 @@ def monitor(options: Namespace) -> int:
             None if clock is None else Times.of(clock, columns.labels[clock], options.time_format)
         )
         feeds, lacking = feeds_of(options, columns, times)
+    y = observed_in(options, columns)
     # From reading the state to replacing it, so that no job overwrites another's rows.
     with _locked(options.state):
         watchlist = _opened(options, outcomes)
         _admit(watchlist, feeds, options, outcomes)
         intakes = {
-            labels: _take(watch, feeds.get(labels), columns, times, options)
+            labels: _take(watch, feeds.get(labels), y, columns, times, options)
             for labels, watch in watchlist.watches.items()
         }
         save(watchlist, options.state)
@@ -141,7 +143,12 @@ def _admit(
 
 
 def _take(
-    watch: Watch, feed: Feed | None, columns: FileColumns, times: Times | None, options: Namespace
+    watch: Watch,
+    feed: Feed | None,
+    y: Array,
+    columns: FileColumns,
+    times: Times | None,
+    options: Namespace,
 ) -> _Intake:
     if restarted := options.restart and watch.monitor.alarm is not None:
         watch.monitor, watch.alarm_time = watch.monitor.restarted(), None
@@ -156,7 +163,7 @@ def _take(
     numbers = columns.numbers
     weights = None if options.weights is None else numbers[options.weights][rows]
     with columns.naming_lines(rows):
-        watch.monitor.update(numbers[options.observed][rows], numbers[feed.column][rows], weights)
+        watch.monitor.update(y[rows], numbers[feed.column][rows], weights)
     new_alarm = calm and watch.monitor.alarm is not None
     if new_alarm and times is not None:
         counted_rows = rows if weights is None else rows[weights > 0]

@@ -108,6 +108,13 @@ def test_the_page_shows_the_alarm_and_labels_stay_text(job, state):
     assert job(rows, "--by", "desk", "--html", str(state))[0] == 2
 
 
+def test_a_ratio_takes_its_denominator(job):
+    rows = table().assign(y=lambda t: t.y**2, a=0.3, d=2.0)
+    report = job(rows, "--functional", "ratio", "--with", "d")[1]
+    own = tcal.Monitor("ratio").update(rows[["y", "d"]], rows.a)
+    assert (field(report, "alarm"), field(report, "direction")) == ([own.alarm], ["too low"])
+
+
 def test_a_long_table_with_levels(job):
     rows = pd.concat([table().assign(who=who, q=q) for who, q in (("m", 0.5), ("n", 0.9))])
     report = job(rows, "--model", "who", "--level", "q", "--functional", "quantile")[1]
