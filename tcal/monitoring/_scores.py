@@ -65,7 +65,7 @@ def checked_batch(
 ) -> Rows | None:
     """The rows of positive weight, or None without any. The weights keep their scale."""
     if _is_single(z):
-        y, z = [y] if _is_single(y) else [list(y)] if len(y) > 1 else y, [z]
+        y, z = _as_one_row(functional, y), [z]
         weights = [weights] if weights is not None and _is_single(weights) else weights
     if all(_is_empty(each) for each in (y, z, *([] if weights is None else [weights]))):
         return None
@@ -81,6 +81,14 @@ def checked_batch(
     rows = rows.declaring(outcomes)
     check_functional(functional, rows, "z")
     return rows
+
+
+def _as_one_row(functional: IdentificationFunction, y: Any) -> Any:
+    """Beside one prediction, several numbers are one outcome's columns, if V needs several."""
+    if _is_single(y):
+        return [y]
+    needs_columns = np.isnan(call_or_nan(functional, np.ones(1), np.ones(1))).all()
+    return [list(y)] if needs_columns and len(y) > 1 else y
 
 
 def _is_single(values: Any) -> bool:

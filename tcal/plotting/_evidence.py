@@ -23,9 +23,9 @@ def draw_evidence(
     ax.axhline(threshold, color=GREY, linestyle="--", label=f"threshold, {threshold:,.4g}")
     if found is not None:
         since, alarm = found
-        label = f"onset to alarm at {alarm:,}"
+        label = f"alarm at {alarm:,}"
         ax.axvspan(since - 1, alarm, color=COLOURS[1], alpha=0.2, linewidth=0, label=label)
     ax.set(xlabel="rows", ylabel="evidence against calibration", yscale="log")
     ax.margins(x=0)
-    ax.legend(loc="upper left", frameon=False)
+    ax.legend(frameon=False)
     return ax

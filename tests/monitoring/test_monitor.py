@@ -254,6 +254,7 @@ LONG = np.ones(20_000)
     [
         ("mean", ([1, np.nan], [1, 1]), "missing value in row 1"),
         ("mean", ([1, 2], [1]), "must match"),
+        ("mean", ([1, 2], 1), "y has 2 rows but z has 1"),
         ("mean", ([1, "x"], [1, 1]), "real numbers"),
         ("mean", ([1, 2], [1, 1], [1, -1]), "negative in row 1"),
         ("mean", ([1, 2, -3], [1, 1, 1], [0, 1, 1]), "at least 0, but row 2"),
