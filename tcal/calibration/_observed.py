@@ -118,7 +118,7 @@ def observed_in(
             return np.full((2, len(cells)), np.nan)
         moves = np.repeat(np.nan_to_num(moves, posinf=0, neginf=0), cells.sizes)
         points = whole.inside(z + cells.unsorted(moves))
-        slack = rows.tie_slack(points) + _rounding(points, z)
+        slack = rows.tie_slack(points) + (_rounding(points, z) if whole.jumps else 0)
         evidence = Evidence.of(
             functional, rows.y, points, rows.weights, slack=slack, outcomes=rows.outcomes
         )

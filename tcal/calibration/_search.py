@@ -8,14 +8,16 @@ every box at once, therefore need only propose a few boxes, and `Subsets` judges
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from tcal._inference import Subsets, sum_by
-from tcal.calibration._binned import Binned, Choices, subset_costs
+from tcal.calibration._binned import Binned
+from tcal.calibration._choices import Choices, subset_costs
 from tcal.core import Array, Indices, Mask
 
 Box: TypeAlias = dict[int, Mask]
@@ -26,7 +28,7 @@ _SHARE_BY_FEATURES = (0.1, 0.3, 0.6)
 _BINS_IN_PAIRS = 16
 _TYPICAL_SCORE = (0.0, 3.5, 5.0)
 """About what a box of so many features needs. Below that, the costs stay at their value there."""
-_PROPOSED, _PROPOSED_ROUGHLY = 8, 32
+_PROPOSED, _PROPOSED_ROUGHLY = 5, 32
 """The tables know nothing of dependence or of a fit, which makes their order rougher."""
 
 
@@ -45,7 +47,11 @@ class Finding(NamedTuple):
 def rows_in(box: Box, features: Sequence[Binned], count: int) -> Mask:
     inside = np.ones(count, bool)
     for which, chosen in box.items():
-        inside &= chosen.take(features[which].codes)
+        codes, held = features[which].codes, np.flatnonzero(chosen).tolist()
+        if held[-1] - held[0] < len(held):  # comparing is far quicker than looking up
+            inside &= (held[0] <= codes) & (codes <= held[-1])
+        else:
+            inside &= chosen.take(codes)
     return inside
 
 
@@ -70,9 +76,6 @@ class Tally:
     def take(self, rows: Indices) -> "Tally":
         return Tally(each_once(lambda column: column.take(rows), self.columns), self.sizes)
 
-    def tables(self, codes: Indices, count: int) -> list[Array]:
-        return each_once(lambda column: sum_by(codes, column, count), self.columns)
-
     def rough(self, left: Array, right: Array, variance: Array, own: Array) -> Array:
         """The signed square of the normal score, from sums of the columns."""
         sums = left if left is right else np.minimum(np.maximum(left, 0), right)
@@ -82,6 +85,10 @@ class Tally:
             np.maximum(used, own - 2 * growth, out=used)
         used += 1e-30
         return np.asarray(sums * np.abs(sums) / used)
+
+
+def sums_of(columns: Sequence[Array], codes: Indices, count: int) -> list[Array]:
+    return each_once(lambda column: sum_by(codes, column, count), columns)
 
 
 def each_once(function: Callable[[Array], Any], arrays: Sequence[Array]) -> list[Array]:
@@ -94,9 +101,13 @@ class _Axis:
     """A feature's choices, with each row's coarse bin. Without them, any set of levels may be."""
 
     feature: int
-    codes: np.typing.NDArray[np.integer]
+    codes: NDArray[np.integer]
     choices: Choices | None
     costs: Array
+
+    @property
+    def bins(self) -> int:
+        return len(self.costs) + 1 if self.choices is None else self.choices.bins
 
 
 class _Proposal(NamedTuple):
@@ -123,7 +134,7 @@ class Search:
         alone = [(_axis(k, feature, 1, 2 * bins),) for k, feature in enumerate(features)]
         pairs = list(combinations((_axis(k, f, 2, bins) for k, f in enumerate(features)), 2))
         tally, counts = Tally.of(scores), np.array([1, len(alone), len(pairs)])
-        tables = {axes: _tabulated(tally, axes) for axes in [*alone, *pairs]}
+        tables = _tabulated(tally.columns, [*alone, *pairs])
         shares = np.array(_SHARE_BY_FEATURES) / (_SHARE_BY_FEATURES @ np.minimum(counts, 1))
         return cls(scores, features, tally, tables, np.log(np.maximum(counts, 1) / shares))
 
@@ -135,10 +146,12 @@ class Search:
         return max((self._judged(each, rest) for each in judged), key=lambda found: found.surprise)
 
     def _proposals(self, rest: Subsets | None) -> Iterator[_Proposal]:
-        left_over = Tally((rest.left, rest.right) * 2, self.tally.sizes) if rest else None
+        if rest is not None:
+            changed = np.flatnonzero(explained := self.scores.left - rest.left)
+            taken = _tabulated([explained[changed]], [*self._tables], changed)
         for axes, tables in self._tables.items():
-            if left_over is not None:
-                tables = [*tables, *_tabulated(left_over, axes)[:2]]
+            if rest is not None:
+                tables = [*tables, *each_once(partial(np.add, -taken[axes][0]), tables[:2])]
             order = None
             if axes[0].choices is None:
                 order = orders_of_levels(self._rough(tables))
@@ -191,13 +204,35 @@ def _axis(which: int, feature: Binned, together: int, bins: int) -> _Axis:
     return _Axis(which, codes, choices, choices.costs(_TYPICAL_SCORE[together]))
 
 
-def _tabulated(tally: Tally, axes: Sequence[_Axis]) -> list[Array]:
-    shape = [len(axis.costs) + 1 if axis.choices is None else axis.choices.bins for axis in axes]
-    codes = axes[0].codes
-    if len(axes) == 2:
-        codes = codes * np.uint16(shape[1]) + axes[1].codes
-    tables = tally.tables(codes.astype(np.intp), math.prod(shape))
-    return each_once(lambda table: table.astype(np.float32).reshape(shape), tables)
+def _tabulated(
+    columns: Sequence[Array], wanted: Sequence[tuple[_Axis, ...]], rows: Indices | None = None
+) -> dict[tuple[_Axis, ...], list[Array]]:
+    """The sums by bin of `columns`, which hold one value for each of the `rows`.
+
+    One pass over the rows fills a table of three features, whose margins serve three pairs.
+    """
+    axes = [*dict.fromkeys(axis for each in wanted for axis in each)]
+    codes = {axis: axis.codes if rows is None else axis.codes.take(rows) for axis in axes}
+    tables, waiting = {}, set(wanted)
+    for each in (each for each in wanted if each in waiting):
+        room = min(len(columns[0]) // 4, 2**16) // math.prod(axis.bins for axis in each)
+        thirds = (a for a in axes if a.bins <= room and all((b, a) in waiting for b in each))
+        joint = (*each, *islice((axis for axis in thirds if axis not in each), 1))
+        shape = [axis.bins for axis in joint]
+        cells = codes[joint[0]]
+        for axis in joint[1:]:
+            cells = cells * np.uint16(axis.bins) + codes[axis]
+        sums = sums_of(columns, cells.astype(np.intp), math.prod(shape))
+        for part in combinations(joint, len(each)):
+            others = tuple(k for k, axis in enumerate(joint) if axis not in part)
+            tables[part] = each_once(partial(_margin, shape, others), sums)
+            waiting.discard(part)
+    return tables
+
+
+def _margin(shape: Sequence[int], others: tuple[int, ...], sums: Array) -> NDArray[np.float32]:
+    """Single precision is enough to propose a box."""
+    return np.asarray(sums.reshape(shape).sum(axis=others), np.float32)
 
 
 def _of_sets(axes: Sequence[_Axis], table: Array) -> Array:

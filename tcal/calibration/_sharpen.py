@@ -11,7 +11,8 @@ from functools import cache
 
 import numpy as np
 
-from tcal.calibration._binned import Binned, subset_costs
+from tcal.calibration._binned import Binned
+from tcal.calibration._choices import subset_costs
 from tcal.calibration._search import (
     Box,
     Tally,
@@ -20,6 +21,7 @@ from tcal.calibration._search import (
     orders_of_levels,
     rows_in,
     running_sums,
+    sums_of,
 )
 from tcal.core import Array, Indices, Mask
 
@@ -59,20 +61,19 @@ def sharpened(features: Sequence[Binned], tally: Tally, box: Box, side: int) -> 
 
 def _best_bins(feature: Binned, tally: Tally, held: Indices, side: int) -> tuple[float, Mask]:
     """The logarithm of the Bayes factor for a condition on this feature, and its bins."""
-    tables = tally.tables(feature.codes.take(held).astype(np.intp), len(feature))
+    tables = sums_of(tally.columns, feature.codes.take(held).astype(np.intp), len(feature))
 
     def evidence(sums: list[Array]) -> Array:
         return np.maximum(side * tally.rough(*sums), 0) / 2
 
     without = float(evidence(each_once(lambda table: table.sum(keepdims=True), tables))[0])
     if feature.ordered:
-        choices, costs = feature.ranges
-        sums = each_once(lambda table: choices.members @ table.astype(np.float32), tables)
-        posterior = evidence(sums) - costs
+        ranges, costs = feature.ranges
+        posterior = evidence(each_once(ranges.sums, tables)) - costs
         weights = np.exp(posterior - posterior.max())
-        inside = weights.astype(np.float32) @ choices.members / weights.sum()
-        # The set that agrees best with those chances, which is theirs if they form a range.
-        chosen = choices.fine(int((choices.members @ (inside - 0.5).astype(np.float32)).argmax()))
+        inside = ranges.covering(weights) / weights.sum()
+        # The range that agrees best with those chances, which is theirs if they form a range.
+        chosen = ranges.members(int(ranges.sums(inside - 0.5).argmax()))
     else:
         order = orders_of_levels(tally.rough(*tables))[int(side > 0)]
         sums = each_once(lambda table: running_sums(order, table), tables)
