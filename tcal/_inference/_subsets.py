@@ -13,7 +13,7 @@ import numpy as np
 from tcal._data import Rows
 from tcal._engine import bind
 from tcal._inference._cells import Cells, cell_count, even_edges
-from tcal._inference._covariance import RowDependence
+from tcal._inference._covariance import IndependentRows, RowDependence
 from tcal._inference._dependence import dependence_of
 from tcal._inference._evidence import Evidence, jump_shares
 from tcal._inference._intervals import OUT_OF_SAMPLE
@@ -97,32 +97,58 @@ class Subsets:
         right = left if self.right is self.left else self.right - explained
         return attrs.evolve(self, left=left, right=right)
 
+    @property
+    def residuals(self) -> Array:
+        """The scores, and zero where an outcome ties with its prediction."""
+        return self.left if self.right is self.left else np.clip(0, self.left, self.right)
+
     def score(self, inside: Mask) -> float:
         """The normal score of these rows' sum: positive where z looks too high."""
-        spread, counted = self.spread, inside.astype(float)
-        sums = np.array([counted @ self.left, counted @ self.right])
-        plain = variance = float(counted @ spread.variance)
-        loadings, squares = counted, counted
+        spread, held = self.spread, np.flatnonzero(inside)
+        sums = np.array([self.left.take(held).sum(), self.right.take(held).sum()])
+        variances, terms = spread.variance.take(held), self.residuals.take(held)
+        plain, loadings = float(variances.sum()), None
         if self._fit is not None:
-            loadings, unsolved = self._fit.loadings(counted)
-            sums, squares = sums - unsolved, loadings**2 * self._fit.leverage
-            variance = max(float(squares @ spread.variance), _LEAST_FREE * plain)
+            loadings, unsolved = self._fit.loadings(inside.astype(float))
+            sums, enlarged = sums - unsolved, loadings * self._fit.leverage**0.5
+            variances, terms = enlarged**2 * spread.variance, enlarged * self.residuals
         total = float(np.clip(0, *sums))
-        if not total or not plain:
+        if not total or not plain or not variances.any():
             return 0.0
-        sizes = np.sign(total) * (spread.third @ counted) / plain
+        sizes = np.sign(total) * spread.third.take(held, axis=1).sum(axis=1) / plain
         size, lacking = sizes[0], sizes[1 if total > 0 else 2]
-        own = None if spread.own is None else np.asarray(squares @ spread.own)
-        sum_ = np.asarray(abs(total))
-        used = variance_on_the_way(sum_, np.asarray(variance), size, own, lacking)
-        bound = np.inf
-        if self._clumps is not None:
-            effect, bound = self._clumps.effect_and_score(loadings, abs(total), float(used))
+        sum_, variance = np.asarray(abs(total)), max(variances.sum(), _LEAST_FREE * plain)
+        used, bounds = variance_on_the_way(sum_, variance, size, None, lacking), []
+        if spread.own is not None:
+            own, freedom = _centred(IndependentRows(len(terms)), terms, variances)
+            own = float(variance_on_the_way(sum_, np.zeros(()), size, np.asarray(own), lacking))
+            bounds.append(_student(abs(total), own, freedom))
+        if (clumps := self._clumps) is not None:
+            loadings = inside.astype(float) if loadings is None else loadings
+            effect, bound = clumps.effect_and_score(loadings, abs(total), float(used))
             # Clumps of counts are negative binomial, whose κ is 2·effect − 1 times Poisson's.
-            clumped = np.asarray(variance * effect), size * (2 * effect - 1 if size > 0 else 1)
+            clumped = variance * effect, size * (2 * effect - 1 if size > 0 else 1)
             used = np.maximum(used, variance_on_the_way(sum_, *clumped, None, lacking))
-        score = from_student(sum_ / np.sqrt(used), spread.freedom)
-        return float(np.sign(total) * min(float(score), bound))
+            bounds.append(bound)
+        score = min([_student(abs(total), float(used), spread.freedom), *bounds])
+        return float(np.sign(total) * score)
+
+
+def _centred(estimator: RowDependence, terms: Array, variances: Array) -> tuple[float, float]:
+    """A sum's sandwich and its degrees of freedom. Uncentred, an error would pass for noise."""
+    shares = variances / variances.sum()
+    leverage = float(estimator.covariance(shares))
+    if leverage >= 1 - 1e-9:
+        return 0.0, 0.0
+    own = float(estimator.covariance(terms - terms.sum() * shares)) / (1 - leverage)
+    return own, min(1 / leverage - 1, estimator.degrees_of_freedom)
+
+
+def _student(total: float, variance: float, freedom: float) -> float:
+    """The normal score. A sum without degrees of freedom shows nothing."""
+    if freedom <= 0:
+        return 0.0
+    return float(from_student(np.asarray(total / max(variance, 1e-300) ** 0.5), freedom))
 
 
 def _spread_and_instrument(evidence: Evidence, z: Array) -> tuple[Spread, Array]:
@@ -187,12 +213,8 @@ class _Clumps:
         if not (variance := float(deviations @ deviations)):
             return 1.0, 0.0
         effect = 1 + self.correlation * max(float(covariance(deviations)) / variance - 1, 0)
-        shares, terms = deviations**2 / variance, loadings * self.scores
-        leverage = float(covariance(shares))
-        if leverage >= 1 - 1e-9:
-            return effect, 0.0
-        own = float(covariance(terms - terms.sum() * shares)) / (1 - leverage)
+        terms = loadings * self.scores
+        own, freedom = _centred(self.estimator, terms, deviations**2)
         if 0 < (apart := float(terms @ terms)) < used:
             own += (used - apart) * max(float(covariance(terms)) / apart, 1)
-        freedom = min(1 / leverage - 1, self.estimator.degrees_of_freedom)
-        return effect, float(from_student(np.asarray(total / max(own, 1e-300) ** 0.5), freedom))
+        return effect, _student(total, own, freedom)

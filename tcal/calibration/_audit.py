@@ -240,10 +240,12 @@ def _in_turn(search: Search, found: Finding, level: float) -> Iterator[tuple[Fin
     """Sharpened findings with their rows, each in what those before it leave unexplained."""
     rest, masks = search.scores, list[Mask]()
     while found.pvalue <= level:
-        box = sharpened(search.features, Tally.of(rest), found.box, 1 if found.score > 0 else -1)
+        coarse = rows_in(found.box, search.features, len(rest.left))
+        side = 1 if found.score > 0 else -1
+        box = sharpened(search.features, Tally.around(rest, coarse), found.box, side)
         inside = rows_in(box, search.features, len(rest.left))
         if not _shows(inside, found, [search.scores, rest]):
-            box, inside = found.box, rows_in(found.box, search.features, len(rest.left))
+            box, inside = found.box, coarse
         yield found._replace(box=box), inside
         masks.append(inside)
         if len(masks) == _MOST_SEGMENTS:

@@ -30,6 +30,7 @@ _TYPICAL_SCORE = (0.0, 3.5, 5.0)
 """About what a box of so many features needs. Below that, the costs stay at their value there."""
 _PROPOSED, _PROPOSED_ROUGHLY = 5, 32
 """The tables know nothing of dependence or of a fit, which makes their order rougher."""
+_TINY = 1e-20
 
 
 class Finding(NamedTuple):
@@ -66,25 +67,43 @@ class Tally:
     """Left and right limits, the working variance and the sandwich."""
     sizes: tuple[float, float]
     """The pooled size κ of the rare negative and of the rare positive scores."""
+    rows: float | None
+    """The effective number of rows, over which the variances add up to one. None if the sandwich
+    is centred already."""
 
     @classmethod
     def of(cls, scores: Subsets) -> "Tally":
-        variance, third, own = scores.spread.variance, scores.spread.third[0], scores.spread.own
+        variance, third = scores.spread.variance, scores.spread.third[0]
         sizes = -float(np.minimum(third, 0).sum()), float(np.maximum(third, 0).sum())
-        return cls((scores.left, scores.right, variance, variance if own is None else own), sizes)
+        own = variance if scores.spread.own is None else scores.residuals**2
+        rows = 1 / max(float(variance @ variance), 1 / len(variance))
+        return cls((scores.left, scores.right, variance, own), sizes, rows)
+
+    @classmethod
+    def around(cls, scores: Subsets, inside: Mask) -> "Tally":
+        """With one sandwich, centred for these rows, by which boxes near them can be compared."""
+        tally = cls.of(scores)
+        if scores.spread.own is None:
+            return tally
+        return cls((*tally.columns[:3], scores.without([inside]).residuals ** 2), tally.sizes, None)
 
     def take(self, rows: Indices) -> "Tally":
-        return Tally(each_once(lambda column: column.take(rows), self.columns), self.sizes)
+        return attrs.evolve(self, columns=each_once(lambda each: each.take(rows), self.columns))
 
     def rough(self, left: Array, right: Array, variance: Array, own: Array) -> Array:
         """The signed square of the normal score, from sums of the columns."""
         sums = left if left is right else np.minimum(np.maximum(left, 0), right)
         growth = np.maximum(sums * (self.sizes[1] / 3), sums * (-self.sizes[0] / 3))
-        used = variance + growth
-        if own is not variance:
-            np.maximum(used, own - 2 * growth, out=used)
-        used += 1e-30
-        return np.asarray(sums * np.abs(sums) / used)
+        squares = sums * sums
+        scores = squares / (np.abs(variance) + growth + _TINY)
+        if self.rows is None:
+            np.minimum(scores, squares / (np.abs(own) + _TINY), out=scores)
+        elif own is not variance:
+            # Student's t for m rows has the normal score whose square is about −m·log(1 − R²).
+            rows = np.maximum(variance * self.rows, 1)
+            explained = np.minimum(squares / (rows * np.maximum(own - 2 * growth, _TINY)), 0.9999)
+            np.minimum(scores, (1 - rows) * np.log(1 - explained), out=scores)
+        return np.asarray(np.copysign(scores, sums))
 
 
 def sums_of(columns: Sequence[Array], codes: Indices, count: int) -> list[Array]:

@@ -181,6 +181,8 @@ def draw_observed(
     view = low - 1.4 * _HISTOGRAM_HEIGHT * span, high + 0.04 * span
     ax.vlines(places, np.clip(lower, *view), np.clip(upper, *view), color=COLOURS[0])
     ax.set(ylim=view, xlabel=plain(feature), ylabel=plain(outcome))
+    if low >= 0 > view[0]:  # the room for the bars is no part of the scale
+        ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= view[1]])
     ax.set_title(plain(title), pad=24)
     ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 0.98), fontsize=9)
     return ax

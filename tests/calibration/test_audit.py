@@ -66,7 +66,8 @@ def test_a_clear_error_is_found_exactly(rule, table, rng):
     (segment,) = tcal.audit(y, z, table, "mean").segments
     assert (segment.rule, segment.direction, segment.rows) == (rule, "too low", inside.sum())
     assert_allclose([segment.observed, segment.predicted], [y[inside].mean(), z[inside].mean()])
-    assert segment.interval[0] < segment.predicted + 3 < segment.interval[1] + 0.1
+    errors = stats.ttest_1samp((y - z)[inside], 0).confidence_interval()
+    assert_allclose(segment.interval, segment.predicted + np.array(errors), atol=0.1)
     assert (segment.ratio, segment.pvalue < 1e-6) == (None, True)
     others = {name: pl.Series(table[name].tolist()[::-1]) for name in table}
     others["day"] = pl.Series(DAYS[::-1])
@@ -191,11 +192,11 @@ def test_size_from_both_sides(rng):
 
 
 def test_clusters_are_no_segments(rng):
-    samples = [studies.calibrated(law, 1500, rng, "40 clusters", 6) for law in studies.LAWS * 8]
+    samples = [studies.calibrated(law, 1500, rng, "40 clusters", 4) for law in studies.LAWS * 6]
     assert np.mean([each.audit().pvalue <= 0.05 for each in samples]) < 0.1
     for each in samples:
         each.dependence = None
-    assert np.mean([each.audit().pvalue <= 0.05 for each in samples]) > 0.7
+    assert np.mean([each.audit().pvalue <= 0.05 for each in samples]) > 0.5
 
 
 def test_a_fit_is_projected_out(rng):

@@ -78,7 +78,7 @@ def calibrated(law, n, rng, design="", count=20, shared=0.3):
     if design == "500 levels":
         X["x2"] = pd.Categorical((500 * rng.random(n) ** 2).astype(int))
     e = (X["x0"] + X["x1"]) / 2**0.5
-    y, z, weights = outcomes(law, e, noise, _exposures(rng, n), rng, wide=X["x3"] > 1.3)
+    y, z, weights = outcomes(law, e, noise, _exposures(rng, n), rng, wide=X["age"] > 73)
     return Sample(y, z, X, FUNCTIONALS.get(law, "mean"), weights, dependence)
 
 
