@@ -10,9 +10,8 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 import audit_studies as studies
-from audit_studies import HARD_LAWS, LAWS
-
 import tcal
+from audit_studies import HARD_LAWS, LAWS
 
 DESIGNS = ("", "500 levels", "300 clusters", "30 clusters")
 
