@@ -8,8 +8,10 @@ import numpy as np
 from tcal._inference._cells import CELLS, cell_count, normal_scores
 from tcal.core import Array
 
-_WINDOW_DISCOUNT = (7 / 11.5) ** 0.5
-"""It leaves about 85% of a 5% level to a shift and a slope, the commonest errors."""
+_WINDOW_DISCOUNT = 0.78
+_WAVE_DISCOUNTS = np.array([0.87, 0.8, 0.8, 0.8, 0.8])
+"""These share out a 5% level: three quarters to a shift and a slope, the commonest errors, and the
+rest to the windows, a bend and the waves."""
 _WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 
 
@@ -20,8 +22,10 @@ class Contrasts:
     shapes: Array
     """In order of preference. The first two that a fit leaves free are tested together."""
     windows: Array
-    discount: float
-    """The factor on a window's normal score, which shares the level between windows and shapes."""
+    waves: Array
+    """Further shapes, each tested alone."""
+    discounts: Array
+    """The factors on the windows' and the waves' normal scores."""
     ridge: float
     """A share of all rows that is added to each window's, so that short ones need more to count."""
 
@@ -35,7 +39,11 @@ class Contrasts:
         # Single cells are too skewed to be worth their part of the level, unless ties widen them.
         windows = windows[windows @ rows > 1.5 * ordered.sum() / cell_count(int(ordered.sum()))]
         windows = np.vstack([windows, np.eye(len(rows))[len(ordered) :]])
-        return cls(shapes, windows, _WINDOW_DISCOUNT, 1.5 / CELLS)
+        waves = np.pad(_waves(ordered, score[: len(ordered)]), ((0, 0), (0, apart)))
+        discounts = np.append(
+            np.full(len(windows), _WINDOW_DISCOUNT), _WAVE_DISCOUNTS[: len(waves)]
+        )
+        return cls(shapes, windows, waves, discounts, 1.5 / CELLS)
 
     @classmethod
     def among(cls, count: int) -> "Contrasts":
@@ -43,7 +51,16 @@ class Contrasts:
         from scipy.special import ndtri
 
         discount = float(ndtri(0.0125) / ndtri(0.0125 / count))
-        return cls(np.ones((1, count)), np.eye(count)[: count * (count > 1)], discount, 0.0)
+        windows = np.eye(count)[: count * (count > 1)]
+        return cls(np.ones((1, count)), windows, windows[:0], np.full(len(windows), discount), 0.0)
+
+
+def _waves(rows: Array, score: Array) -> Array:
+    """A bend, and cosines of the rank with 1½ to 3 periods, as far as the cells resolve them."""
+    share = rows / rows.sum()
+    cosines = np.cos(np.pi * np.arange(3, 7)[:, None] * (np.cumsum(share) - share / 2))
+    waves = np.vstack([score**2, cosines])[: max(len(rows) // 2 - 1, 0)]
+    return np.asarray(waves - (waves @ share)[:, None])
 
 
 @lru_cache(maxsize=2 * CELLS)

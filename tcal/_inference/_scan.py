@@ -33,7 +33,8 @@ class Scan:
     """The normal score of each span: positive where z looks too high."""
     strengths: Array
     """Each span's score on the scale of the statistic."""
-    shape_scores: Array
+    swings: bool
+    """Whether a slope or a wave stands out, so that errors may lie in both directions."""
     instrument: Array
     """By how much each cell's sum counts."""
     blind: tuple[bool, bool]
@@ -69,7 +70,8 @@ def scan(
     # The shapes count as the one mixture of them that the sums point to. Their own squares would
     # count a few rare values twice.
     mixture = _sums(shapes, *limits) @ shapes
-    coefficients = np.vstack([shapes, spans * instrument, ratio(mixture, np.abs(mixture).max())])
+    others = np.vstack([spans, contrasts.waves]) * instrument
+    coefficients = np.vstack([shapes, others, ratio(mixture, np.abs(mixture).max())])
     loadings = coefficients if fitted is None else fitted.loadings(coefficients)
     sums, free = _sums(coefficients, *limits), variances_of(loadings, covariance)
     standard = ratio(loadings, np.sqrt(free)[:, None])
@@ -89,19 +91,21 @@ def scan(
             min(length, float(np.hypot.reduce(allowed[:count], initial=0))),
         )
 
-    windows = slice(count, -1)
-    kept = np.minimum(ratio(free, coefficients**2 @ variance)[windows], 1)
-    share = spans @ totals.rows / totals.rows.sum() * kept
-    discounts = contrasts.discount * np.sqrt(ratio(share, share + contrasts.ridge))
-    strengths = discounts * scores[windows]
+    alone, windows = slice(count, -1), slice(len(spans))
+    share = np.append(spans @ totals.rows / totals.rows.sum(), np.ones(len(contrasts.waves)))
+    share *= np.minimum(ratio(free, coefficients**2 @ variance)[alone], 1)
+    discounts = np.append(contrasts.discounts[:1].sum() or 1, contrasts.discounts)
+    discounts *= np.sqrt(ratio(share, share + contrasts.ridge))
+    strengths = discounts * scores[alone]
     statistic = max(length, float(strengths[1:].max(initial=0)))
+    swings = np.append(scores[:count][-1:], strengths[len(spans) :])
     found = Scan(
         statistic := statistic * (statistic > 1e-6),
         1.0,
         spans > 0,
-        np.sign(sums[windows]) * scores[windows],
-        strengths,
-        scores[:count],
+        (np.sign(sums) * scores)[alone][windows],
+        strengths[windows],
+        bool((swings > _CRITICAL).any()),
         instrument,
         _blind(instrument, totals, spread),
         (standard[:count], standard[count + 1 : -1] * discounts[1:, None], covariance),

@@ -101,7 +101,7 @@ def error_in(bound: BoundV, z: Array, weights: Array | None, direction: Directio
 def _chosen_windows(found: Scan) -> list[int]:
     """In each direction, disjoint windows that would each reject alone, the strongest first.
 
-    A wrong slope can reject with no such window, so each direction's best needs only its own 5%.
+    A slope or a wave can reject with no such window, so each side's best needs only its own 5%.
     """
     order = np.argsort(-found.strengths.round(9), kind="stable")
     chosen = order[:1].tolist() if found.statistic and found.scores[order[0]] else []
@@ -110,9 +110,9 @@ def _chosen_windows(found: Scan) -> list[int]:
         for window in order[side * found.scores[order] > _ALONE].tolist():
             if (taken & found.spans[window]).any():
                 continue
-            by_slope = not taken.any() and abs(found.shape_scores[-1:]).sum() > _ALONE
+            by_shape = not taken.any() and found.swings
             if window not in chosen:
-                if not by_slope and found.chance_of(found.strengths[window]) > NOTABLE:
+                if not by_shape and found.chance_of(found.strengths[window]) > NOTABLE:
                     break
                 chosen.append(window)
             taken |= found.spans[window]

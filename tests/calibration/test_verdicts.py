@@ -33,6 +33,11 @@ class TestSizeAndPower:
         own, best = np.transpose([studies.power(law, 80, rng, d) for law in laws for d in errors])
         assert own.mean() >= 0.9 * best.mean()
 
+    @pytest.mark.parametrize("error", ["bend", "wave"])
+    def test_errors_that_change_sign_twice_are_found(self, error, rng):
+        own, best = studies.power(studies.exponential, 150, rng, error)
+        assert own >= best - 0.2
+
     def test_a_sample_that_lacks_its_large_values_is_no_evidence(self, rng):
         assert calibration_size(Setting("lognormal", "mean", 50, "constant"), 1000, rng) <= 0.08
 

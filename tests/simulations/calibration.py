@@ -33,7 +33,7 @@ def size(run):
     for n, design in [*designs, (1000, "AR(1)"), (1000, "clusters")]:
         for law in LAWS:
             settings = (Setting(law, name, n, design) for name in FUNCTIONALS)
-            runs = 1000 if design in ("", "weights") else 400
+            runs = 2500 if n == 1000 and design in ("", "weights") else 600
             yield law, n, design, *(run(studies.calibration_size, s, runs) for s in settings)
 
 
