@@ -1,0 +1,86 @@
+"""A smooth curve given by its slopes, and the map of predictions that it makes."""
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from tcal._maps._link import Link
+from tcal._storage import Record
+from tcal.core import Array, Interval
+
+
+@attrs.frozen(eq=False)
+class Curve:
+    """It takes the value `level` at the first knot. Its slope is linear between the knots, and
+    constant beyond them, so it rises wherever the `slopes` are positive."""
+
+    knots: Array
+    level: float
+    slopes: Array
+
+    def __call__(self, x: Array) -> Array:
+        knots, slopes, widths = self.knots, self.slopes, np.diff(self.knots)
+        values = self.level + np.append(0, np.cumsum(widths * (slopes[:-1] + slopes[1:]) / 2))
+        bends = np.append(np.diff(slopes) / widths / 2, 0)
+        piece = np.maximum(np.searchsorted(knots, x, "right") - 1, 0)
+        past = x - knots[piece]
+        with np.errstate(over="ignore"):
+            rise = past * (slopes[piece] + bends[piece] * np.maximum(past, 0))
+        return np.asarray(values[piece] + rise)
+
+
+@attrs.frozen(eq=False)
+class SmoothMap:
+    """z ↦ link(curve(x)), where x is z on the scale of `source`. Without a curve, x stays.
+
+    `source` is the link itself, unless the predictions were scores on another scale.
+    """
+
+    link: Link
+    source: Link
+    margins: tuple[float, float]
+    curve: Curve | None = None
+
+    def __call__(self, z: Array) -> Array:
+        if self.curve is None:
+            return self.unless_moved(z, self.predictor(z))
+        return self.link(self.predictor(z))
+
+    def scaled(self, z: Array) -> Array:
+        return self.source.predictor(z, self.margins)
+
+    def predictor(self, z: Array) -> Array:
+        return self.scaled(z) if self.curve is None else self.curve(self.scaled(z))
+
+    def unless_moved(self, z: Array, predictor: Array) -> Array:
+        """The predictions, without the link's rounding where they stay: it would break ties."""
+        stays = (predictor == self.link.predictor(z)) & (self.source == self.link)
+        return np.where(stays, z, self.link(predictor))
+
+    def content(self) -> Mapping[str, object]:
+        curve = self.curve
+        return {
+            "range": attrs.astuple(self.link.range),
+            "source_range": attrs.astuple(self.source.range),
+            "margins": self.margins,
+            "curve": curve and {"knots": curve.knots, "level": curve.level, "slopes": curve.slopes},
+        }
+
+    @classmethod
+    def restored(cls, stored: Record) -> "SmoothMap":
+        links = []
+        for key in ("range", "source_range"):
+            lower, upper = stored.numbers(key, (2,)).tolist()
+            stored.require(lower < upper, key, "must rise")
+            links.append(Link(Interval(lower, upper)))
+        below, above = stored.numbers("margins", (2,), finite=True).tolist()
+        stored.require(min(below, above) >= 0, "margins", "must not be negative")
+        if not stored.has("curve"):
+            return cls(links[0], links[1], (below, above))
+        own = stored.record("curve")
+        knots = own.numbers("knots", finite=True)
+        own.require(len(knots) and (np.diff(knots) > 0).all(), "knots", "must rise")
+        slopes = own.numbers("slopes", knots.shape, finite=True)
+        curve = Curve(knots, own.number("level", finite=True), slopes)
+        return cls(links[0], links[1], (below, above), curve)
