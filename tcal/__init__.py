@@ -143,6 +143,7 @@ if TYPE_CHECKING:
         sensitivity,
         universal_optimum_test,
     )
+    from tcal.repairing import Repair, repair
     from tcal.reporting import Report, report
     from tcal.saving import load, save
 else:
@@ -157,6 +158,7 @@ else:
         "comparison",
         "monitoring",
         "fitting",
+        "repairing",
         "pareto",
         "saving",
         "reporting",
@@ -266,6 +268,7 @@ __all__ = [
     "Recalibration",
     "Registry",
     "Reliability",
+    "Repair",
     "Report",
     "ScoreTest",
     "Segment",
@@ -312,6 +315,7 @@ __all__ = [
     "registry",
     "relative_scores",
     "reliability",
+    "repair",
     "report",
     "round_level",
     "save",

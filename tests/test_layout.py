@@ -31,6 +31,7 @@ LAYERS = [
     "comparison",
     "monitoring",
     "fitting",
+    "repairing",
     "pareto",
     "semiparametric",
     "saving",

@@ -59,6 +59,16 @@ class TypedColumn:
             return np.array([*self.labels, np.nan], dtype=float)[self.codes]
         return self._values.astype(float, copy=False)
 
+    @property
+    def seconds(self) -> Array:
+        """Times as seconds, with NaN where missing. Unlike codes, they compare across columns.
+
+        Dates count from 1970, in UTC if they have a zone. A period stands for its start.
+        """
+        if isinstance(self._values, Coded):
+            return np.array([*map(_seconds, self.labels), np.nan])[self.codes]
+        return _in_seconds(self._values)
+
     def take(self, rows: Indices | None) -> "TypedColumn":
         """These rows, or all for None, as in `column.take(rows.kept)`."""
         if rows is None:
@@ -75,6 +85,13 @@ class TypedColumn:
     def as_category(self) -> "TypedColumn":
         """The same values as labels in no order."""
         return TypedColumn("category", False, self._coded)
+
+    def undeclared(self) -> "TypedColumn":
+        """The column that categories would be without their declaration: numbers, times or text."""
+        if self.kind != "category":
+            return self
+        kind = _kind_of(self.labels)
+        return TypedColumn(kind, kind != "text", _tidy(Coded(self.codes, self.labels)))
 
     def by_label(self) -> "TypedColumn":
         """The column with unordered categories sorted, as text is."""
@@ -152,6 +169,22 @@ def _kind_of(labels: list[Any]) -> Kind:
     if all(issubclass(each, _TIMES) or hasattr(each, "strftime") for each in types):
         return "time"
     return "number" if all(issubclass(each, Real | Decimal) for each in types) else "text"
+
+
+def _seconds(time: Any) -> float:
+    time = getattr(time, "start_time", time)
+    if isinstance(time, datetime.time):
+        return 3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6
+    if isinstance(time, datetime.timedelta):
+        return time.total_seconds()
+    if getattr(time, "tzinfo", None) is not None:
+        return float(time.timestamp())
+    return float(_in_seconds(time if isinstance(time, np.generic) else np.datetime64(time)))
+
+
+def _in_seconds(times: Any) -> Array:
+    micro = times.astype(f"{times.dtype.kind}8[us]")
+    return np.where(np.isnat(micro), np.nan, micro.astype(np.int64) / 1e6)
 
 
 def _is_missing(label: Any) -> bool:

@@ -109,6 +109,11 @@ class Links:
         within = "" if self.serial.lags is None else f" within {self.serial.lags} lags"
         return f"rows are in time order, with correlation that fades{within}"
 
+    def take(self, rows: Indices) -> "Links":
+        """Among some of the rows. What leaves them one cluster can tell nothing, and is dropped."""
+        ways = (np.unique(codes[rows], return_inverse=True)[1] for codes in self.clusters)
+        return Links(self.serial, tuple(codes for codes in ways if codes.any()))
+
     def as_declared(self, kept: Indices, given: int) -> Dependence | None:
         """The declaration for the `given` rows, of which these are the `kept` ones."""
         if not self.clusters:

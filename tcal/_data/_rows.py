@@ -95,6 +95,18 @@ class Rows:
         row = int(np.argmax(bad))
         return row if self.kept is None else int(self.kept[row])
 
+    def take(self, rows: Indices) -> "Rows":
+        """Some of these rows, in their order, as for a fold."""
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return attrs.evolve(
+            self,
+            y=self.y[rows],
+            columns=columns,
+            weights=None if self.weights is None else self.weights[rows],
+            dependence=self.dependence.take(rows),
+            kept=rows if self.kept is None else self.kept[rows],
+        )
+
     def detached(self) -> "Rows":
         """A copy that later changes to the user's arrays cannot reach."""
         # One buffer for all takes fewer fresh pages from the system than one each.

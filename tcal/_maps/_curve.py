@@ -5,6 +5,9 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
+from numpy.typing import ArrayLike
+from tcal._data import as_floats
+from tcal._numerics import chunks
 from tcal._maps._link import Link
 from tcal._storage import Record
 from tcal.core import Array, Interval
@@ -46,6 +49,16 @@ class SmoothMap:
         if self.curve is None:
             return self.unless_moved(z, self.predictor(z))
         return self.link(self.predictor(z))
+
+    def applied(self, z: ArrayLike) -> Array | float:
+        """For a user's predictions, of any shape."""
+        points = as_floats("z", z)
+        if points.ndim == 2 and points.shape[1] == 1:
+            points = points[:, 0]
+        flat, mended = points.ravel(), np.empty(points.size)
+        for part in chunks(len(flat)):
+            mended[part] = self(flat[part])
+        return mended.reshape(points.shape) if points.ndim else float(mended[0])
 
     def scaled(self, z: Array) -> Array:
         return self.source.predictor(z, self.margins)

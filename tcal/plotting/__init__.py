@@ -35,6 +35,7 @@ from tcal.plotting._pareto import (
     draw_window_gains,
 )
 from tcal.plotting._sensitivity import draw_sensitivity
+from tcal.plotting._repair import draw_map
 
 __all__ = [
     "as_svg",
@@ -51,6 +52,7 @@ __all__ = [
     "draw_fit",
     "draw_gap",
     "draw_loss_path",
+    "draw_map",
     "draw_murphy",
     "draw_observed",
     "draw_oracle",

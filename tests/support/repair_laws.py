@@ -110,3 +110,23 @@ def least_loss(law):
     rng = np.random.default_rng(0)
     y, weights = law.sample(rng, e := rng.normal(size=50_000))
     return tcal.score(y, law.truth(e), law.loss, weights=weights)
+
+
+def _box(X):
+    return 1.0 * ((X[:, 2] > 0.5) & (X[:, 3] < -0.45))
+
+
+ERRORS = {
+    "none": lambda X: np.zeros(len(X)),
+    "segment": _box,
+    "smooth": lambda X: 0.35 * np.sin(1.5 * X[:, 2]) + 0.2 * X[:, 3] * np.tanh(X[:, 4]),
+}
+"""What a forecast misses of the signal. The segment holds a tenth of the rows."""
+
+
+def with_features(law, error, rng, n, size=1.0):
+    """Eight features, the true signal, and a forecast that lacks `size` times the error."""
+    X = rng.normal(size=(n, 8))
+    seen = 0.8 * X[:, 0] + 0.6 * X[:, 1]
+    scale = 0.4 if law.truth(np.array([-9.0])) < 0 else 1  # the normal laws have less noise
+    return X, seen + size * scale * ERRORS[error](X), law.truth(seen)
