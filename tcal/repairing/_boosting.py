@@ -1,7 +1,9 @@
 """Boosting from the mapped predictions, once a fold, until the held-out rows gain no more.
 
-The folds grow in step and stop together. Their trees are then averaged, which takes the noise of
-each down, and uses every row both to learn and to stop.
+A quick first attempt finds the features that matter. Two more use only those, which spares them the
+others' noise: one with the best cuts, for segments, and one with random cuts, for smooth errors.
+The held-out rows choose the attempt and its length. Its folds' trees are then averaged, so every
+row serves both to learn and to stop.
 """
 
 from collections.abc import Sequence
@@ -12,45 +14,81 @@ import numpy as np
 
 from tcal._maps import Equation, damped
 from tcal.core import Array, Indices, Mask
-from tcal.repairing._lightgbm import Binned
+from tcal.repairing._lightgbm import Binned, Style
 from tcal.repairing._trees import Tree
 
-_MOST_ROUNDS = 400
+_MOST_ROUNDS = 300
 _PATIENCE = 8
-_LONGER = 1.2
+_WORTHWHILE = 0.005
+"""Boosting ends when so many rounds have added less than this share of the gain."""
+_LONGER = 1.3
 """An average of folds is less noisy than each, so it gains for longer."""
+_SCOUT = Style(leaves=5, rate=0.5, levels=32)
+_REFINED = [
+    Style(leaves=4, rate=0.3, levels=16),
+    Style(leaves=4, rate=0.4, levels=256, random_cuts=True),
+]
 
 
 @attrs.frozen(eq=False)
 class Boosted:
     trees: list[Tree]
     by_fold: list[list[Tree]]
-    """Trees that neither learnt from a fold's rows, nor were stopped by them."""
+    """Trees that neither learnt from a fold's rows, nor were chosen or stopped by them."""
 
 
 def boost(equation: Equation, binned: Binned, folds: Indices, starts: Sequence[Array]) -> Boosted:
     """`starts` holds the predictors of all rows by each fold's map."""
-    runs = [_Run(equation, binned.booster(), folds == k, start) for k, start in enumerate(starts)]
-    gains = [np.zeros(len(runs))]
-    for count in range(1, _MOST_ROUNDS + 1):
-        gains.append(np.array([run.advance() for run in runs]))
-        best = _best(np.sum(gains, axis=1))
-        if count >= max(best + _PATIENCE, best * _LONGER):
-            break
-    table = np.array(gains)
-    own = [_best(table.sum(axis=1) - column) for column in table.T]
-    kept = round(best * _LONGER)
-    grown = [binned.trees(run.booster, max(kept, *own), run.unit) for run in runs]
+
+    def attempt(style: Style, among: Sequence[Mask | None]) -> _Attempt:
+        runs = [
+            _Run(equation, binned.booster(style, k, among[k]), folds == k, start)
+            for k, start in enumerate(starts)
+        ]
+        gains = _grow(runs)
+        trees = [binned.trees(run.booster, run.unit) for run in runs]
+        return _Attempt(gains, trees, [binned.clear_features(run.booster) for run in runs])
+
+    attempts = [scout := attempt(_SCOUT, [None] * len(starts))]
+    if scout.best()[1] > 0:
+        among = [clear if clear.any() else None for clear in scout.clear]
+        attempts += [attempt(style, among) for style in _REFINED]
+
+    def chosen(without: int | None) -> tuple[_Attempt, int]:
+        best = max(attempts, key=lambda each: each.best(without)[1])
+        return best, best.best(without)[0]
+
+    best, count = chosen(None)
     averaged = [
-        attrs.evolve(tree, values=tree.values / len(runs))
-        for trees in grown
-        for tree in trees[:kept]
+        attrs.evolve(tree, values=tree.values / len(starts))
+        for trees in best.trees
+        for tree in trees[: round(count * _LONGER)]
     ]
-    return Boosted(averaged, [trees[:count] for trees, count in zip(grown, own, strict=True)])
+    own = enumerate(map(chosen, range(len(starts))))
+    return Boosted(averaged, [each.trees[fold][:count] for fold, (each, count) in own])
 
 
-def _best(gains: Array) -> int:
-    return int(np.argmax(np.cumsum(gains)))
+@attrs.frozen(eq=False)
+class _Attempt:
+    gains: Array
+    """After each number of rounds, from 0, what each fold's held-out rows have gained."""
+    trees: list[list[Tree]]
+    clear: list[Mask]
+
+    def best(self, without: int | None = None) -> tuple[int, float]:
+        """The best number of rounds and its gain, as all folds but one see it."""
+        totals = self.gains.sum(axis=1) - (0 if without is None else self.gains[:, without])
+        return int(totals.argmax()), float(totals.max())
+
+
+def _grow(runs: Sequence["_Run"]) -> Array:
+    gains, records = [np.zeros(len(runs))], [0.0]
+    for _ in range(_MOST_ROUNDS):
+        gains.append(gains[-1] + [run.advance() for run in runs])
+        records.append(max(records[-1], gains[-1].sum()))
+        if len(records) > _PATIENCE and records[-1] <= (1 + _WORTHWHILE) * records[-1 - _PATIENCE]:
+            break
+    return np.array(gains)
 
 
 class _Run:

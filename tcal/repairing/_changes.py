@@ -71,9 +71,10 @@ class Changes:
         middle = smooth.predictor(self.landmarks[2:3])
         low, centre, high = smooth.link(middle + np.array([self.moves[0], 0, self.moves[1]]))
         ends = (rounded(each, high - low) for each in (centre, low, high))
-        return "The features then move {} to between {} and {} for 98% of the rows".format(
-            *ends
-        ) + f", mostly by {causes}."
+        return (
+            "The features then move {} to between {} and {} for 98% of the rows".format(*ends)
+            + f", mostly by {causes}."
+        )
 
     def content(self) -> Mapping[str, object]:
         return {

@@ -6,7 +6,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tcal._data import TypedColumn, are_positions, as_column, column_names, columns_of, require_distinct
+from tcal._data import (
+    TypedColumn,
+    are_positions,
+    as_column,
+    column_names,
+    columns_of,
+    require_distinct,
+)
 from tcal._results import listed
 from tcal._storage import Record
 from tcal.core import Array, Indices, InputError
@@ -89,7 +96,9 @@ def pick_features(features: Sequence[Feature], named: bool, X: Any, z: object) -
             raise InputError(f"X lacks {listed(lacking)}, which the repair was learnt with.")
         return {name: given[name] for name in names}
     if len(given) != len(names):
-        raise InputError(f"X has {len(given)} columns, but the repair was learnt with {len(names)}.")
+        raise InputError(
+            f"X has {len(given)} columns, but the repair was learnt with {len(names)}."
+        )
     return dict(zip(names, given.values(), strict=True))
 
 
@@ -107,4 +116,6 @@ def _key(label: Any) -> str:
     if column.kind == "text":
         return str(label)
     number = float(column.seconds[0]) if column.kind == "time" else label
-    return str(int(number)) if np.isfinite(float(number)) and number % 1 == 0 else str(float(number))
+    return (
+        str(int(number)) if np.isfinite(float(number)) and number % 1 == 0 else str(float(number))
+    )

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from tcal._numerics import spread_sample
-from tcal.core import Array, import_extra
+from tcal.core import Array, Mask, import_extra
 from tcal.repairing._features import LEAST_ROWS, Feature
 from tcal.repairing._trees import Columns, Split, Tree
 
@@ -22,12 +22,24 @@ _SETTINGS = {
     "min_data_in_bin": 1,
     "min_data_in_leaf": LEAST_ROWS,
     "min_data_per_group": LEAST_ROWS,
-    "max_cat_threshold": 128,
-    "num_leaves": 5,
-    "learning_rate": 0.2,
-    "lambda_l2": 100,
+    "bin_construct_sample_cnt": 50_000,
     "cat_smooth": 30,
 }
+
+
+_RIDGE, _MOST_RIDGE = 0.01, 500
+"""Rows without an error that are imagined in each leaf: a share of all rows, up to a number."""
+_CLEAR = 14
+"""A split's gain is about χ²₁, and the best of all cuts in a feature of noise is mostly below."""
+
+
+@attrs.frozen
+class Style:
+    leaves: int
+    rate: float
+    levels: int
+    """The most levels of a category that one split sets apart."""
+    random_cuts: bool = False
 
 
 @attrs.frozen(eq=False)
@@ -63,12 +75,38 @@ class Binned:
         data = lightgbm.Dataset(matrix, categorical_feature=unordered, params=_SETTINGS)
         return cls(features, edges, counts, unordered, data.construct())
 
-    def booster(self) -> Any:
-        return import_extra("lightgbm", "boosting").Booster(_SETTINGS, self.data)
+    def booster(self, style: Style, seed: int, among: Mask | None) -> Any:
+        """One that splits only `among` some features, if they are given."""
+        settings = _SETTINGS | {
+            "num_leaves": style.leaves,
+            "learning_rate": style.rate,
+            "max_cat_threshold": style.levels,
+            "extra_trees": style.random_cuts,
+            "extra_seed": seed,
+            "lambda_l2": min(_RIDGE * self.data.num_data(), _MOST_RIDGE),
+        }
+        # Sorting levels by their errors gains much from noise alone, and would crowd out the rest.
+        levels = np.zeros(len(self.features))
+        levels[list(self.unordered)] = [np.count_nonzero(self.counts[k]) for k in self.unordered]
+        settings["feature_contri"] = (1 / np.maximum(1, 0.5 + levels / _CLEAR)).tolist()
+        if among is not None:
+            settings["interaction_constraints"] = [np.flatnonzero(among).tolist()]
+        return import_extra("lightgbm", "boosting").Booster(settings, self.data)
 
-    def trees(self, booster: Any, count: int, unit: float) -> list[Tree]:
-        """The first trees, with their values multiplied by `unit`."""
-        grown = booster.dump_model(num_iteration=count)["tree_info"] if count else []
+    def clear_features(self, booster: Any) -> Mask:
+        """Those on the way to any split that noise would hardly give."""
+        clear = np.zeros(len(self.features), bool)
+        paths = [(each["tree_structure"], []) for each in booster.dump_model()["tree_info"]]
+        for node, path in paths:  # which grow meanwhile
+            if "split_feature" in node:
+                path = [*path, node["split_feature"]]
+                clear[path] |= node["split_gain"] >= _CLEAR
+                paths += [(node[side], path) for side in ("left_child", "right_child")]
+        return clear
+
+    def trees(self, booster: Any, unit: float) -> list[Tree]:
+        """With their values multiplied by `unit`."""
+        grown = booster.dump_model()["tree_info"]
         return [self._tree(each["tree_structure"], unit) for each in grown]
 
     def _tree(self, root: Mapping[str, Any], unit: float) -> Tree:

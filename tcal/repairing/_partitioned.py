@@ -34,11 +34,17 @@ def by_partition(mend: Callable[..., Array], z: Any, X: Any) -> Any:
     if X is None:
         return z.map_blocks(mend, dtype=float, meta=meta)
     known = not np.isnan(z.shape[0] + X.shape[0])
-    if z.ndim != 1 or X.ndim > 2 or (len(z) != len(X) if known else z.numblocks[0] != X.numblocks[0]):
+    if (
+        z.ndim != 1
+        or X.ndim > 2
+        or (len(z) != len(X) if known else z.numblocks[0] != X.numblocks[0])
+    ):
         raise InputError(f"z has shape {z.shape} and X {X.shape}. Their rows must match.")
     X = X.rechunk({0: z.chunks[0]}) if known else X
     options = {"concatenate": True, "align_arrays": False, "dtype": float, "meta": meta}
-    return import_extra("dask.array", "dask").blockwise(mend, "i", z, "i", X, "ij"[: X.ndim], **options)
+    return import_extra("dask.array", "dask").blockwise(
+        mend, "i", z, "i", X, "ij"[: X.ndim], **options
+    )
 
 
 def _as_series(mend: Callable[..., Array], z: Any, *X: Any) -> Any:

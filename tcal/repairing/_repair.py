@@ -87,7 +87,10 @@ def _read(rows: Rows, names: list[str]) -> tuple[list[Feature], list[bool], Colu
     for name, values in zip(names, rows.others.values(), strict=True):
         column = typed(name, values).take(rows.kept)
         features.append(feature := Feature.of(name, column))
-        ordered.append(column.ordered and (feature.kind != "level" or len(feature.levels) == len(column.labels)))
+        ordered.append(
+            column.ordered
+            and (feature.kind != "level" or len(feature.levels) == len(column.labels))
+        )
         columns.append(feature.values(column))
     return features, ordered, [*columns, rows["z"]]
 

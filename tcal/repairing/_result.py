@@ -70,7 +70,9 @@ class Repair:
         columns = []
         for feature, values in zip(self._features, given, strict=True):
             if len(column := typed(feature.name, values)) != len(points):
-                raise InputError(f"z has {len(points)} rows but X has {len(column)}. They must match.")
+                raise InputError(
+                    f"z has {len(points)} rows but X has {len(column)}. They must match."
+                )
             columns.append(feature.values(column))
         added = sum_of(self._trees, [*columns, points])
         return self._map.unless_moved(points, self._map.predictor(points) + added)
@@ -84,7 +86,10 @@ class Repair:
     def __repr__(self) -> str:
         changes, gain, link = self._changes, self.gain, self._map.link
         name = self._loss if isinstance(self._loss, str) else name_of(self.loss.functional)
-        lines = [f"Repair for {name}, from {counted(changes.rows, 'row')}", changes.of_map(self._map)]
+        lines = [
+            f"Repair for {name}, from {counted(changes.rows, 'row')}",
+            changes.of_map(self._map),
+        ]
         if self._features:
             lines.append(changes.of_trees(self._map, self.features))
         if link.edges:

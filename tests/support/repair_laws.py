@@ -119,6 +119,7 @@ def _box(X):
 ERRORS = {
     "none": lambda X: np.zeros(len(X)),
     "segment": _box,
+    "chequered": lambda X: 0.3 * np.sign(X[:, 2] * X[:, 3]),
     "smooth": lambda X: 0.35 * np.sin(1.5 * X[:, 2]) + 0.2 * X[:, 3] * np.tanh(X[:, 4]),
 }
 """What a forecast misses of the signal. The segment holds a tenth of the rows."""
