@@ -30,19 +30,26 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params, check_is_fitted, validate_data
 
-from tcal._data import as_vector, check_rows, is_numeric, is_table
+from tcal._data import (
+    Clustered,
+    OutcomesLike,
+    as_vector,
+    check_rows,
+    group_codes,
+    is_numeric,
+    is_table,
+)
 from tcal._engine import Loss, LossLike, as_loss, as_model, check_loss, constant_losses
+from tcal._maps import map_for
 from tcal._numerics import as_generator
 from tcal.calibration import recalibrate
 from tcal.core import (
     Array,
-    FunctionalLike,
     InputError,
     ModelLike,
     OptimizerLike,
     Penalty,
     Seed,
-    as_functional,
 )
 from tcal.fitting import fit
 from tcal.losses import score
@@ -143,24 +150,27 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Any estimator, followed by `tcal.recalibrate` fitted on its out-of-fold predictions.
+    """Any estimator, followed by `tcal.repair`'s map, learnt from its out-of-fold predictions.
 
     The default `estimator` is `Regressor(functional)`. Wrap one that is already fitted in
     `FrozenEstimator`. A number as `cv` gives shuffled folds; for time series pass a splitter.
-    A classifier contributes its probabilities.
+    A classifier contributes its probabilities. `outcomes` declares the values that y can take.
+    `recalibration_` is the exact isotonic fit; it holds rows, so pickles and copies leave it out.
     """
 
     def __init__(
         self,
-        functional: FunctionalLike,
+        functional: LossLike,
         estimator: Any = None,
         *,
         cv: Any = 5,
+        outcomes: OutcomesLike | None = None,
         random_state: Seed = None,
     ) -> None:
         self.functional = functional
         self.estimator = estimator
         self.cv = cv
+        self.outcomes = outcomes
         self.random_state = random_state
 
     def fit(
@@ -172,11 +182,11 @@ class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         **params: Any,
     ) -> Self:
         """X and `params` go to the estimator, and `groups` to the splitter."""
-        functional = as_functional(self.functional)
+        loss = as_loss(self.functional)
         outcomes = as_vector("y", validate_data(self, y=y, y_numeric=True))
         X = indexable(X, outcomes)[0]
         weights = None if sample_weight is None else as_vector("sample_weight", sample_weight)
-        check_rows(outcomes, weights=weights)
+        check_rows(outcomes, weights=weights).declaring(self.outcomes)
 
         base, params = self._base(), self._routed(weights, groups, params)
         self.estimator_ = clone(base).fit(X, outcomes, **params)
@@ -194,20 +204,26 @@ class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             held.append(test)
             predicted.append(_response(fitted, unseen))
         rows = np.concatenate(held)
-        self.recalibration_ = recalibrate(
-            outcomes[rows],
-            np.concatenate(predicted),
-            functional,
-            weights=None if weights is None else weights[rows],
-        )
+        y, z = outcomes[rows], np.concatenate(predicted)
+        weights = None if weights is None else weights[rows]
+        self.recalibration_ = recalibrate(y, z, loss, weights=weights)
+        ids = None if groups is None else group_codes("groups", groups)[0][rows]
+        dependence = Clustered(ids) if ids is not None and np.ptp(ids) else None
+        checked = check_rows(y, {"z": z}, weights=weights, dependence=dependence)
+        self._map = map_for(checked.declaring(self.outcomes), loss)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
         return self
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self, "recalibration_")
-        return self.recalibration_(_response(self.estimator_, X))
+        check_is_fitted(self, "_map")
+        return np.asarray(self._map.applied(_response(self.estimator_, X)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        state.pop("recalibration_", None)
+        return state
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The skill against the best constant under the functional's default loss."""

@@ -19,6 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
+import tcal
 from tcal.builtin import Linear
 from tcal.sklearn import Recalibrator, Regressor, scorer
 
@@ -82,7 +83,26 @@ def test_a_frozen_estimator_is_recalibrated_on_all_rows():
     base = linear_model.LinearRegression().fit(*sample(seed=1))
     ours = Recalibrator("mean", FrozenEstimator(base)).fit(X, y, w)
     expected = IsotonicRegression().fit_transform(base.predict(X), y, sample_weight=w)
-    assert_allclose(ours.predict(X), expected)
+    assert_allclose(np.sort(ours.recalibration_.fitted), np.sort(expected))
+    assert_allclose(
+        ours.predict(X), tcal.repair(y, base.predict(X), "mean", weights=w)(base.predict(X))
+    )
+
+
+def test_a_pickled_recalibrator_holds_no_rows():
+    X, y, w = sample(5000)
+    model = Recalibrator("poisson", linear_model.Ridge()).fit(X, y, w)
+    stored = pickle.dumps(model)
+    assert len(stored) < 3000
+    assert_allclose(pickle.loads(stored).predict(X), model.predict(X), rtol=0)
+    assert hasattr(model, "recalibration_")
+
+
+def test_a_recalibrator_keeps_to_the_outcomes_unless_told_otherwise():
+    X, y, _ = sample(5000)
+    far = [[-50, 0]]
+    assert Recalibrator("mean").fit(X, y).predict(far) > 0
+    assert Recalibrator("mean", outcomes="real").fit(X, y).predict(far) < 0
 
 
 @pytest.mark.parametrize("cv", [5, TimeSeriesSplit(4)])
@@ -95,7 +115,7 @@ def test_an_overfitted_tree_becomes_a_calibrated_quantile(cv):
 def test_a_frame_of_text_reaches_the_estimator():
     X, y = pd.DataFrame({"zone": ["a", "b"] * 20}), [1, 3] * 20
     base = make_pipeline(make_column_transformer((OneHotEncoder(), ["zone"])), Regressor("mean"))
-    assert_allclose(Recalibrator("mean", base).fit(X, y).predict(X), y)
+    assert_allclose(Recalibrator("mean", base).fit(X, y).predict(X), y, atol=0.1)
 
 
 def test_the_scorer_matches_scikit_learn_s_with_routed_weights():
@@ -172,7 +192,7 @@ def test_a_frozen_classifier_may_have_named_classes():
     fitted = linear_model.LogisticRegression().fit(X, np.take(["no", "yes"], y))
     chances = fitted.predict_proba(X)[:, 1]
     found = Recalibrator("mean", FrozenEstimator(fitted)).fit(X, y).predict(X)
-    assert_allclose(found, IsotonicRegression().fit_transform(chances, y), atol=1e-12)
+    assert_allclose(found, tcal.repair(y, chances, "mean")(chances))
 
 
 def test_several_classes_give_their_expectation():

@@ -87,7 +87,7 @@ class TypedColumn:
         return TypedColumn("category", False, self._coded)
 
     def undeclared(self) -> "TypedColumn":
-        """The column that categories would be without their declaration: numbers, times or text."""
+        """Categories as the numbers, times or text that they would be without a declaration."""
         if self.kind != "category":
             return self
         kind = _kind_of(self.labels)

@@ -8,7 +8,7 @@ import numpy as np
 from tcal._maps._curve import Curve
 from tcal.core import Array, Indices
 
-_MOST_KNOTS = 14
+_MOST_KNOTS = 22
 _ROWS_IN_TAIL = 4
 _STEPS = 8
 """Between two knots, a curve is fitted as this many chords."""
@@ -23,7 +23,6 @@ class Basis:
     """
 
     knots: Array
-    span: tuple[float, float]
     table: Array
     between: Any
 
@@ -43,7 +42,7 @@ class Basis:
         entries, places = np.stack([1 - share, share], 1), np.stack([left, left + 1], 1)
         stored = entries.ravel(), places.ravel(), np.arange(0, 2 * len(x) + 1, 2, dtype=np.int32)
         between = csr_array(stored, shape=(len(x), len(grid)))
-        return cls(knots, (float(x[0]), float(x[-1])), np.array(table).T, between)
+        return cls(knots, np.array(table).T, between)
 
     @property
     def identity(self) -> Array:
@@ -78,14 +77,13 @@ class Basis:
 
     def curve(self, params: Array) -> Curve:
         """Beyond the rows, a steep end eases to the mean slope: no data support its going on."""
-        own, (low, high) = Curve(self.knots, float(params[0]), params[1:]), self.span
+        own, (low, high) = Curve(self.knots, float(params[0]), params[1:]), self.knots[[0, -1]]
         if len(self.knots) == 1:
             return own
         mean = max(float(np.diff(own(np.array([low, high])))[0]) / (high - low), 1.0)
-        reach = (high - low) * np.array([0.02, 0.1])
-        knots = np.concatenate([low - reach[::-1], self.knots, high + reach])
-        first, last = own.slopes[[0, -1]]
-        slopes = np.concatenate([[min(first, mean), first], own.slopes, [last, min(last, mean)]])
+        reach = 0.1 * (high - low)
+        knots = np.concatenate([[low - reach], self.knots, [high + reach]])
+        slopes = np.concatenate([[min(params[1], mean)], own.slopes, [min(params[-1], mean)]])
         rising = np.append(True, np.diff(knots) > 0)
         eased = Curve(knots[rising], 0.0, slopes[rising])
         return attrs.evolve(eased, level=own.level - float(eased(self.knots[:1])[0]))
@@ -96,7 +94,7 @@ def _knots(x: Array, weights: Array | None) -> Array:
     from scipy.special import ndtr, ndtri
 
     edge = -ndtri(np.clip(_ROWS_IN_TAIL / len(x), 0.002, 0.25))
-    cuts = ndtr(np.linspace(-edge, edge, min(int(2 * len(x) ** 0.3), _MOST_KNOTS - 1)))
+    cuts = ndtr(np.linspace(-edge, edge, min(int(2 * len(x) ** 0.3), _MOST_KNOTS - 3)))
     weights = np.ones(len(x)) if weights is None else weights
     # Half by weight and half by number, so that a few heavy rows do not take all the knots.
     shares = (weights / weights.sum() + 1 / len(x)) / 2
@@ -104,5 +102,7 @@ def _knots(x: Array, weights: Array | None) -> Array:
     middle = x[len(x) // 2]
     totals = np.interp(cuts, passed, np.append(0, np.cumsum(shares * (x - middle))))
     means = np.clip(middle + np.diff(totals) / np.diff(cuts), x[0], x[-1])
-    apart = np.diff(means) > _LEAST_GAP * (means[-2] - means[1]) + 1e-9 * np.abs(x[[0, -1]]).max()
-    return np.asarray(means[np.append(True, apart)])
+    beyond = 0.02 * (x[-1] - x[0])
+    knots = np.concatenate([[x[0] - beyond], means, [x[-1] + beyond]])
+    least = _LEAST_GAP * (means[-2] - means[1]) + 1e-13 * np.abs(x[[0, -1]]).max()
+    return np.asarray(knots[np.append(True, np.diff(knots) > least)])

@@ -8,13 +8,14 @@ from tcal._maps._link import Link
 from tcal._numerics import sort_with_order
 from tcal.core import Array, PerRow
 
-_SLACK, _SLACK_OF_TAIL = 0.005, 0.1
-"""Coverage within half a point and a tenth of the tail is left, so that noise moves less."""
+_FAR = 1e300
+_SLACK, _SLACK_OF_TAIL = 0.003, 0.1
+"""Coverage within 0.3 points and a tenth of the tail is left, so that noise moves less."""
 
 
 @attrs.frozen(eq=False)
 class Step:
-    """A V that is `below` up to each row's knot and `above` beyond, with knots on a link's scale."""
+    """A V that is `below` up to each row's knot and `above` beyond, on a link's scale."""
 
     knots: Array
     below: PerRow
@@ -48,6 +49,3 @@ class Step:
         shift = float(min(max(0.0, least), most))
         # An outcome on the range's edge is covered by all predictions, or by none.
         return shift if abs(shift) < _FAR**0.5 else 0.0
-
-
-_FAR = 1e300

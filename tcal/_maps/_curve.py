@@ -4,19 +4,18 @@ from collections.abc import Mapping
 
 import attrs
 import numpy as np
-
 from numpy.typing import ArrayLike
+
 from tcal._data import as_floats
-from tcal._numerics import chunks
 from tcal._maps._link import Link
+from tcal._numerics import chunks
 from tcal._storage import Record
 from tcal.core import Array, Interval
 
 
 @attrs.frozen(eq=False)
 class Curve:
-    """It takes the value `level` at the first knot. Its slope is linear between the knots, and
-    constant beyond them, so it rises wherever the `slopes` are positive."""
+    """`level` at the first knot, with a slope that is linear between knots and constant beyond."""
 
     knots: Array
     level: float
@@ -25,12 +24,14 @@ class Curve:
     def __call__(self, x: Array) -> Array:
         knots, slopes, widths = self.knots, self.slopes, np.diff(self.knots)
         values = self.level + np.append(0, np.cumsum(widths * (slopes[:-1] + slopes[1:]) / 2))
-        bends = np.append(np.diff(slopes) / widths / 2, 0)
-        piece = np.maximum(np.searchsorted(knots, x, "right") - 1, 0)
-        past = x - knots[piece]
+        bends = np.concatenate([[0], np.diff(slopes) / widths / 2, [0]])
+        # From each piece's flatter end all terms grow together, so rounding cannot turn it down.
+        ends = np.maximum(np.arange(len(bends)) - (bends >= 0), 0)
+        piece = np.searchsorted(knots, x, "right")
+        past = x - knots[ends][piece]
         with np.errstate(over="ignore"):
-            rise = past * (slopes[piece] + bends[piece] * np.maximum(past, 0))
-        return np.asarray(values[piece] + rise)
+            rise = past * (slopes[ends][piece] + bends[piece] * past)
+        return np.asarray(values[ends][piece] + rise)
 
 
 @attrs.frozen(eq=False)
@@ -48,7 +49,7 @@ class SmoothMap:
     def __call__(self, z: Array) -> Array:
         if self.curve is None:
             return self.unless_moved(z, self.predictor(z))
-        return self.link(self.predictor(z))
+        return self.link.kept(self.link(self.predictor(z)))
 
     def applied(self, z: ArrayLike) -> Array | float:
         """For a user's predictions, of any shape."""
@@ -69,31 +70,34 @@ class SmoothMap:
     def unless_moved(self, z: Array, predictor: Array) -> Array:
         """The predictions, without the link's rounding where they stay: it would break ties."""
         stays = (predictor == self.link.predictor(z)) & (self.source == self.link)
-        return np.where(stays, z, self.link(predictor))
+        return self.link.kept(np.where(stays, z, self.link(predictor)))
 
     def content(self) -> Mapping[str, object]:
         curve = self.curve
         return {
             "range": attrs.astuple(self.link.range),
-            "source_range": attrs.astuple(self.source.range),
+            "limits": attrs.astuple(self.link.limits),
+            "linked": self.source == self.link,
             "margins": self.margins,
             "curve": curve and {"knots": curve.knots, "level": curve.level, "slopes": curve.slopes},
         }
 
     @classmethod
     def restored(cls, stored: Record) -> "SmoothMap":
-        links = []
-        for key in ("range", "source_range"):
+        ends = []
+        for key in ("range", "limits"):
             lower, upper = stored.numbers(key, (2,)).tolist()
             stored.require(lower < upper, key, "must rise")
-            links.append(Link(Interval(lower, upper)))
+            ends.append(Interval(lower, upper))
+        link = Link(*ends)
+        source = link if stored.flag("linked") else Link()
         below, above = stored.numbers("margins", (2,), finite=True).tolist()
         stored.require(min(below, above) >= 0, "margins", "must not be negative")
         if not stored.has("curve"):
-            return cls(links[0], links[1], (below, above))
+            return cls(link, source, (below, above))
         own = stored.record("curve")
         knots = own.numbers("knots", finite=True)
         own.require(len(knots) and (np.diff(knots) > 0).all(), "knots", "must rise")
         slopes = own.numbers("slopes", knots.shape, finite=True)
         curve = Curve(knots, own.number("level", finite=True), slopes)
-        return cls(links[0], links[1], (below, above), curve)
+        return cls(link, source, (below, above), curve)

@@ -15,6 +15,7 @@ from tcal._numerics import typical
 from tcal.core import Array, Indices, InputError, name_of
 
 _SAMPLE = 1 << 14
+_FARTHEST = 5.0
 _ROWS_A_CELL, _MOST_CELLS = 50, 16
 
 
@@ -53,6 +54,13 @@ class Equation:
     def step(self) -> Step | None:
         return Step.of(self.bound, self.link)
 
+    @cached_property
+    def has_outcomes_on_edge(self) -> bool:
+        """As rows without an event have."""
+        return (
+            bool(self.link.edges) and not np.isfinite(self.link.predictor(self.bound.roots)).all()
+        )
+
     def scores(self, predictor: Array) -> Array:
         """w·V."""
         return self.weights * self.bound.at(self.link(predictor))
@@ -67,6 +75,27 @@ class Equation:
             )
         curvature = curvatures(self.bound, self.link, z, values)
         return self.weights * values, self.weights * curvature
+
+    @property
+    def is_two_valued(self) -> bool:
+        return self.step is not None or self._binary_jumps is not None
+
+    def noise(self, scores: Array, curvature: Array) -> float:
+        """The variance of the scores' sum, which is known where V takes only two values."""
+        if self.step is not None:
+            return -float(np.sum(self.weights**2 * self.step.below * self.step.above))
+        if (jumps := self._binary_jumps) is not None:
+            return float(curvature @ jumps)
+        return float(scores @ scores)
+
+    @cached_property
+    def _binary_jumps(self) -> Array | None:
+        """For a linear V and outcomes on the link's two edges, the difference that they make."""
+        lower, upper, roots = self.link.range.lower, self.link.range.upper, self.bound.roots
+        if (slope := self.bound.linear_slope) is None or len(self.link.edges) < 2:
+            return None
+        binary = np.all((roots == lower) | (roots == upper))
+        return self.weights * slope * (upper - lower) if binary else None
 
     def expected(self, predictor: Array, curvature: Array) -> Array:
         """The stand-ins, scaled to the slope of w·E[V] on which the errors depend.
@@ -94,9 +123,6 @@ class Equation:
         standard = bind(_exceeds, np.clip(residuals / scales, -1e6, 1e6))
         density = slopes_of_mean(standard, np.zeros(len(scales)), self.weights)
         return np.asarray(density * (step.above - step.below) / scales)
-
-
-_FARTHEST = 5.0
 
 
 def _exceeds(z: Array, y: Array) -> Array:

@@ -3,8 +3,9 @@
 import attrs
 import numpy as np
 
-from tcal._data import Outcomes, Rows
+from tcal._data import Outcomes, Rows, has_columns
 from tcal._engine import BoundLoss
+from tcal._numerics import typical
 from tcal.core import REAL_LINE, Array, Interval
 
 _FARTHEST = 340.0
@@ -16,6 +17,8 @@ class Link:
     """t = log(z − lower) − log(upper − z), less the term of an infinite end; or else t = z."""
 
     range: Interval = REAL_LINE
+    limits: Interval = attrs.Factory(lambda self: self.range, takes_self=True)
+    """Predictions are `kept` strictly within these, which may be narrower than the range."""
 
     @property
     def edges(self) -> list[tuple[float, int]]:
@@ -28,11 +31,14 @@ class Link:
         if not (edges := self.edges):
             return predictor
         (edge, inwards), lower, upper = edges[0], self.range.lower, self.range.upper
-        distance = np.exp(np.clip(predictor if inwards > 0 else -predictor, -_FARTHEST, _FARTHEST))
-        if len(edges) == 2:
-            distance = distance / (1 + distance) * (upper - lower)
+        held = np.clip(predictor if inwards > 0 else -predictor, -_FARTHEST, _FARTHEST)
+        distance = np.exp(held) if len(edges) == 1 else (upper - lower) / (1 + np.exp(-held))
         inside = np.nextafter([lower, upper], [upper, lower])
         return np.asarray(np.clip(edge + inwards * distance, *inside))
+
+    def kept(self, prediction: Array, /) -> Array:
+        lower, upper = self.limits.lower, self.limits.upper
+        return np.asarray(np.clip(prediction, *np.nextafter([lower, upper], [upper, lower])))
 
     def slope(self, prediction: Array, /) -> Array:
         """∂z/∂t."""
@@ -62,13 +68,28 @@ class Link:
 def link_for(rows: Rows, bound: BoundLoss) -> Link:
     """Onto the predictions that both the loss and the outcomes allow."""
     roots = bound.roots
-    if roots is rows.y or (rows.y.ndim == 1 and np.allclose(roots, rows.y, 1e-9, 1e-300)):
+    if roots is rows.y or (not has_columns(rows.y) and np.allclose(roots, rows.y, 1e-9, 1e-300)):
         allowed = (rows.declared_outcomes or Outcomes.signed(rows.y)).range
     else:
         # As for an exceedance, predictions have other units than y. A search leaves rounding.
         whole = np.rint(roots := roots[np.isfinite(roots)])
         roots = np.where(np.isclose(roots, whole, 1e-12, 1e-300), whole, roots)
-        allowed = Outcomes.signed(roots).range if len(roots) else REAL_LINE
+        unsigned = (declared := rows.declared_outcomes) is not None and declared.range.lower < 0
+        infer = Outcomes.inferred if unsigned else Outcomes.signed
+        allowed = infer(roots).range if len(roots) else REAL_LINE
     domain = bound.loss.domain
     lower, upper = max(domain.lower, allowed.lower), min(domain.upper, allowed.upper)
-    return Link(Interval(lower, upper) if lower < upper else domain)
+    link = Link(Interval(lower, upper) if lower < upper else domain)
+    if not (link.edges and bound.bound.jumps and bound.bound.domain == REAL_LINE):
+        return link
+    # A quantile of outcomes with many zeros is itself zero in places, which no logarithm reaches.
+    ends = [link.range.lower, link.range.upper]
+    for edge, inwards in link.edges:
+        if (distances := inwards * (bound.roots - edge)).min() <= 0:
+            ends[inwards < 0] -= inwards * (rough(typical(distances)) or 1.0)
+    return Link(Interval(*ends), link.range)
+
+
+def rough(size: float) -> float:
+    """The power of two at or below it: a scale that is no row's value."""
+    return float(2.0 ** np.floor(np.log2(size))) if size else 0.0

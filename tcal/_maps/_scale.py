@@ -4,11 +4,23 @@ import numpy as np
 
 from tcal._engine import BoundV, functional_value
 from tcal._maps._curve import SmoothMap
-from tcal._maps._link import Link
+from tcal._maps._link import Link, rough
 from tcal.core import Array
 
+_ROUNDING = 1e-12
 _MOST_OUTSIDE = 0.25
 """With more beyond the edges, the predictions are scores such as log odds."""
+
+
+def for_exact(z: Array, bound: BoundV, link: Link) -> SmoothMap | None:
+    """The identity, if the predictions meet their outcomes to rounding.
+
+    Not between two edges: an event may be predicted without a miss so far, and still be uncertain.
+    """
+    rounding = _ROUNDING * float(np.ptp(z))
+    if len(link.edges) == 2 or not rounding or np.any(np.abs(z - bound.roots) > rounding):
+        return None
+    return SmoothMap(link, link, (rounding, rounding))
 
 
 def unchanged_map(z: Array, bound: BoundV, weights: Array | None, link: Link) -> SmoothMap:
@@ -28,7 +40,7 @@ def _margin(
     """Twice the distance that a prediction on the edge gets."""
     inside, stuck = distances[distances > 0], np.flatnonzero(distances <= 0)
     if not len(stuck):
-        return float(2.0 ** np.floor(np.log2(inside.min() / 2)))
+        return rough(float(inside.min()) / 2)
     # What their outcomes ask for, with one typical row among them so that it is not the edge.
     level = functional_value(bound.take(stuck), None if weights is None else weights[stuck])
     asked = max(float(np.nan_to_num(inwards * (level - edge), posinf=0)), 0)
@@ -37,4 +49,4 @@ def _margin(
     if not len(inside):
         return wanted
     # A wide margin would squeeze together the predictions within it, and lose their order.
-    return min(wanted, float(np.quantile(inside, min(len(stuck) / len(distances), 0.1))))
+    return min(wanted, rough(float(np.quantile(inside, min(len(stuck) / len(distances), 0.1)))))

@@ -10,6 +10,7 @@ from numbers import Real
 
 import numpy as np
 
+from tcal._data import as_records
 from tcal._engine import Loss, LossLike, as_loss, call_unchecked, default_loss, registry
 from tcal._results import printable
 from tcal._storage._record import Record
@@ -76,7 +77,7 @@ def restore_target(stored: Record, given: LossLike | None) -> LossLike:
 
 def _values(loss: Loss, z: Array, y: Array, measure: bool) -> dict[str, Array]:
     def V(row: slice) -> Array:
-        return call_unchecked(loss.functional, z[row], y[row])
+        return call_unchecked(loss.functional, z[row], as_records(list(np.atleast_2d(y[row].T))))
 
     values = {"V": _where_defined(V, len(z))}
     if measure:

@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import as_floats, as_vector, check_rows
-from tcal._engine import LossLike, SortedRows, check_functional, functional_of
+from tcal._data import Links, Rows, as_vector, check_rows
+from tcal._engine import LossLike, SortedRows, as_loss, check_functional, functional_of
+from tcal._maps import SmoothMap, map_for
 from tcal._numerics import ends_of_ties
 from tcal.core import (
     Array,
@@ -26,9 +27,10 @@ _BARS = 40
 
 @attrs.frozen(eq=False, repr=False)
 class Recalibration:
-    """The isotonic fit. Call it on new predictions.
+    """The exact isotonic fit, a curve through (`knots`, `values`) that is linear between them.
 
-    The curve runs through (`knots`, `values`): linear between them and constant beyond.
+    That fit is too noisy for new predictions, and its ends are extremes such as 0 and 1. So a call
+    on new predictions gives them the smooth map of `tcal.repair` instead.
     """
 
     functional: IdentificationFunction
@@ -39,6 +41,7 @@ class Recalibration:
     _sorted: SortedRows
     _kept: Indices | None
     _all_predictions: Array | None
+    _loss: LossLike
 
     @property
     def lower(self) -> Array:
@@ -65,11 +68,13 @@ class Recalibration:
     @overload
     def __call__(self, z: ArrayLike) -> Array: ...
     def __call__(self, z: ArrayLike) -> Array | float:
-        points = as_floats("z", z)
-        if points.ndim == 2 and points.shape[1] == 1:
-            points = points[:, 0]
-        values = _interpolate(points, self.knots, self.values)
-        return values if points.ndim else float(values)
+        return self._map.applied(z)
+
+    @cached_property
+    def _map(self) -> SmoothMap:
+        ordered = self._sorted
+        rows = Rows(ordered.y, {"z": ordered.z}, ordered.weights, Links(), None, len(ordered.z))
+        return map_for(rows, as_loss(self._loss))
 
     def __repr__(self) -> str:
         return (
@@ -84,10 +89,12 @@ def recalibrate(
 ) -> Recalibration:
     """The isotonic regression of y on z for the functional. Tied predictions get one value.
 
+    `.fitted` holds it for these rows. A call on new predictions maps them as `repair` does.
+
     >>> recalibrate([4, 4, 4, 0], [1, 1, 1, 2], "mean").fitted
     array([3., 3., 3., 3.])
     """
-    functional = functional_of(functional)
+    loss, functional = functional, functional_of(functional)
     rows = check_rows(y, {"z": z}, weights=weights)
     check_functional(functional, rows, "z")
     ordered = SortedRows.of(rows, rows["z"])
@@ -95,7 +102,7 @@ def recalibrate(
     everything = None if rows.kept is None else as_vector("z", z).copy()
     fitted = _in_row_order(ordered, fit, rows.kept, everything)
     return Recalibration(
-        functional, *corners(ordered.z, fit), fitted, ordered, rows.kept, everything
+        functional, *corners(ordered.z, fit), fitted, ordered, rows.kept, everything, loss
     )
 
 
@@ -112,7 +119,7 @@ def corners(z: Array, fit: Array) -> tuple[Array, Array]:
 def _in_row_order(
     ordered: SortedRows, fit: Array, kept: Indices | None, everything: Array | None
 ) -> Array:
-    """Rows of weight zero took no part, and get what a new prediction would."""
+    """Rows of weight zero took no part, and get the curve's value at their prediction."""
     if everything is None:
         return ordered.unsorted(fit)
     fitted = _interpolate(everything, *corners(ordered.z, fit))

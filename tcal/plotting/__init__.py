@@ -34,8 +34,8 @@ from tcal.plotting._pareto import (
     draw_errors,
     draw_window_gains,
 )
-from tcal.plotting._sensitivity import draw_sensitivity
 from tcal.plotting._repair import draw_map
+from tcal.plotting._sensitivity import draw_sensitivity
 
 __all__ = [
     "as_svg",

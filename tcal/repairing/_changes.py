@@ -32,9 +32,7 @@ class Changes:
     """Each feature's part in that, and last the prediction's."""
 
     @classmethod
-    def of(
-        cls, rows: Rows, loss: BoundLoss, smooth: SmoothMap, trees: Sequence[Tree], columns: Columns
-    ) -> "Changes":
+    def of(cls, rows: Rows, loss: BoundLoss, trees: Sequence[Tree], columns: Columns) -> "Changes":
         exact = np.quantile(rows["z"], _SHARES)
         spread = float(exact[-2] - exact[1])
         landmarks = np.array([float(rounded(each, spread).replace(",", "")) for each in exact])
@@ -69,11 +67,11 @@ class Changes:
         labels = [*names, "the prediction"]
         causes = listed(f"{labels[place]} ({self.shares[place]:.0%})" for place in major)
         middle = smooth.predictor(self.landmarks[2:3])
-        low, centre, high = smooth.link(middle + np.array([self.moves[0], 0, self.moves[1]]))
-        ends = (rounded(each, high - low) for each in (centre, low, high))
+        moved = smooth.link.kept(smooth.link(middle + np.insert(self.moves, 1, 0)))
+        low, centre, high = (rounded(each, moved[2] - moved[0]) for each in moved)
         return (
-            "The features then move {} to between {} and {} for 98% of the rows".format(*ends)
-            + f", mostly by {causes}."
+            f"For 98% of the rows, the features then move {centre} to between {low} and {high}. "
+            f"That is mostly by {causes}."
         )
 
     def content(self) -> Mapping[str, object]:

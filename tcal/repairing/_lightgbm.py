@@ -85,7 +85,7 @@ class Binned:
             "extra_seed": seed,
             "lambda_l2": min(_RIDGE * self.data.num_data(), _MOST_RIDGE),
         }
-        # Sorting levels by their errors gains much from noise alone, and would crowd out the rest.
+        # Sorting levels by their errors gains much from noise, and would crowd out the rest.
         levels = np.zeros(len(self.features))
         levels[list(self.unordered)] = [np.count_nonzero(self.counts[k]) for k in self.unordered]
         settings["feature_contri"] = (1 / np.maximum(1, 0.5 + levels / _CLEAR)).tolist()

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data import Dependence, OutcomesLike, Rows, check_rows
+from tcal._data import Dependence, OutcomesLike, Rows, as_given, check_rows, has_columns
 from tcal._engine import BoundLoss, LossLike, as_loss, check_loss
 from tcal._inference import ONE_UNIT, means_of, out_of_sample
 from tcal._maps import Equation, SmoothMap, learn_map, link_for
@@ -76,9 +76,9 @@ def repair(
         binned = Binned.of([*features, Feature("z", "number")], [*ordered, True], columns)
         trees, held_out = _with_trees(rows, bound, binned, columns, folds, [whole, *maps], held_out)
     mended = whole.unless_moved(rows["z"], held_out)
-    gain = _gain(rows, bound.excess(rows["z"], mended), confidence)
-    changes = Changes.of(rows, bound, whole, trees, columns)
-    width = 0 if rows.y.ndim == 1 else rows.y.shape[1]
+    gain = _gain(rows, bound, mended, confidence)
+    changes = Changes.of(rows, bound, trees, columns)
+    width = as_given(rows.y).shape[1] if has_columns(rows.y) else 0
     return Repair(gain, loss, width, whole, features, named, trees, changes)
 
 
@@ -87,10 +87,9 @@ def _read(rows: Rows, names: list[str]) -> tuple[list[Feature], list[bool], Colu
     for name, values in zip(names, rows.others.values(), strict=True):
         column = typed(name, values).take(rows.kept)
         features.append(feature := Feature.of(name, column))
-        ordered.append(
-            column.ordered
-            and (feature.kind != "level" or len(feature.levels) == len(column.labels))
-        )
+        # Levels have a scale only if none was left out.
+        whole = feature.kind != "level" or len(feature.levels) == len(column.labels)
+        ordered.append(column.ordered and whole)
         columns.append(feature.values(column))
     return features, ordered, [*columns, rows["z"]]
 
@@ -122,8 +121,9 @@ def _with_trees(
     return trees, held_out
 
 
-def _gain(rows: Rows, gains: Array, confidence: float) -> Estimate:
-    name, assumptions = "gain", out_of_sample(rows)
+def _gain(rows: Rows, bound: BoundLoss, mended: Array, confidence: float) -> Estimate:
+    name, assumptions = "gain", out_of_sample(rows, bound.loss.functional)
+    gains = bound.excess(rows["z"], mended)
     if not np.isfinite(gains).all():
         why = "some predictions had an infinite loss before the repair"
         return Estimate(name, np.inf, (-np.inf, np.inf), confidence, assumptions, why)

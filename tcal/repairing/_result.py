@@ -8,8 +8,8 @@ import numpy as np
 
 from tcal._data import as_floats, as_vector, is_partitioned, paired
 from tcal._engine import Loss, LossLike, as_loss
-from tcal._maps import SmoothMap
-from tcal._results import Estimate, counted, percent, printable_lines, printable, rounded
+from tcal._maps import Link, SmoothMap
+from tcal._results import Estimate, counted, percent, printable, rounded
 from tcal._storage import Record, describe_target, restore_target
 from tcal.core import Array, InputError, name_of
 from tcal.plotting import draw_map
@@ -80,11 +80,13 @@ class Repair:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the map over the bulk of the predictions, and how far the features move it."""
         z = np.linspace(*self._changes.landmarks[[0, -1]], 200)
-        low, high = (self._map.link(self._map.predictor(z) + each) for each in self._changes.moves)
+        low, high = (
+            self._map.unless_moved(z, self._map.predictor(z) + each) for each in self._changes.moves
+        )
         return draw_map(ax, z, self._map(z), (low, high) if self._trees else None)
 
     def __repr__(self) -> str:
-        changes, gain, link = self._changes, self.gain, self._map.link
+        changes, gain, link = self._changes, self.gain, Link(self._map.link.limits)
         name = self._loss if isinstance(self._loss, str) else name_of(self.loss.functional)
         lines = [
             f"Repair for {name}, from {counted(changes.rows, 'row')}",

@@ -7,8 +7,9 @@ from tcal._results import printable
 from tcal._storage import FilePath, Storable, read_document, write_document
 from tcal.core import InputError
 from tcal.monitoring import Monitor, Watchlist
+from tcal.repairing import Repair
 
-KINDS: list[type[Storable]] = [Monitor, Watchlist]
+KINDS: list[type[Storable]] = [Repair, Monitor, Watchlist]
 
 
 def save(thing: Storable, path: FilePath) -> None:
@@ -16,6 +17,13 @@ def save(thing: Storable, path: FilePath) -> None:
 
     The file holds no training rows and no code. It is replaced whole or, on an `OSError`, left
     as it was.
+
+    >>> import pathlib, tempfile, tcal
+    >>> mended = tcal.repair([1, 0, 2, 5], [1, 1, 2, 3], "poisson")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(mended, path := pathlib.Path(folder, "repair.json"))
+    ...     load(path)(2.5) == mended(2.5)
+    True
     """
     if not isinstance(thing, tuple(KINDS)):
         raise InputError(
@@ -29,6 +37,7 @@ def load(path: FilePath, functional: LossLike | None = None) -> Any:
 
     `functional` is the V or the loss that it was made with, and is needed only if that has no
     spec. Another one, a damaged file or a file from a newer release raises `InputError`.
+    `save` has an example.
     """
     kind, content = read_document(path)
     for known in KINDS:

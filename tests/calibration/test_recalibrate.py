@@ -81,13 +81,17 @@ def test_quantiles_are_not_interpolated():
     assert_array_equal(tcal.recalibrate([0, 1, 10], [1, 1, 1], "quantile:0.9").fitted, 10)
 
 
-def test_new_predictions_are_interpolated_and_held_at_the_ends():
-    result = tcal.recalibrate([1, 3, 1, 6], [0, 1, 2, 4], "mean")
-    assert_allclose(result([-5, 0.5, 1.5, 3, 9]), [1, 1.5, 2, 4, 6])
-    assert result(3) == 4
+def test_new_predictions_get_the_map_of_repair():
+    rng = np.random.default_rng(0)
+    z, w = rng.uniform(0.01, 0.3, 300), rng.uniform(size=300)
+    y, new = rng.poisson(2 * z), [0, 0.001, 0.2, 5]
+    result = tcal.recalibrate(y, z, "poisson", weights=w)
+    assert result.values[0] == 0 < result(0)
+    assert_allclose(result(new), tcal.repair(y, z, "poisson", weights=w)(new))
+    assert result(np.ones((2, 3))).shape == (2, 3)
 
 
-def test_a_row_of_weight_zero_is_treated_as_a_new_prediction():
+def test_a_row_of_weight_zero_gets_the_curve_s_value():
     result = tcal.recalibrate([0, 99, 4], [0, 1, 2], "median", weights=[1, 0, 1])
     assert_allclose([result.fitted, result.upper], [[0, 2, 4]] * 2)
 
