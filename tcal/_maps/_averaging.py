@@ -24,7 +24,8 @@ def directions(hessian: Array, roughness: Array) -> tuple[Array, Array]:
     row informs are left out.
     """
     size = len(hessian)
-    found, rest = [], np.eye(size)
+    found: list[Array] = []
+    rest = np.eye(size)
     for direction in (rest[0], 1 - rest[0])[: 1 + (size > 2)]:
         gross, direction = direction @ hessian @ direction, rest @ direction
         if (square := direction @ hessian @ direction) <= 1e-12 * gross:

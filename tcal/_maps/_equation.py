@@ -126,4 +126,4 @@ class Equation:
 
 
 def _exceeds(z: Array, y: Array) -> Array:
-    return (y < z) - 0.5
+    return np.where(y < z, 0.5, -0.5)

@@ -95,7 +95,7 @@ def _length(
 def _effective_number(scores: Array) -> float:
     """How many rows carry the variance: for rare events, the events."""
     squares = (scores / (np.abs(scores).max() or 1)) ** 2
-    rarer = min(np.count_nonzero(scores > 0), np.count_nonzero(scores < 0))
+    rarer = min(int(np.count_nonzero(side)) for side in (scores > 0, scores < 0))
     return max(min(float(squares.sum() ** 2 / (squares @ squares or 1)), rarer), 1.0)
 
 

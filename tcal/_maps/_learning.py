@@ -11,10 +11,11 @@ from tcal._maps._equation import Equation
 from tcal._maps._link import Link, link_for
 from tcal._maps._scale import for_exact, unchanged_map
 from tcal._maps._shrinking import Shrinking
-from tcal._numerics import ends_of_ties, sort_with_order, starts_from_ends, typical, unsorted
+from tcal._numerics import sort_with_order, starts_from_ends, typical, unsorted
 from tcal.core import Array, Indices, Mask
 
 _MOST_COPIES = 10
+_ROUNDING = 1e-13
 _FENCE = 3.0
 """Predictions so many widths of the bulk beyond it are left out: they would flatten the rest."""
 
@@ -63,7 +64,9 @@ def _in_order(rows: Rows, loss: BoundLoss) -> tuple[Rows, BoundLoss, Indices]:
     copied, as by oversampling. Counted apart, they would pass for evidence.
     """
     z, order = sort_with_order(rows["z"])
-    starts = starts_from_ends(ends := ends_of_ties(z))
+    # A model's arithmetic may round two copies differently.
+    ends = np.append(np.diff(z) > _ROUNDING * np.abs(z[1:]), True)
+    starts = starts_from_ends(ends)
     copied = len(starts) < len(z) and np.diff(starts, append=len(z)).max() <= _MOST_COPIES
     if not copied or len(starts) < 3 or rows.dependence.declared:
         return rows, loss, order

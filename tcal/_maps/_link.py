@@ -5,7 +5,6 @@ import numpy as np
 
 from tcal._data import Outcomes, Rows, has_columns
 from tcal._engine import BoundLoss
-from tcal._numerics import typical
 from tcal.core import REAL_LINE, Array, Interval
 
 _FARTHEST = 340.0
@@ -86,10 +85,12 @@ def link_for(rows: Rows, bound: BoundLoss) -> Link:
     ends = [link.range.lower, link.range.upper]
     for edge, inwards in link.edges:
         if (distances := inwards * (bound.roots - edge)).min() <= 0:
-            ends[inwards < 0] -= inwards * (rough(typical(distances)) or 1.0)
+            counted = rows.weighted(np.where((distances > 0) & (distances < np.inf), 1.0, 0.0))
+            usual = counted @ np.log(np.where(counted > 0, distances, 1)) / (counted.sum() or 1)
+            ends[inwards < 0] -= inwards * rough(float(np.exp(usual)))
     return Link(Interval(*ends), link.range)
 
 
 def rough(size: float) -> float:
-    """The power of two at or below it: a scale that is no row's value."""
-    return float(2.0 ** np.floor(np.log2(size))) if size else 0.0
+    """The nearest power of two: a scale that is no row's value."""
+    return float(2.0 ** np.rint(np.log2(size))) if size else 0.0

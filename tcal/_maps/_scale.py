@@ -40,7 +40,7 @@ def _margin(
     """Twice the distance that a prediction on the edge gets."""
     inside, stuck = distances[distances > 0], np.flatnonzero(distances <= 0)
     if not len(stuck):
-        return rough(float(inside.min()) / 2)
+        return rough(float(inside.min()) / 8)
     # What their outcomes ask for, with one typical row among them so that it is not the edge.
     level = functional_value(bound.take(stuck), None if weights is None else weights[stuck])
     asked = max(float(np.nan_to_num(inwards * (level - edge), posinf=0)), 0)

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from tcal._data import (
     TypedColumn,
@@ -16,7 +17,7 @@ from tcal._data import (
 )
 from tcal._results import listed
 from tcal._storage import Record
-from tcal.core import Array, Indices, InputError
+from tcal.core import InputError
 
 LEAST_ROWS = 20
 """No set of fewer rows is told apart. Rarer levels count as one, and their labels are not kept."""
@@ -53,7 +54,7 @@ class Feature:
     def other(self) -> int:
         return len(self.levels) + 1
 
-    def values(self, column: TypedColumn) -> Array | Indices:
+    def values(self, column: TypedColumn) -> NDArray[Any]:
         if self.kind == "level":
             places = {level: place for place, level in enumerate(self.levels)}
             moves = [places.get(_key(label), self.other) for label in column.labels]

@@ -96,7 +96,8 @@ class Binned:
     def clear_features(self, booster: Any) -> Mask:
         """Those on the way to any split that noise would hardly give."""
         clear = np.zeros(len(self.features), bool)
-        paths = [(each["tree_structure"], []) for each in booster.dump_model()["tree_info"]]
+        grown = booster.dump_model()["tree_info"]
+        paths: list[tuple[Any, list[int]]] = [(each["tree_structure"], []) for each in grown]
         for node, path in paths:  # which grow meanwhile
             if "split_feature" in node:
                 path = [*path, node["split_feature"]]

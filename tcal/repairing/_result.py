@@ -79,7 +79,7 @@ class Repair:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the map over the bulk of the predictions, and how far the features move it."""
-        z = np.linspace(*self._changes.landmarks[[0, -1]], 200)
+        z = np.linspace(self._changes.landmarks[0], self._changes.landmarks[-1], 200)
         low, high = (
             self._map.unless_moved(z, self._map.predictor(z) + each) for each in self._changes.moves
         )

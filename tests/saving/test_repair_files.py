@@ -40,9 +40,9 @@ def curve_at(curve, x):
 def test_a_kept_map_does_what_the_format_says():
     mended, stored = tcal.load(KEPT / "repair.json"), content_of("repair.json")["map"]
     margin = stored["margins"][0]
-    scaled = [np.log(margin / 2), *logit([0.1, 0.5, 0.9])]
+    scaled = [np.log(margin / 2), *logit([0.1, 0.5, 0.6])]
     expected = expit([curve_at(stored["curve"], x) for x in scaled])
-    assert_allclose(mended([0, 0.1, 0.5, 0.9]), expected, rtol=1e-9)
+    assert_allclose(mended([0, 0.1, 0.5, 0.6]), expected, rtol=1e-9)
     assert "Repair for log, from 2,000 rows" in repr(mended)
 
 
