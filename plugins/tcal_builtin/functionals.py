@@ -220,7 +220,7 @@ class Shortfall(PiecewiseLinearFunctional):
 
     @property
     def proviso(self) -> str:
-        return f"the {self.level:g}-quantile forecasts are right, or else V misses the shortfall"
+        return f"the {self.level:g}-quantile forecasts are right (or this is no shortfall)"
 
     def pieces(self, y: Array, /) -> Pieces:
         beyond, quantile = y[:, 0] - y[:, 1], y[:, 1]

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcal._data._containers import require_in_memory
+from tcal._data._containers import library_of, require_in_memory
 from tcal._data._dependence import Clustered, Dependence, Links, id_columns
 from tcal._data._fields import cells_of, is_data_array, repeated
 from tcal._data._labels import leaves, paired, require_one_order
@@ -139,7 +139,9 @@ def check_rows(
     any type. Pairing by label can move their rows, so take them from `Rows.others`, and use
     `Rows.kept` to drop the weightless ones.
     """
-    parts, dependence = laid_out(y, vectors or {}, dependence)
+    parts = {"y": y}
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind == "f"):  # the usual case
+        parts, dependence = laid_out(y, vectors or {}, dependence)
     vectors = {**parts, **(vectors or {})} | ({} if weights is None else {"weights": weights})
     ids = id_columns(dependence)
     others = {**(untouched or {}), **ids}
@@ -177,7 +179,7 @@ def laid_out(
 
     Copies of one outcome are no independent rows, so by default they form a cluster.
     """
-    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.names is None:
+    if library_of(y) in ("pandas", "polars") and len(getattr(y, "shape", ())) == 1:
         return {"y": y}, dependence
     parts = outcome_columns(y, [*predictions.values()])
     if is_data_array(first := parts["y"]):

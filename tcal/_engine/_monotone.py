@@ -29,7 +29,8 @@ _OFFSETS = np.concatenate([sign * 0.5 ** np.arange(48) for sign in (-1, 1)])
 
 def require_increasing(functional: IdentificationFunction, y: Array, *predictions: Array) -> None:
     """Raise if V visibly falls in z within the range of the outcomes and predictions."""
-    require_columns(functional, y)
+    if y.dtype.names or hasattr(functional, "outcome_columns"):
+        require_columns(functional, y)
     if has(functional, HasPieces):
         sample = y[:: len(y) // _OUTCOMES + 1]
         pieces = functional.pieces(as_given(sample))

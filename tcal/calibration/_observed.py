@@ -175,7 +175,8 @@ def _reaching(
     taken for a line, which is exact for quantiles and expectiles.
     """
     low, high = cells.edges[:-1] - 1, cells.edges[1:]
-    finite = np.nan_to_num(steps)
+    seen = steps[np.isfinite(steps)]
+    finite = np.clip(steps, seen.min(initial=0), seen.max(initial=0))
     while (open_ := high - low > 1).any():
         middle = np.maximum((low + high) // 2, cells.edges[:-1])
         reached = mean_after(finite[middle], 1) >= targets
