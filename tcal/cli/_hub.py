@@ -111,7 +111,8 @@ def _target_counts(data: Hub, by: Sequence[str]) -> dict[tuple[Any, ...], int]:
 def _taking_part(data: Hub, by: Sequence[str], least: float) -> tuple[Mask, list[str]]:
     """The rows to compare on shared targets, and the models that are too sparse for that.
 
-    In each group, the model with the fewest targets leaves until the others share one.
+    If a group's models share no target, the one with the fewest leaves until the others share half
+    of those that the fullest has.
     """
     has, keys = _scored(data, by)
     groups, count = combine(keys, np.arange(has.shape[1]))
@@ -121,8 +122,12 @@ def _taking_part(data: Hub, by: Sequence[str], least: float) -> tuple[Mask, list
         totals = own.sum(axis=1)
         order = [k for k in np.argsort(-totals, kind="stable").tolist() if totals[k]]
         needed = least * np.count_nonzero(own.any(axis=0))
-        while len(order) > 1 and (totals[order[-1]] < needed or not own[order].all(axis=0).any()):
-            sparse[order.pop(), group] = True
+        kept = [k for k in order if totals[k] >= needed] or order[:1]
+        shared = np.logical_and.accumulate(own[kept]).sum(axis=1)
+        if kept and not shared[-1]:
+            enough = np.count_nonzero(2 * shared >= shared[0])
+            kept = kept[: max(enough, np.count_nonzero(shared[:2]))]
+        sparse[order[len(kept) :], group] = True
     sparse[~has.any(axis=1) & (np.bincount(data.models, minlength=len(has)) > 0)] = True
     names = [name for name, own in zip(data.names, sparse, strict=True) if own.any()]
     return ~sparse[data.models, groups[data.targets]], names

@@ -19,6 +19,7 @@ from tcal.comparison import Key, combine
 from tcal.core import Array, Indices, InputError
 
 TYPE, LEVEL, VALUE = "output_type", "output_type_id", "value"
+_DAY = r"\d{4}-\d\d-\d\d"
 _FORMAT = re.compile(rf"(\.csv(\.\w+)?|{'|'.join(map(re.escape, SUFFIXES))})$", re.IGNORECASE)
 
 Task = tuple[tuple[str, Any], ...]
@@ -112,6 +113,8 @@ def tasks_in(file: FileColumns, names: Sequence[str], rows: Indices) -> tuple[In
     for name in names:
         column = file.labels[name]
         labels = [*map(plain_label, column.labels), None]
+        if name.endswith("date"):
+            _require_dates(name, labels, column.codes, rows)
         places = {label: k for k, label in enumerate(dict.fromkeys(labels))}
         keys.append(Key(name, np.array([*map(places.get, labels)])[column.codes], [*places]))
     codes, count = combine(keys, rows)
@@ -133,6 +136,16 @@ def plain_label(label: Any) -> Any:
     return int(whole[1]) if (whole := re.fullmatch(r"(-?\d{1,18})(\.0*)?", text)) else text
 
 
+def _require_dates(name: str, labels: Sequence[Any], codes: Indices, rows: Indices) -> None:
+    """A spreadsheet's 1/6/24 is ambiguous, and would silently match no other file's date."""
+    odd = np.array([bool(each) and not re.match(_DAY, str(each)) for each in labels])
+    if len(bad := rows[odd[codes[rows]]] if odd.any() else ()):
+        raise InputError(
+            f"{name} is {str(labels[codes[bad[0]]])[:40]!r} in row {bad[0]}. A hub's dates must "
+            "look like 2025-01-04."
+        )
+
+
 def _output_folder(hub: Path) -> str:
     if not (settings := hub / "hub-config" / "admin.json").is_file():
         return "model-output"
@@ -150,7 +163,7 @@ def _is_aside(parts: Sequence[str]) -> bool:
 def _round_of(source: Submission) -> str:
     name = source.path.name
     found = re.match(rf"(.+)-{re.escape(source.model)}\.", name, re.IGNORECASE)
-    if not (found := found or re.match(r"(\d{4}-\d\d-\d\d)\D", name)):
+    if not (found := found or re.match(rf"({_DAY})\D", name)):
         raise InputError(
             f"The name must start with the round, as in 2025-01-04-{source.model}.csv."
         )

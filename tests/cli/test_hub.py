@@ -185,6 +185,7 @@ def test_groups_filters_and_the_page(hub, capsys):
         (lambda t: t.assign(value=[None, *t.value[1:]]), "in line 2 has no value"),
         (lambda t: t.assign(output_type_id=100 * t.output_type_id), "'25.0' in line 2"),
         (lambda t: pd.concat([t, t[:1]]), "in line 2 is given again in line 20"),
+        (lambda t: t.assign(reference_date="1/6/24"), "'1/6/24' in line 2"),
         (lambda t: t[:0], "no rows"),
     ],
 )

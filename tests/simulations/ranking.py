@@ -63,10 +63,13 @@ LAWS = {
 }
 
 
-def by_arch(y, predictions):
+def by_arch(y, predictions, dependence):
+    """With its default blocks for dependent rows, and single rows otherwise."""
     from arch.bootstrap import MCS
 
-    procedure = MCS((predictions - y[:, None]) ** 2, size=0.1, seed=0)
+    procedure = MCS(
+        (predictions - y[:, None]) ** 2, size=0.1, block_size=None if dependence else 1, seed=0
+    )
     procedure.compute()
     return set(procedure.included)
 
@@ -126,5 +129,5 @@ if __name__ == "__main__":
         if options.levels:
             print(f"| {name} | {across_levels(law, options.samples)} |", flush=True)
         else:
-            find = (lambda y, z, _: by_arch(y, z)) if options.arch else by_tcal
+            find = by_arch if options.arch else by_tcal
             print(f"| {name} | {sets(law, options.samples, find)} |", flush=True)
