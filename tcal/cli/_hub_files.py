@@ -131,7 +131,7 @@ def plain_label(label: Any) -> Any:
     if isinstance(label, datetime.date):
         label = label.isoformat()
     text = re.sub(r"[ T]00:00(:00(\.0+)?)?(Z|\+00:00)?$", "", str(label).strip())
-    if label is None or text in ("", "NA"):
+    if label is None or text in ("", "NA", "NaN", "nan"):
         return None
     return int(whole[1]) if (whole := re.fullmatch(r"(-?\d{1,18})(\.0*)?", text)) else text
 
