@@ -24,25 +24,25 @@ class Binned:
     codes: NDArray[np.unsignedinteger[Any]]
     rows: Indices
     """In each bin."""
-    ordered: int
-    """The number of bins that lie in order: none for categories, and else all but the missing."""
     _column: TypedColumn
-    _extremes: Array | None
-    """For numbers and times, two rows: each ordered bin's least and greatest value."""
+    _extremes: Array
+    """Two rows: the least and the greatest number, or else code, of each bin that lies in order."""
 
     @classmethod
     def of(cls, name: str, column: TypedColumn) -> "Binned":
-        extremes = None
-        if column.kind in ("number", "time"):
-            codes, rows, extremes = _by_rank(column.numbers)
-            count = extremes.shape[1]
+        if column.ordered:
+            numeric = column.kind == "number"
+            ranks = column.numbers if numeric else np.where(column.codes < 0, np.nan, column.codes)
+            codes, rows, extremes = _by_rank(ranks)
         else:
-            count = len(column.labels)
-            codes = np.where(column.codes < 0, count, column.codes)
-            rows = np.bincount(codes)
-        ordered = count * (column.ordered and count <= 2 * FINEST + 1)
-        small = codes.astype(np.min_scalar_type(count))
-        return cls(name, small, rows, ordered, column, extremes)
+            codes = np.where(column.codes < 0, len(column.labels), column.codes)
+            rows, extremes = np.bincount(codes), np.empty((2, 0))
+        return cls(name, codes.astype(np.min_scalar_type(len(rows))), rows, column, extremes)
+
+    @property
+    def ordered(self) -> int:
+        """The number of bins that lie in order: none for text, and else all but the missing."""
+        return int(self._extremes.shape[1])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -69,15 +69,14 @@ class Binned:
 
     def condition(self, chosen: Mask) -> Condition:
         held = np.flatnonzero(chosen)
-        if self._extremes is None:
-            labels = [*self._column.labels, None]
-            outside = len(held) > len(self) - len(held)
-            named = np.flatnonzero(~chosen) if outside else held
-            named = named[np.argsort(-self.rows[named], kind="stable")] if len(named) > 8 else named
-            return Among(self.name, tuple(labels[k] for k in named), outside)
+        if not self.ordered:
+            return self._among(chosen)
         (lows, highs), first, last = self._extremes, held[0], held[-1]
         if first == self.ordered:
             return Among(self.name, (None,))
+        if self._column.kind not in ("number", "time") and last - first + 1 < self.ordered:
+            labels = self._column.labels[int(lows[first]) : int(highs[last]) + 1]
+            return Among(self.name, tuple(labels))
         if lows[first] == highs[last] and self.ordered > 1:
             return Among(self.name, (self._label(lows[first]),))
         low, high = (
@@ -85,6 +84,13 @@ class Binned:
             for k in (first, last + 1)
         )
         return Between(self.name, low, high)
+
+    def _among(self, chosen: Mask) -> Among:
+        """By the levels that are chosen, or by the others if they are fewer."""
+        labels, outside = [*self._column.labels, None], bool(2 * chosen.sum() > len(self))
+        return Among(
+            self.name, tuple(labels[k] for k in np.flatnonzero(chosen != outside)), outside
+        )
 
     def _label(self, value: float) -> Any:
         if self._column.kind == "time":

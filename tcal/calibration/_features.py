@@ -23,7 +23,7 @@ def features_in(X: Any, y: Any, name: str = "X") -> dict[str, Any]:
     """The columns of a table by name. Those of a matrix are x0, x1, …"""
     if X is None:
         return {}
-    if isinstance(X, list | tuple) and not (len(X) and isinstance(X[0], list | np.ndarray)):
+    if isinstance(X, list | tuple) and not (len(X) and isinstance(X[0], list | tuple | np.ndarray)):
         return {name: X}
     return {
         (column_names(X, y) or (name,))[0] if label is None else _name(label): values

@@ -83,7 +83,15 @@ def worded(value: Any) -> str:
         return repr(value).removesuffix(".0")
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, "auto"))
-    return printable(str(value))
+    return printable(str(_in_round_units(value)))
+
+
+def _in_round_units(value: Any) -> Any:
+    """A duration in the largest unit that holds it whole."""
+    if not isinstance(value, np.timedelta64) or np.datetime_data(value.dtype)[0] in "YM":
+        return value
+    coarser = (value.astype(f"m8[{unit}]") for unit in ("D", "h", "m", "s", "ms"))
+    return next((each for each in coarser if each == value), value)
 
 
 def _comparable(label: Any) -> Any:

@@ -83,7 +83,7 @@ def _audits(
     with columns.naming_lines():
         audits = {
             name: audit(
-                observed_in(options, columns),
+                observed_in(options, attrs.evolve(columns, numbers=numbers)),
                 numbers[name],
                 features,
                 options.functional,
