@@ -117,7 +117,7 @@ class Subsets:
             return 0.0
         sizes = np.sign(total) * spread.third.take(held, axis=1).sum(axis=1) / plain
         size, lacking = sizes[0], sizes[1 if total > 0 else 2]
-        sum_, variance = np.asarray(abs(total)), max(variances.sum(), _LEAST_FREE * plain)
+        sum_, variance = np.asarray(abs(total)), np.maximum(variances.sum(), _LEAST_FREE * plain)
         used, bounds = variance_on_the_way(sum_, variance, size, None, lacking), []
         if spread.own is not None:
             own, freedom = _centred(IndependentRows(len(terms)), terms, variances)

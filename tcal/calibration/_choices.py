@@ -106,7 +106,7 @@ class Ranges:
 
     def sums(self, table: Array) -> Array:
         passed = np.append(0, np.cumsum(table))
-        return passed.take(self.stops) - passed.take(self.starts)
+        return np.asarray(passed.take(self.stops) - passed.take(self.starts))
 
     def covering(self, values: Array) -> Array:
         """For each bin, the sum of `values` over the ranges that hold it."""

@@ -72,7 +72,7 @@ class Observed:
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = seen / self.predicted
         none_of_none = (seen == 0) & (self.predicted == 0)
-        return np.where(none_of_none, [[1], [0], [np.inf]], ratios)
+        return np.where(none_of_none, [[1.0], [0.0], [np.inf]], ratios)
 
     @classmethod
     def joined(cls, parts: Sequence["Observed"]) -> "Observed":
@@ -156,7 +156,7 @@ def observed_in(
 
 def _rounding(moved: Array, z: Array) -> Array:
     """z + (y − z) can miss y by this much, and so fall on the wrong side of a jump."""
-    return 4 * EPSILON * (np.abs(moved) + np.abs(z))
+    return np.asarray(4 * EPSILON * (np.abs(moved) + np.abs(z)))
 
 
 def _error(bound: BoundV, z: Array, weights: Array) -> float:

@@ -6,11 +6,15 @@ from typing import Any
 
 from tcal._data import TypedColumn, as_column
 from tcal.cli import _values
-from tcal.cli._sheet import Sheet, arrow
+from tcal.cli._sheet import Sheet, arrow, rows_where
 from tcal.core import InputError
 
 _LIKE_A_NUMBER = r"^[+−-]?[\d.,'’\s\x{a0}\x{202f}]*\d([eE][+-]?\d+|\PN?%)?$"
 _CODE = r"^0\d"
+_LIKE_A_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|\pL{3})[-/. ](\d\d){1,2})([T ]|$)"
+_ISO = r"^\d{4}-\d\d-\d\d([T ]\d|$)"
+_SAMPLE = 1000
+_OR_LABELS = "If the column holds labels, name it in --categories."
 
 
 def features(
@@ -20,19 +24,17 @@ def features(
     decimal: str | None,
     thousands: str | None,
 ) -> dict[str, TypedColumn]:
-    """A column of mostly numbers must hold nothing else. The `judged` help to show the mark."""
+    """Mostly numbers or dates must be nothing else. The `judged` help to show the decimal mark."""
     found, numeric = {}, []
     for name in names:
         cells = sheet.column(name)
         if str(cells.type) in ("string", "large_string", "string_view"):
             cells = _values.with_gaps(name, cells)
-            present = len(cells) - cells.null_count
-            numbers = len(_values.matching(cells, _LIKE_A_NUMBER))
-            if 2 * numbers > present and not len(_values.matching(cells, _CODE)):
-                numeric.append(name)
+            if _mostly(cells, _LIKE_A_DATE):
+                found[name] = as_column(name, _times(sheet, name, cells))
                 continue
-            if present and (times := _as_times(cells)) is not None:
-                found[name] = as_column(name, times)
+            if _mostly(cells, _LIKE_A_NUMBER) and not len(_values.matching(cells, _CODE)):
+                numeric.append(name)
                 continue
         found[name] = _values.labels(sheet, name)
     # A workbook's own numbers are spelt with a point, whatever mark its text has.
@@ -40,15 +42,26 @@ def features(
     try:
         values = _values.numbers(sheet, [*shown, *numeric], mark, thousands) if numeric else {}
     except InputError as error:
-        raise InputError(f"{error} If the column holds labels, name it in --categories.") from None
+        raise InputError(f"{error} {_OR_LABELS}") from None
     found |= {name: as_column(name, values[name]) for name in numeric}
     return {name: found[name] for name in names}
 
 
-def _as_times(cells: Any) -> Any:
-    """Only ISO 8601 is taken, as 01/02/2020 is two different days."""
+def _mostly(cells: Any, pattern: str) -> bool:
+    sample = cells.drop_null()[:_SAMPLE]
+    return len(sample) > 0 and 2 * len(_values.matching(sample, pattern)) > len(sample)
+
+
+def _times(sheet: Sheet, name: str, cells: Any) -> Any:
+    """The year must come first, as 01/02/2020 is two different days."""
+    compute = arrow("compute")
+    text = compute.replace_substring_regex(cells, r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-")
     for kind in (arrow().date32(), arrow().timestamp("us"), arrow().timestamp("us", "UTC")):
         with suppress(arrow().ArrowInvalid):
-            cells.drop_null()[:1].cast(kind)  # a cast that fails on every row is slow
-            return cells.cast(kind)
-    return None
+            text.drop_null()[:1].cast(kind)  # a cast that fails on every row is slow
+            return text.cast(kind)
+    others = rows_where(compute.invert(compute.match_substring_regex(text, _ISO)))
+    held = "dates that are invalid or differ in form"
+    if len(others):
+        held = f"{cells[others[0]].as_py()[:60]!r} in {sheet.place(others[0])}"
+    raise InputError(f"Column {name!r} holds {held}. Write dates as 2024-01-31. {_OR_LABELS}")

@@ -62,4 +62,6 @@ def test_mistakes_are_named(table, tmp_path, capsys):
     status, _, error = run(capsys, path)
     assert status == 2 and "'lots' in line 62" in error and "--categories" in error
     assert "holds the outcomes" in run(capsys, path, "--features", "y")[2]
+    table.assign(day=table.day.dt.strftime("%d/%m/%Y")).to_csv(path)
+    assert "in line 2. Write dates as 2024-01-31" in run(capsys, path)[2]
     assert "no column 'age'" in run(capsys, path, "--features", "age")[2]
