@@ -23,6 +23,8 @@ _WORTHWHILE = 0.005
 """Boosting ends when so many rounds have added less than this share of the gain."""
 _LONGER = 1.3
 """An average of folds is less noisy than each, so it gains for longer."""
+_LEAST_GAIN = 2
+"""In units of log likelihood. One lucky event can give less."""
 _SCOUT = Style(leaves=5, rate=0.5, levels=32)
 _REFINED = [
     Style(leaves=4, rate=0.3, levels=16),
@@ -49,10 +51,12 @@ def boost(equation: Equation, binned: Binned, folds: Indices, starts: Sequence[A
         trees = [binned.trees(run.booster, run.unit) for run in runs]
         return _Attempt(gains, trees, [binned.clear_features(run.booster) for run in runs])
 
-    attempts = [scout := attempt(_SCOUT, [None] * len(starts))]
-    if scout.best()[1] > 0:
-        among = [clear if clear.any() else None for clear in scout.clear]
-        attempts += [attempt(style, among) for style in _REFINED]
+    scout = attempt(_SCOUT, [None] * len(starts))
+    scores, curvature = equation.derivatives(np.mean(starts, axis=0))
+    if scout.best()[1] * curvature.sum() <= _LEAST_GAIN * equation.noise(scores, curvature):
+        return Boosted([], [[] for _ in starts])
+    among = [clear if clear.any() else None for clear in scout.clear]
+    attempts = [scout, *(attempt(style, among) for style in _REFINED)]
 
     def chosen(without: int | None) -> tuple[_Attempt, int]:
         best = max(attempts, key=lambda each: each.best(without)[1])
@@ -97,6 +101,7 @@ class _Run:
     def __init__(self, equation: Equation, booster: Any, held: Mask, start: Array) -> None:
         self.equation, self.booster, self.start = equation, booster, start
         self.held, self.learnt = np.flatnonzero(held), ~held
+        self.knots = None if equation.step is None else equation.step.knots[self.held]
         scores, curvature = self._derivatives(start)
         # In these units a row's noise and curvature are about 1, whatever those of y.
         self.noise = float(np.sqrt(np.mean(scores[self.learnt] ** 2))) or 1.0
@@ -114,10 +119,16 @@ class _Run:
     def _objective(self, raw: Array, _: object) -> tuple[Array, Array]:
         predictor = self.start + self.unit * raw
         scores, curvature = self._derivatives(predictor)
-        # The fall of the convex loss whose slope the scores are, by the trapezoid rule.
         before, self.last = self.last, (predictor[self.held], scores[self.held])
-        self.gain = float((before[0] - self.last[0]) @ (before[1] + self.last[1])) / 2
+        self.gain = self._fall(*before, *self.last)
         return scores * self.learnt / self.noise, curvature * self.learnt / self.curvature
+
+    def _fall(self, old: Array, old_scores: Array, new: Array, new_scores: Array) -> float:
+        """Of the convex loss whose slope the scores are. It is exact for a step."""
+        switch = (old + new) / 2
+        if self.knots is not None:
+            switch = np.clip(self.knots, np.minimum(old, new), np.maximum(old, new))
+        return float((old - switch) @ old_scores + (switch - new) @ new_scores)
 
     def _derivatives(self, predictor: Array) -> tuple[Array, Array]:
         scores, curvature = self.equation.derivatives(predictor)

@@ -112,13 +112,17 @@ def _with_trees(
     whole, *others = maps
     equation = Equation.of(rows, bound, whole.link, whole.predictor(rows["z"]))
     boosted = boost(equation, binned, folds, [each.predictor(rows["z"]) for each in others])
-    held_out, trees = held_out.copy(), boosted.trees
+    mended, trees = held_out.copy(), boosted.trees
     for fold, own in enumerate(boosted.by_fold):
         held = np.flatnonzero(folds == fold)
-        held_out[held] += sum_of(own, columns, held)
-    if trees and equation.step is not None:
-        trees = [*trees, Tree((), np.array([equation.step.shift(held_out, rows.weights)]))]
-    return trees, held_out
+        mended[held] += sum_of(own, columns, held)
+    # The best of many lengths always gains a little, and a few events can fake much.
+    gains = bound.excess(*(whole.unless_moved(rows["z"], each) for each in (held_out, mended)))
+    if not trees or (found := means_of(rows, gains)).values <= found.errors:
+        return [], held_out
+    if equation.step is not None:
+        trees = [*trees, Tree((), np.array([equation.step.shift(mended, rows.weights)]))]
+    return trees, mended
 
 
 def _gain(rows: Rows, bound: BoundLoss, mended: Array, confidence: float) -> Estimate:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import norm
+from scipy.stats import norm, poisson
 
 import tcal
 from repair_laws import LAWS, least_loss, with_features
@@ -48,6 +48,15 @@ def test_a_calibrated_model_is_left_alone(name):
     e, _, mended, gain = trial(law := LAWS[name], "none", 50_000)
     assert law.excess(e, mended) < 0.0005 * least_loss(law)
     assert gain.interval[0] < 0
+
+
+@pytest.mark.parametrize("loss", ["quantile:0.8", "log"])
+def test_ties_or_a_single_event_give_noise_no_trees(loss):
+    rng = np.random.default_rng(0)
+    rate, X = rng.lognormal(size=2000), rng.normal(size=(2000, 2))
+    y, z = rng.poisson(rate), poisson.ppf(0.8, rate)
+    y, z = (rate == rate.max(), rate / rate.sum()) if loss == "log" else (y, z)
+    assert_allclose(tcal.repair(y, z, loss, X)(z, X), tcal.repair(y, z, loss)(z))
 
 
 @pytest.fixture(scope="module")
