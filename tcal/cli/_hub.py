@@ -100,7 +100,7 @@ def _scored(data: Hub, by: Sequence[str]) -> tuple[Mask, list[Key]]:
 def _target_counts(data: Hub, by: Sequence[str]) -> dict[tuple[Any, ...], int]:
     has, keys = _scored(data, by)
     groups, count = combine(keys, np.arange(has.shape[1]))
-    counts = {}
+    counts: dict[tuple[Any, ...], int] = {}
     for own in (np.flatnonzero(groups == group) for group in range(count)):
         labels = [key.label(own[0]) for key in keys]
         totals = zip(data.names, has[:, own].sum(axis=1).tolist(), strict=True)

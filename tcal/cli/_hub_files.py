@@ -139,9 +139,9 @@ def plain_label(label: Any) -> Any:
 def _require_dates(name: str, labels: Sequence[Any], codes: Indices, rows: Indices) -> None:
     """A spreadsheet's 1/6/24 is ambiguous, and would silently match no other file's date."""
     odd = np.array([bool(each) and not re.match(_DAY, str(each)) for each in labels])
-    if len(bad := rows[odd[codes[rows]]] if odd.any() else ()):
+    if odd.any() and len(bad := rows[odd[codes[rows]]]):
         raise InputError(
-            f"{name} is {str(labels[codes[bad[0]]])[:40]!r} in row {bad[0]}. A hub's dates must "
+            f"{name} is {str(labels[int(codes[bad[0]])])[:40]!r} in row {bad[0]}. A hub's dates must "
             "look like 2025-01-04."
         )
 

@@ -64,7 +64,7 @@ class Contest:
                 mean = float(share @ (values := of_group(group)))
                 sums += np.bincount(own, share * (values - mean), len(totals))
                 score += mean / len(groups)
-            return sums / totals + score
+            return np.asarray(sums / totals + score)
 
         best = models[int(excess.argmin())]
         gaps = np.zeros((len(totals), len(models)), order="F")

@@ -41,6 +41,9 @@ CALLS = {
     "skill": lambda y, V: tcal.skill_score(y, Z, OTHER, V).interval,
     "difference": lambda y, V: tcal.dominance_test(y, Z, OTHER, V).pvalue,
     "compare": lambda y, V: tcal.compare(y, {"a": Z, "b": OTHER}, V, X > 0.5).pvalue,
+    "audit": lambda y, V: tcal.audit(y, Z, X, V).pvalue,
+    "repair": lambda y, V: tcal.repair(y, 1.3 * Z, V)(OTHER[:3]),
+    "sensitivity": lambda y, V: tcal.sensitivity("constant", X, y, V, knots=2).upper,
     "select": lambda y, V: tcal.select(y, {"a": Z, "b": OTHER}, V).risks,
     "fit": lambda y, V: tcal.fit("linear", X, y, V).confidence_intervals(),
     "fit's test": lambda y, V: tcal.fit("linear", X, y, V).calibration_test().pvalue,
@@ -80,6 +83,21 @@ def test_denominators_of_zero_with_and_without_pieces(call):
     declared = call(RATIO, "ratio")
     assert np.isfinite(np.asarray(declared, dtype=float)).all()
     assert_allclose(call(RATIO, bare), declared, rtol=1e-4, atol=1e-7)
+
+
+def test_a_monitor_needs_the_bounds_of_several_columns_declared():
+    """It settles them before any row, and without rows it can probe one column only."""
+
+    def quantile(z, y):
+        return (y[:, 0] < z) - 0.4
+
+    def pvalue(V, y):
+        return tcal.Monitor(V).update(y, Z + 0.1).pvalue
+
+    assert pvalue("ratio", (EVENTS, np.ones(N))) == pytest.approx(pvalue("mean", EVENTS))
+    quantile.value_range = lambda z: (-0.4, 0.6)
+    expected = pvalue("quantile:0.4", SMOOTH)
+    assert pvalue(quantile, (SMOOTH, JUNK)) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
 def test_the_ratio_s_value_loss_and_fit():
