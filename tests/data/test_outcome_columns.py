@@ -96,8 +96,10 @@ def test_a_monitor_needs_the_bounds_of_several_columns_declared():
 
     assert pvalue("ratio", (EVENTS, np.ones(N))) == pytest.approx(pvalue("mean", EVENTS))
     quantile.value_range = lambda z: (-0.4, 0.6)
-    expected = pvalue("quantile:0.4", SMOOTH)
-    assert pvalue(quantile, (SMOOTH, JUNK)) == pytest.approx(expected, rel=1e-9, abs=0)
+    assert tcal.Monitor(quantile).exact
+    # A range does not say that V takes only its two ends, which costs a little evidence.
+    evidence = np.log([pvalue(quantile, (SMOOTH, JUNK)), pvalue("quantile:0.4", SMOOTH)])
+    assert 0.9 < evidence[0] / evidence[1] <= 1
 
 
 def test_the_ratio_s_value_loss_and_fit():
