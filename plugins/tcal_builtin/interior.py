@@ -13,6 +13,8 @@ from tcal import Array, Design, factorise
 _MOST_STEPS = 80
 _PRECISION = 1e-7
 """The products that are left, as a share of a typical first one. HiGHS does the rest."""
+_FINAL_PRECISION = 1e-14
+"""So that what a lasso removes is within rounding of zero."""
 _TO_EDGE = 0.9995
 _RUNAWAY = 1e12
 _FLOOR = 1e-13
@@ -20,11 +22,18 @@ _FLOOR = 1e-13
 
 
 def interior_point(
-    X: Design, knots: Array, jumps: Array, tilt: Array, start: Array, shares: Array
+    X: Design,
+    knots: Array,
+    jumps: Array,
+    tilt: Array,
+    start: Array,
+    shares: Array,
+    ridge: Array | None = None,
 ) -> tuple[Array, Array] | None:
     """Nearly optimal parameters and each row's share of its jump, from guesses at both.
 
-    None if the programme has no minimum.
+    None if the programme has no minimum. A `ridge` adds Σ ridge·θ². The minimum is then no vertex,
+    so the method runs on to the last digits.
     """
     params, residuals = start, X.times(start) - knots
     taken = jumps * shares
@@ -32,23 +41,25 @@ def interior_point(
     margin = float(np.abs(residuals) @ jumps / jumps.sum()) or 1.0
     above, below = residuals.clip(min=0) + margin / 4, (-residuals).clip(min=0) + margin / 4
     first = float(np.median(jumps) * (np.median(np.abs(residuals)) or margin))
-    unmet = 1.0
+    unmet, precision = 1.0, _PRECISION if ridge is None else _FINAL_PRECISION
+    bends = np.zeros(len(start)) if ridge is None else 2 * ridge
     for _ in range(_MOST_STEPS):
         mean = float(taken @ below + left @ above) / (2 * len(knots))
         if not mean < _RUNAWAY * first:
             return None
-        if mean < _PRECISION * first and unmet < _PRECISION:
+        if mean < precision * first and unmet < precision:
             return params, taken / jumps
         low_rate, high_rate = below / taken, above / left
         weights = 1 / (low_rate + high_rate)
         if not np.isfinite((matrix := X.gram(weights)).trace()):
             return None
         matrix[np.diag_indices(len(matrix))] *= 1 + _FLOOR
-        solve = factorise(matrix).solve
+        matrix[np.diag_indices(len(matrix))] += bends
+        solve, pull = factorise(matrix, 0).solve, -tilt - bends * params
 
         # The prediction aims at products of zero, and shows how far they can fall.
         residuals = above - below
-        change = solve(-tilt - X.sums(taken + weights * residuals))
+        change = solve(pull - X.sums(taken + weights * residuals))
         d_taken = weights * (X.times(change) + residuals)
         d_below, d_above = -below - low_rate * d_taken, high_rate * d_taken - above
         primal = _longest(d_taken / taken, -d_taken / left)
@@ -59,12 +70,14 @@ def interior_point(
 
         low_aim, high_aim = (aim - d_taken * d_below) / taken, (aim + d_taken * d_above) / left
         residuals += low_aim - high_aim
-        change = solve(-tilt - X.sums(taken + weights * residuals))
+        change = solve(pull - X.sums(taken + weights * residuals))
         d_taken = weights * (X.times(change) + residuals)
         d_below = low_aim - below - low_rate * d_taken
         d_above = high_aim - above + high_rate * d_taken
         primal = _TO_EDGE * _longest(d_taken / taken, -d_taken / left)
         dual = _TO_EDGE * _longest(d_below / below, d_above / above)
+        if ridge is not None:
+            primal = dual = min(primal, dual)
         taken, left = taken + primal * d_taken, left - primal * d_taken
         params, below, above = (
             params + dual * change,
@@ -72,7 +85,7 @@ def interior_point(
             above + dual * d_above,
         )
         unmet *= 1 - primal
-    return (params, taken / jumps) if unmet < _PRECISION else None
+    return (params, taken / jumps) if ridge is None and unmet < precision else None
 
 
 def _longest(*rates: Array) -> float:

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from tcal import Array, Bounds, Design, Problem, Solution, factorise
+from tcal import Array, Bounds, Design, HasPenalty, Problem, Solution, factorise
 from tcal_builtin.interior import interior_point
 from tcal_builtin.steps import level_off
 from tcal_builtin.traits import structure_of
@@ -45,16 +45,23 @@ class Simplex:
     standard_units = True
 
     def supports(self, problem: Problem, /) -> bool:
-        return (linear := structure_of(problem)) is not None and linear.kinks is not None
+        if (linear := structure_of(problem)) is None:
+            return False
+        # With few parameters, or bounds, Newton's method serves a ridge better.
+        wide = len(problem.start) >= _WIDE and not np.isfinite(problem.bounds).any()
+        return linear.kinks is not None or (wide and linear.kinks_beside_ridge is not None)
 
     def minimize(self, problem: Problem, /) -> Solution:
         linear = structure_of(problem)
-        assert linear is not None and linear.kinks is not None
-        X, kinks = linear.X, linear.kinks
+        assert linear is not None
+        X, kinks = linear.X, linear.kinks or linear.kinks_beside_ridge
+        assert kinks is not None
         lows = kinks.tilt
         if len(kinks.knots) > 1:
             X = X.take(np.tile(np.arange(len(lows)), len(kinks.knots)))
             lows = np.pad(lows, (0, kinks.knots.size - len(lows)))
+        if linear.kinks is None:
+            return _under_ridge(problem, X, kinks.knots.ravel(), lows, kinks.jumps.ravel())
         leverages = X.squares(1)
         size = float(np.sqrt(leverages, out=leverages).mean())
         leverages /= size
@@ -82,6 +89,19 @@ class Simplex:
             message = "The linear programme is too badly scaled to be solved exactly."
             return Solution(vertex.params, "approximate", gap, message)
         return Solution(vertex.params, "optimal", gap, "The linear programme is solved exactly.")
+
+
+def _under_ridge(problem: Problem, X: Design, knots: Array, lows: Array, jumps: Array) -> Solution:
+    penalised = problem.offers(HasPenalty)
+    assert penalised is not None
+    with np.errstate(all="ignore"):
+        shares = np.clip(-lows / jumps, 0.01, 0.99)
+        found = interior_point(
+            X, knots, jumps, X.sums(lows), problem.start, shares, penalised.penalty.l2
+        )
+    if found is None:
+        return Solution(problem.start, "failed", message="The interior-point method stalled.")
+    return Solution(found[0], "optimal", message="The quadratic programme is solved.")
 
 
 @attrs.frozen(eq=False)

@@ -166,10 +166,14 @@ class SparseDesign:
             owners, places, entries = self._pairs
             np.add.at(products.ravel(), places, entries * totals.take(owners))
             return products
-        scaled = self._transposed.copy()
+        scaled, patterns = self._transposed.copy(), self.patterns
         scaled.data *= totals.take(scaled.indices)
-        own = (scaled @ self.patterns).tocoo()
-        products[own.row + width, own.col + width] = own.data
+        full = np.diff(patterns.indptr) > _DENSE_FROM * patterns.shape[1]
+        if full.any():  # as where a lasso's axes follow a dense design
+            products[width:, width:] = gram(patterns[full].toarray().T, totals[full])
+            scaled, patterns = scaled[:, ~full], patterns[~full]
+        own = (scaled @ patterns).tocoo()
+        products[own.row + width, own.col + width] += own.data
         return products
 
     @cached_property

@@ -21,7 +21,8 @@ def factorise(matrix: Array, tolerance: float = 4e-15) -> "Factorised":
     """A finite symmetric `matrix`, ready to solve with.
 
     With the diagonal scaled to one, an eigenvalue below `tolerance` times the largest counts as
-    zero. The result has `definite`, `solve(values)`, which keeps to the range of a singular
+    zero, and with a tolerance of zero any Cholesky factor will do.
+    The result has `definite`, `solve(values)`, which keeps to the range of a singular
     matrix, and `null_space()`.
 
     >>> factorised = factorise(np.array([[4.0, 0.0], [0.0, 0.0]]))
@@ -51,7 +52,9 @@ class _Whole:
     def of(cls, matrix: Array, diagonal: Array, tolerance: float) -> "_Whole":
         try:
             triangle: Any = np.linalg.cholesky(matrix)
-            if (triangle.diagonal() ** 2 / diagonal).min(initial=1) > _CLEAR_PIVOT:
+            if (triangle.diagonal() ** 2 / diagonal).min(initial=1) > _CLEAR_PIVOT * (
+                tolerance > 0
+            ):
                 return cls(matrix, triangle)
         except np.linalg.LinAlgError:
             pass

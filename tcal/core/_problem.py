@@ -41,6 +41,8 @@ class LinearStructure:
     X: Design
     kinks: Kinks | None = None
     steps: tuple[Array, Array] | None = None
+    kinks_beside_ridge: Kinks | None = None
+    """In place of `kinks` where a ridge comes on top of them."""
 
     @property
     def design(self) -> Array:

@@ -22,12 +22,16 @@ _STEEPEST = 1e3
 _ROUNDING = 1e-13
 """Slopes balance once their sum is this share of their sizes."""
 _MOST_STEPS = 30
+_MOST_PENALISED = 300
+"""With more parameters, the proof would take many times as long as the fit."""
 
 
 def certified_gap(risk: Risk, theta: Array) -> float | None:
     """The bound, with the objective's rounding, or None if nothing is proved."""
     if (value := risk.objective(theta)) <= (noise := risk.noise(theta)):
         return value
+    if risk.penalty is not None and len(theta) > _MOST_PENALISED:
+        return None
     if not risk.provably_convex or (gap := least_gap(risk, theta)) is None:
         return None
     return gap + noise

@@ -40,8 +40,10 @@ class Predictor:
 
     __call__ = predict
 
-    def _inputs(self, X: Any, offset: ArrayLike | None) -> tuple[Array, Array | None]:
-        matrix, shifts = self._coding.matrix(X, sparse=takes_sparse(self.model)), None
+    def _inputs(
+        self, X: Any, offset: ArrayLike | None, *, dense: bool = False
+    ) -> tuple[Array, Array | None]:
+        matrix, shifts = self._coding.matrix(X, sparse=not dense and takes_sparse(self.model)), None
         if offset is not None:
             require_same_labels({"X": X, "offset": offset})
             if len(shifts := as_vector("offset", offset)) != matrix.shape[0]:

@@ -10,6 +10,8 @@ from tcal.fitting._risk import Risk
 
 _NEAR_ZERO = (1e-4, 1e-7, 1e-10)
 """In units of the parameters' scale."""
+_COST = 1e-11
+"""The share of the objective that is lost where rows slip off their kinks."""
 
 
 def check_penalty(penalty: object) -> Penalty | None:
@@ -41,6 +43,7 @@ def with_exact_zeros(risk: Risk, theta: Array) -> Array:
     for share in _NEAR_ZERO:
         if not (near := movable & (np.abs(theta) < share * risk.scale(theta))).any():
             break
-        if risk.objective(cleared := np.where(near, 0.0, theta)) <= value + risk.noise(theta):
+        cleared = np.where(near, 0.0, theta)
+        if risk.objective(cleared) <= value * (1 + _COST) + risk.noise(theta):
             return cleared
     return theta

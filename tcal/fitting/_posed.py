@@ -119,7 +119,7 @@ def _linear_structure(risk: Risk) -> LinearStructure | None:
         if offset is not None:
             thresholds = thresholds[:, None] - offset
         return LinearStructure(design, steps=(thresholds, rises))
-    straight = terms.link is None and not terms.walled and not (penalty and penalty.l2.any())
+    straight = terms.link is None and not terms.walled
     if straight and terms.constant_rate and (pieces := bound.pieces) is not None and bound.is_step:
         entries = pieces.values[0], *pieces.jumps(), *bound.knots
         buffer = np.array([np.broadcast_to(entry, len(risk)) for entry in entries], dtype=float)
@@ -128,12 +128,14 @@ def _linear_structure(risk: Risk) -> LinearStructure | None:
             slopes *= terms.constant_rate * (1 / len(risk) if risk.shares is None else risk.shares)
             kinks = Kinks(slopes[0], knots if offset is None else knots - offset, slopes[1:])
             if penalty is not None:
-                return _with_lasso(design, kinks, penalty.l1, terms.unit)
+                design, kinks = _with_lasso(design, kinks, penalty.l1, terms.unit)
+            if penalty is not None and penalty.l2.any():
+                return LinearStructure(design, kinks_beside_ridge=kinks)
             return LinearStructure(design, kinks)
     return LinearStructure(design)
 
 
-def _with_lasso(design: Design, kinks: Kinks, l1: Array, unit: float) -> LinearStructure:
+def _with_lasso(design: Design, kinks: Kinks, l1: Array, unit: float) -> tuple[Design, Kinks]:
     """l1·|θ| is the loss of one more row, which has its kink at zero."""
     held = np.flatnonzero(l1)
     slopes, count = l1[held] / unit, len(kinks.knots)
@@ -142,4 +144,4 @@ def _with_lasso(design: Design, kinks: Kinks, l1: Array, unit: float) -> LinearS
         np.hstack([kinks.knots, np.zeros((count, len(held)))]),
         np.hstack([kinks.jumps, np.tile(2 * slopes / count, (count, 1))]),
     )
-    return LinearStructure(design.with_axes(held, np.full(len(held), unit)), longer)
+    return design.with_axes(held, np.full(len(held), unit)), longer

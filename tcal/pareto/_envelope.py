@@ -17,7 +17,7 @@ def envelope(
     fit: Fit, members: Sequence[Refit], X: Any, offset: ArrayLike | None, confidence: float | None
 ) -> tuple[Array, Array]:
     """The first member is the plain fit. Under a link, the limits are those of the predictor."""
-    model, (matrix, shifts) = fit.model, fit.predictor._inputs(X, offset)
+    model, (matrix, shifts) = fit.model, fit.predictor._inputs(X, offset, dense=True)
     design = model.design(matrix) if declares_design(model) else None
 
     def values(params: Array) -> Array:

@@ -312,3 +312,26 @@ def test_what_is_deployed_holds_no_rows(formula):
         assert not any(value.tobytes() in stored for value in (*COSTS[:50], *EXPOSURE[:50]))
         found = pickle.loads(stored).predict(FRAME[FRAME.columns[::-1]], offset=EXPOSURE)
         assert_allclose(found, fit.fitted)
+
+
+@pytest.mark.parametrize("formula", [None, "f1 + x0"])
+def test_the_pareto_functions_take_the_same_designs(formula):
+    frame, y, model = FRAME[["f1", "x0"]][:300], Y[:300], Linear(formula=formula)
+    coded, turned = dummies(frame)[:, [2, 3, 4, 1]], frame[["x0", "f1"]][:5]
+    ours, dense = (
+        tcal.sensitivity(model, frame, y, "mean"),
+        tcal.sensitivity("linear", coded, y, "mean"),
+    )
+    assert_allclose([ours.lower, ours.upper], [dense.lower, dense.upper])
+    assert_allclose(ours.envelope(turned), dense.envelope(coded[:5]))
+    tests = (
+        tcal.pareto_test(*each, y, "mean", ours.params + 0.2)
+        for each in ((model, frame), ("linear", coded))
+    )
+    assert next(tests).pvalue == pytest.approx(next(tests).pvalue)
+
+
+def test_the_envelope_of_a_sparse_design_holds_the_fit():
+    found = tcal.sensitivity("linear", FRAME, Y, "mean", tradeoff=1)
+    fitted = DESIGN @ np.linalg.lstsq(DESIGN, Y)[0]
+    assert_allclose(found.envelope(FRAME, limits=False), [fitted, fitted], atol=1e-6)
