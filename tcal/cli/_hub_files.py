@@ -141,8 +141,8 @@ def _require_dates(name: str, labels: Sequence[Any], codes: Indices, rows: Indic
     odd = np.array([bool(each) and not re.match(_DAY, str(each)) for each in labels])
     if odd.any() and len(bad := rows[odd[codes[rows]]]):
         raise InputError(
-            f"{name} is {str(labels[int(codes[bad[0]])])[:40]!r} in row {bad[0]}. A hub's dates must "
-            "look like 2025-01-04."
+            f"{name} is {str(labels[int(codes[bad[0]])])[:40]!r} in row {bad[0]}. A hub's dates "
+            "must look like 2025-01-04."
         )
 
 
