@@ -43,6 +43,7 @@ from tcal.core import (
     HasRightLimit,
     HasRoot,
     HasSlope,
+    HasTotalLoss,
     HasValueRange,
     IdentificationFunction,
     InputError,
@@ -112,6 +113,9 @@ def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> 
         own = [term for _, term in terms_of(default_loss(V).measure)]
         for measure in (*own, Lebesgue(), Uniform(0, 1), PointMass(0.5)):
             _check_against_quadrature(Loss(V, measure), z, paired)
+    if isinstance(V, HasTotalLoss) and not has_columns(paired):
+        for measure in (Lebesgue(), Uniform(0, 1), PointMass(0.5)):
+            _check_total(V, Loss(V, measure), z, paired)
 
 
 def check_measure(measure: Measure) -> None:
@@ -322,6 +326,22 @@ def _check_against_quadrature(loss: Loss, z: Array, y: Array) -> None:
     )
     fault = f"The loss under {loss.measure!r} is not the integral of its elementary losses"
     _agree(fault, declared, integral, z)
+
+
+@np.errstate(all="ignore")
+def _check_total(V: HasTotalLoss, loss: Loss, z: Array, y: Array) -> None:
+    inside = ~loss.domain.excludes(z)
+    z, y = z[inside], y[inside]
+    losses, weights = bind_loss(loss, y).per_row(z), np.arange(len(z)) % 3.0
+    for given, expected in ((None, losses.sum()), (weights, losses @ weights)):
+        total = V.total_loss(z.copy(), y.copy(), given, loss.measure)
+        agrees = not total < np.inf or bool(np.isclose(total, expected, rtol=1e-9, atol=0))
+        _require(agrees, f"total_loss under {loss.measure!r} is not the sum of the losses.")
+        for bad in (np.nan, np.inf, -np.inf):
+            spoilt = np.append(bad, z[1:]), np.append(bad, y[1:])
+            for columns in ((spoilt[0], y), (z, spoilt[1]), spoilt):
+                total = V.total_loss(columns[0], columns[1], given, loss.measure)
+                _require(not total < np.inf, f"total_loss hides a value of {bad}.")
 
 
 def _check_integrals(measure: Measure, a: Array, b: Array) -> None:

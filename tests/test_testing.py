@@ -103,6 +103,13 @@ def altered(original, **members):
         (altered(Lp(2), pieces=lambda self, y: tcal.Pieces(y, [0], [2])), "pieces disagree"),
         (altered(Lp(3), slope=lambda self, z, y: np.abs(z - y)), "slope disagrees"),
         (altered(Lp(2), closed_form_loss=lambda self, z, y, _: (z - y) ** 2 / 2), "under Uniform"),
+        (altered(Mean(), total_loss=lambda self, z, y, w, _: np.sum((z - y) ** 2)), "not the sum"),
+        (
+            altered(
+                Mean(), total_loss=lambda s, z, *a: Mean.total_loss(s, np.where(z == z, z, 0), *a)
+            ),
+            "hides a value",
+        ),
     ],
 )
 def test_faulty_functionals(functional, message):

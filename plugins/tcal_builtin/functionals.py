@@ -9,6 +9,7 @@ import numpy as np
 from tcal import (
     Array,
     InputError,
+    Interval,
     Lebesgue,
     Measure,
     Pieces,
@@ -25,12 +26,26 @@ class _ResidualLoss:
 
     __slots__ = ()
 
+    def __init_subclass__(cls) -> None:
+        """A subclass with a formula of its own does not inherit the total of another."""
+        super().__init_subclass__()
+        if "closed_form_loss" in vars(cls) and "total_loss" not in vars(cls):
+            cls.total_loss = None  # type: ignore[assignment, method-assign]
+
     @abstractmethod
     def _loss(self, residual: Array) -> Array:
         """It may overwrite its argument."""
 
     def closed_form_loss(self, z: Array, y: Array, measure: Measure, /) -> Array | None:
         return self._loss(z - y) if isinstance(measure, Lebesgue) else None
+
+    def total_loss(self, z: Array, y: Array, weights: Array | None, measure: Measure, /) -> float:
+        # Each of these losses grows without bound, so it keeps a residual that is not finite.
+        return _total(self._loss(z - y), weights) if isinstance(measure, Lebesgue) else np.nan
+
+
+def _total(losses: Array, weights: Array | None) -> float:
+    return float(np.add.reduce(losses) if weights is None else losses.dot(weights))
 
 
 def _level(level: float) -> float:
@@ -52,6 +67,24 @@ class Mean(_ResidualLoss, PiecewiseLinearFunctional):
         residual *= 0.5
         return residual
 
+    def total_loss(self, z: Array, y: Array, weights: Array | None, measure: Measure, /) -> float:
+        if isinstance(measure, Lebesgue):
+            residual = z - y
+            if weights is None:
+                return 0.5 * float(residual.dot(residual))
+            return 0.5 * float(np.square(residual, out=residual).dot(weights))
+        moment, domain = getattr(measure, "moment", None), getattr(measure, "domain", None)
+        if moment is None or domain is None or measure.atoms or not _scorable(z, y, domain):
+            return np.nan
+        return _total(moment(y, z), weights)
+
+
+def _scorable(z: Array, y: Array, domain: Interval) -> bool:
+    """With z off the edge, an outcome on it that the loss does not admit scores infinity."""
+    low, high = np.minimum.reduce, np.maximum.reduce
+    inside = domain.lower < low(z) and high(z) < domain.upper
+    return bool(inside and -np.inf < low(y) >= domain.lower and np.inf > high(y) <= domain.upper)
+
 
 @attrs.frozen
 class Quantile(_ResidualLoss, PiecewiseLinearFunctional):
@@ -66,7 +99,9 @@ class Quantile(_ResidualLoss, PiecewiseLinearFunctional):
         return -self.level, 1 - self.level
 
     def _loss(self, residual: Array) -> Array:
-        return np.maximum(-self.level * residual, (1 - self.level) * residual, out=residual)
+        below = -self.level * residual
+        residual *= 1 - self.level
+        return np.maximum(below, residual, out=residual)
 
 
 @attrs.frozen

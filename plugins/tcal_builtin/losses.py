@@ -23,10 +23,15 @@ class LogOdds(BaseMeasure):
         return _RECIPROCAL.mass(a, b) - _RECIPROCAL.mass(1 - a, 1 - b)
 
     def moment(self, a: Array, b: Array, /) -> Array:
-        if np.all((a == 0) | (a == 1)):  # binary outcomes need no general formula
-            with np.errstate(divide="ignore"):
-                return 0.0 - np.log(a * b + (1 - a)) - np.log1p((a - 1) * b)
+        if not np.count_nonzero((a != 0) & (a != 1)):  # binary outcomes need no general formula
+            return _log_loss(a, b)
         return _RECIPROCAL.moment(a, b) + _RECIPROCAL.moment(1 - a, 1 - b)
+
+
+@np.errstate(divide="ignore")
+def _log_loss(y: Array, z: Array) -> Array:
+    negated = y - 1.0
+    return 0.0 - np.log(y * z - negated) - np.log1p(negated * z)
 
 
 def tweedie(power: float) -> Loss:

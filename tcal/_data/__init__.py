@@ -37,6 +37,7 @@ from tcal._data._tables import (
     require_distinct,
     take_columns,
 )
+from tcal._data._unchecked import unchecked_vectors
 
 __all__ = [
     "GLANCE",
@@ -94,4 +95,5 @@ __all__ = [
     "resolution_for",
     "round_levels",
     "take_columns",
+    "unchecked_vectors",
 ]

@@ -107,7 +107,7 @@ def _as_array(name: str, values: Any) -> NDArray[Any]:
         raise InputError(f"{name} has a masked entry in row {row}. {_MISSING}")
     try:
         # NumPy's own way into a Series takes several times as long.
-        array = np.asarray(values.values if _is_plain_series(values) else values)
+        array = np.asarray(values.values if is_plain_series(values) else values)
     except ValueError as error:
         raise InputError(f"{name} is not a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "fiub" and isinstance(values, list | tuple):
@@ -116,7 +116,7 @@ def _as_array(name: str, values: Any) -> NDArray[Any]:
     return array
 
 
-def _is_plain_series(values: Any) -> bool:
+def is_plain_series(values: Any) -> bool:
     return (
         library_of(values) == "pandas"
         and isinstance(getattr(values, "dtype", None), np.dtype)

@@ -21,6 +21,7 @@ class Registry:
 
     def __init__(self, *, discover: bool = True) -> None:
         self._catalogue = Catalogue(discover=discover)
+        self._latest: tuple[object, Loss] | None = None
 
     @property
     def entries(self) -> Sequence[Entry]:
@@ -40,9 +41,14 @@ class Registry:
 
     def loss(self, spec: str) -> Loss:
         kind, built = self._catalogue.shared(spec)
-        if kind == "functional":
-            return default_loss(built)
-        return built if isinstance(built, Loss) else Loss(built.functional, built.measure)
+        if isinstance(built, Loss):
+            return built
+        if kind == "loss":
+            return Loss(built.functional, built.measure)
+        # Building a loss takes as long as scoring 10,000 rows, and loops ask for the same one.
+        if (latest := self._latest) is None or latest[0] is not built:
+            latest = self._latest = built, default_loss(built)
+        return latest[1]
 
     def model(self, spec: str) -> Model:
         return self._catalogue.build(spec, ("model",))[1]  # type: ignore[no-any-return]

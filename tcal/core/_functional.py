@@ -63,6 +63,17 @@ class HasClosedFormLoss(Protocol):
 
 
 @runtime_checkable
+class HasTotalLoss(Protocol):
+    def total_loss(self, z: Array, y: Array, weights: Array | None, measure: Measure, /) -> float:
+        """Σ w·L(z, y) for one column of outcomes, which lets `score` skip its checks.
+
+        It gets the user's own arrays, and must not change them. It must give NaN or infinity for
+        a measure without a formula, and if any z or y is not finite or outside the loss's domain,
+        also in a row of weight zero. The usual checks and formulas then take over.
+        """
+
+
+@runtime_checkable
 class HasOutcomeColumns(Protocol):
     @property
     def outcome_columns(self) -> int:

@@ -74,32 +74,34 @@ class Power(BaseMeasure):
             size = high**k * -_expm1_over(k, -growth) if k > 0 else low**k * _expm1_over(k, growth)
         return np.where(a == b, 0.0, np.copysign(size, b - a))
 
+    @np.errstate(all="ignore")
     def moment(self, a: Array, b: Array, /) -> Array:
         k = 2.0 - self.p
-        with np.errstate(all="ignore"):
-            if k == 1:
-                moment: Array = b - a - a * np.log(b / (a + (a == 0)))
-                close = np.flatnonzero(moment < 1e-6 * a)
-            else:
-                growth = np.log(b / a)
-                moment = a**k * (_expm1_over(k, growth) - _expm1_over(k - 1, growth))
-                close = np.flatnonzero(np.abs(growth) < 0.01 / max(abs(k), 1))
-            if len(close):
-                moment[close] = self._close_moment(a[close], b[close])
-            if len(lost := np.flatnonzero(~(moment < np.inf))):
-                # One end is zero, or as good as zero beside the other.
-                a, b = a[lost], b[lost]
-                from_zero = b**k / k if k > 0 else np.inf
-                moment[lost] = np.where(a == b, 0, np.where(a < b, from_zero, np.inf))
+        if k == 1:
+            moment: Array = b - a - a * np.log(b / (a + (a == 0.0)))
+            (close,) = (moment < 1e-6 * a).nonzero()
+        else:
+            growth = np.log(b / a)
+            moment = a**k * (_expm1_over(k, growth) - _expm1_over(k - 1, growth))
+            (close,) = (np.abs(growth) < 0.01 / max(abs(k), 1)).nonzero()
+        if len(close):
+            moment[close] = _close_moment(k, a[close], b[close])
+        if len(lost := (~(moment < np.inf)).nonzero()[0]):
+            # One end is zero, or as good as zero beside the other.
+            a, b = a[lost], b[lost]
+            from_zero = b**k / k if k > 0 else np.inf
+            moment[lost] = np.where(a == b, 0, np.where(a < b, from_zero, np.inf))
         return moment
 
-    def _close_moment(self, a: Array, b: Array) -> Array:
-        """The series in log(b/a), for where the closed form cancels."""
-        k = 2.0 - self.p
-        series = [(k ** (n - 1) - (k - 1) ** (n - 1)) / factorial(n) for n in range(8, 1, -1)]
-        growth = np.log1p((b - a) / a)
-        moment: Array = a**k * growth**2 * np.polyval(series, growth)
-        return moment
+
+def _close_moment(k: float, a: Array, b: Array) -> Array:
+    """The series in log(b/a), for where the closed form cancels."""
+    growth = np.log1p((b - a) / a)
+    series = growth * 0.0
+    for n in range(8, 1, -1):
+        series = (series + (k ** (n - 1) - (k - 1) ** (n - 1)) / factorial(n)) * growth
+    moment: Array = a**k * growth * series
+    return moment
 
 
 @attrs.frozen
