@@ -6,6 +6,7 @@ from tcal.core import import_extra
 import_extra("sklearn", "sklearn")
 
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from numbers import Integral
 from typing import Any, Self
@@ -98,7 +99,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
         if self._has_labels:
             outcomes = validate_data(self, y=y, y_numeric=True)
-            validate_data(self, X, skip_check_array=True)
+            if not isinstance(X, Mapping):  # which scikit-learn takes for a list of rows
+                validate_data(self, X, skip_check_array=True)
             table = X
         else:
             table, outcomes = validate_data(self, X, y, y_numeric=True, **_NUMBERS)

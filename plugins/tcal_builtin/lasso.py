@@ -34,6 +34,12 @@ def lasso_step(
         moved = np.flatnonzero(step := point - start)
         return np.asarray(smooth + step[moved] @ hessian[moved] + damping * step)
 
+    # Near the minimum, the zeros and the signs are already right.
+    held = ((start == 0) & (l1 > 0)) | (start <= lower) | (start >= upper)
+    if np.all(np.abs(smooth[held]) <= l1[held]) and not start[held].any():
+        step, exact = _undamped(hessian, smooth, start, start, l1, held, bounds)
+        if exact and np.all(np.abs(smooth + hessian @ step)[held] <= l1[held]):
+            return step, True
     for _ in range(100 + 10 * len(start)):
         slopes = pulls(ridge)
         held = ((point == 0) & (l1 > 0)) | (point <= lower) | (point >= upper)

@@ -90,7 +90,7 @@ def sparse_columns(parts: Sequence[Array | tuple[Indices, int]], rows: int) -> S
         [isinstance(part, tuple) for part in parts],
         [part[1] if isinstance(part, tuple) else 1 for part in parts],
     )
-    design = SparseDesign(DenseDesign(numbers.reshape(-1, rows)), patterns, cells)
+    design = SparseDesign(DenseDesign(numbers.reshape(len(numbers), rows)), patterns, cells)
     return SparseColumns(design, np.argsort(sparse, kind="stable"))
 
 

@@ -335,3 +335,9 @@ def test_the_envelope_of_a_sparse_design_holds_the_fit():
     found = tcal.sensitivity("linear", FRAME, Y, "mean", tradeoff=1)
     fitted = DESIGN @ np.linalg.lstsq(DESIGN, Y)[0]
     assert_allclose(found.envelope(FRAME, limits=False), [fitted, fitted], atol=1e-6)
+
+
+def test_a_dict_serves_the_estimator_and_no_rows_give_no_predictions():
+    estimator = Regressor("mean").fit(SMALL.to_dict("list"), SMALL_Y)
+    assert_allclose(estimator.predict(SMALL), sm.OLS(SMALL_Y, dummies(SMALL)).fit().fittedvalues)
+    assert estimator.predict(SMALL[:0]).shape == (0,)
