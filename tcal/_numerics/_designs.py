@@ -158,8 +158,10 @@ class SparseDesign:
         width, products = self._width, np.zeros((self.shape[1], self.shape[1]))
         each = np.ones(self.shape[0]) if weights is None else weights
         products[:width, :width] = self.numbers.gram(weights)
+        weighted = self._weighted_members(each)
         for index, column in enumerate(self.numbers.columns):
-            products[index, width:] = self._flipped @ self._by_cell(column * each)
+            totals = column * each if weighted is None else weighted @ column
+            products[index, width:] = self._flipped @ totals
         products[width:, :width] = products[:width, width:].T
         totals = self._by_cell(each)
         if self._pairs is not None:
@@ -175,6 +177,14 @@ class SparseDesign:
         own = (scaled @ patterns).tocoo()
         products[own.row + width, own.col + width] += own.data
         return products
+
+    def _weighted_members(self, weights: Array) -> Any:
+        """One row a cell, with the weights of the rows in it; None without cells."""
+        if self.cells is None:
+            return None
+        known = self._membership
+        stored = np.ascontiguousarray(weights), known.indices, known.indptr
+        return type(known)(stored, shape=known.shape)
 
     @cached_property
     def _plain_gram(self) -> Array:

@@ -163,7 +163,7 @@ def _explore_cone(tilt: Array, kinks: Any, jumps: Array, walls: Any) -> list[Arr
     limits = np.append(1e-8, np.zeros(count + walls.shape[0]))
     box = [(-1.0, 1.0)] * size + [(0.0, np.inf)] * count
     found = (
-        linprog(np.append(side * _generic(size), np.zeros(count)), matrix, limits, bounds=box).x  # type: ignore[call-overload]
+        linprog(np.append(side * _generic(size), np.zeros(count)), matrix, limits, bounds=box).x
         for side in (-1, 1)
     )
     return [x[:size] for x in found if x is not None and np.abs(x[:size]).max() > 0.5]
