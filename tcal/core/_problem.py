@@ -34,8 +34,8 @@ class LinearStructure:
 
     `X` is a `Design`, and `design` the same as an array. `kinks` describes the objective in full
     where it is a linear programme; X then has one more row for each parameter under a lasso.
-    `steps` does so where it is piecewise constant: term i rises by steps[1][k, i] as its entry
-    reaches steps[0][k], which is one number or one a row. Otherwise a penalty comes on top.
+    `steps` does so where it is piecewise constant: term i rises by `steps[1][k, i]` as its entry
+    reaches `steps[0][k]`, which is one number or one a row. Otherwise a penalty comes on top.
     """
 
     X: Design
