@@ -6,15 +6,17 @@ from tcal._numerics import symmetric_root
 from tcal.core import Array
 
 
-def quadratic_test(sums: Array, covariance: Array, forms: list[Array]) -> tuple[float, float]:
+def quadratic_test(
+    sums: Array, covariance: Array, forms: list[tuple[float, Array]]
+) -> tuple[float, float]:
     """The statistic, in multiples of its mean under the null, and its p-value.
 
-    It adds the quadratic `forms`, each in units of its own standard deviation.
+    It adds the quadratic `forms`, each with its share, in units of its own standard deviation.
     """
     if not (unit := float(covariance.diagonal().max(initial=0))) > 1e-24:
         return 0.0, 1.0
     root = symmetric_root(covariance / unit)
-    form = sum(each / np.linalg.norm(root @ each @ root) for each in forms)
+    form = sum(share * each / np.linalg.norm(root @ each @ root) for share, each in forms)
     weights = np.maximum(np.linalg.eigvalsh(root @ form @ root), 0)
     statistic = float(sums @ form @ sums / unit / weights.sum())
     return statistic, weighted_chi2_tail(weights / weights.sum(), statistic)

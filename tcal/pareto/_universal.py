@@ -32,6 +32,8 @@ from tcal.plotting import draw_departures
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_BUMPS = 0.5
+"""Their share beside trends, which are what a wrong model most often shows."""
 _FEWEST_ROWS = 20
 _MOST_CELLS, _MOST_SUMS = 24, 480
 """The null law takes the spectrum of a matrix with one row a cell and parameter."""
@@ -137,6 +139,7 @@ def premise_of(fit: Fit) -> tuple[float, float, Array, Array]:
     # The squared cumulative sums see trends, and the squared sums see bumps.
     shares = cells.sizes / len(z)
     cumulative = np.tri(len(cells))[:-1] * np.sqrt(shares[1:] + shares[:-1])[:, None]
-    forms: list[Array] = [np.kron(cumulative.T @ cumulative, np.eye(rank)), np.eye(len(sums))]
+    trends = np.kron(cumulative.T @ cumulative, np.eye(rank))
+    forms: list[tuple[float, Array]] = [(1.0, trends), (_BUMPS, np.eye(len(sums)))]
     lengths, noise = (e.reshape(-1, rank).sum(axis=1) for e in (sums**2, covariance.diagonal()))
     return *quadratic_test(sums, covariance, forms), spans, np.sqrt(ratio(lengths, np.abs(noise)))

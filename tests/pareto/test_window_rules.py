@@ -45,7 +45,7 @@ def test_dominated_lines_are_excluded(law):
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_windows_hold_more_rows_where_sums_are_far_from_normal(weighted):
-    """The bound is about normal sums. Skew γ needs about 8γ² rows more, and weights in proportion."""
+    """A skew γ needs about 8γ² rows more, and uneven weights more in proportion."""
     rng = np.random.default_rng(0)
     x = np.linspace(0, 1, 900)
     y = rng.normal(size=900) if weighted else 1.0 * (np.arange(900) % 12 == 0)
