@@ -1,7 +1,6 @@
 """Size, power and coverage of the Pareto functions. Name some studies, or none for all."""
 
 import sys
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -211,13 +210,13 @@ def simultaneous(rng):
         row(name, f"{np.mean(covered):.1%}")
 
 
-def ranges(rng, samples=150):
+def ranges(rng, kind, samples):
     """Coverage is that of all ends together, and of the worst one."""
     header(
         "Functional", "Parameters", "Clusters", "Correct: covered", "width",
         "Wrong: covered", "worst end", "extra width",
     )  # fmt: skip
-    for kind, size in product(FUNCTIONALS, (2, 5, 10)):
+    for size in (2, 5, 10):
         truth = Regression(kind, size, wrong=True).true_range()
         for clustered in (False, True):
             right = study(Regression(kind, size, False, clustered), 1000, samples // 3, rng)
@@ -228,6 +227,18 @@ def ranges(rng, samples=150):
                 f"{wrong[0].mean():.1%}", f"{wrong[0].mean(axis=0).min():.1%}",
                 f"{np.median(wrong[1]):.2f}",
             )  # fmt: skip
+
+
+def mean_ranges(rng):
+    ranges(rng, "mean", 150)
+
+
+def quantile_ranges(rng):
+    ranges(rng, "0.75-quantile", 100)
+
+
+def bare_ranges(rng):
+    ranges(rng, "bare V", 100)
 
 
 def pulls(rng):
@@ -279,7 +290,7 @@ def hints(rng):
 
 
 STUDIES = (region, million, tangents, correct, power, bands, simultaneous, spread)
-STUDIES += (ranges, pulls, bounded, hints)
+STUDIES += (mean_ranges, quantile_ranges, bare_ranges, pulls, bounded, hints)
 
 if __name__ == "__main__":
     for each in STUDIES:
