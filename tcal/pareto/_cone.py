@@ -71,7 +71,8 @@ class Cone:
         first = np.append(self.ratios(start).min(), length * start)
         above: Any = {"type": "ineq", "fun": lambda v: self.ratios(v[1:]) - v[0], "jac": slopes}
         options: Any = {"maxiter": 40 * len(start), "ftol": _TOLERANCE**2}
-        found = minimize(
+        solve: Any = minimize  # its stubs do not know SLSQP's arguments
+        found = solve(
             lambda v: -v[0],
             first,
             jac=lambda _: -level,

@@ -139,7 +139,7 @@ def premise_of(fit: Fit) -> tuple[float, float, Array, Array]:
     # The squared cumulative sums see trends, and the squared sums see bumps.
     shares = cells.sizes / len(z)
     cumulative = np.tri(len(cells))[:-1] * np.sqrt(shares[1:] + shares[:-1])[:, None]
-    trends = np.kron(cumulative.T @ cumulative, np.eye(rank))
+    trends = np.asarray(np.kron(cumulative.T @ cumulative, np.eye(rank)), dtype=float)
     forms: list[tuple[float, Array]] = [(1.0, trends), (_BUMPS, np.eye(len(sums)))]
     lengths, noise = (e.reshape(-1, rank).sum(axis=1) for e in (sums**2, covariance.diagonal()))
     return *quadratic_test(sums, covariance, forms), spans, np.sqrt(ratio(lengths, np.abs(noise)))
