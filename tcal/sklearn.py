@@ -66,6 +66,14 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     `predictor_` and `params_` are what it learnt. `fit_` is the whole result, with standard errors
     and tests. That holds the training rows, so a pickle or a copy leaves it out.
 
+    Args:
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        model: A model, or a name such as "linear".
+        penalty: A `Penalty`: ridge, lasso or elastic net.
+        optimizer: As for `fit`.
+        tolerance: As for `fit`.
+        random_state: The `rng` of `fit`.
+
     >>> Regressor("median").fit([[0], [1], [2]], [1, 3, 5]).predict([[3]]).round(9)
     array([7.])
     """
@@ -154,10 +162,21 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 class Recalibrator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Any estimator, followed by `tcal.repair`'s map, learnt from its out-of-fold predictions.
 
-    The default `estimator` is `Regressor(functional)`. Wrap one that is already fitted in
-    `FrozenEstimator`. A number as `cv` gives shuffled folds; for time series pass a splitter.
-    A classifier contributes its probabilities. `outcomes` declares the values that y can take.
     `recalibration_` is the exact isotonic fit; it holds rows, so pickles and copies leave it out.
+
+    Args:
+        functional: A name such as "quantile:0.9", a function V(z, y), or a loss.
+        estimator: By default `Regressor(functional)`. Wrap one that is already fitted in
+            `FrozenEstimator`. A classifier contributes its probabilities.
+        cv: A number gives shuffled folds; for time series pass a splitter.
+        outcomes: The values that y can take: "binary", "non-negative", "real" or a pair of bounds.
+        random_state: A seed for the shuffle of the folds.
+
+    >>> X = np.random.default_rng(0).uniform(0, 1, (2000, 1))
+    >>> y = X[:, 0] + np.random.default_rng(1).normal(size=2000)
+    >>> upper = Recalibrator("quantile:0.9", Regressor("mean")).fit(X, y)
+    >>> print(np.mean(y <= upper.predict(X)).round(1))
+    0.9
     """
 
     def __init__(
@@ -295,6 +314,12 @@ def _response(estimator: Any, X: Any) -> Array:
 
 def scorer(loss: LossLike) -> Any:
     """Minus the mean loss, for `scoring=`. A binary classifier is judged by its probability.
+
+    Args:
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+
+    Returns:
+        A scikit-learn scorer, which takes an estimator, X, y and `sample_weight`.
 
     >>> median = Regressor("median", "constant").fit([[0]] * 3, [1, 2, 6])
     >>> scorer("median")(median, [[0], [0]], [2, 6], sample_weight=[3, 1])

@@ -72,9 +72,18 @@ _FURTHER = np.array([1, 0, 2.5, 1, 0.5])
 def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> None:
     """V is elementwise, increasing and left-continuous, and its capabilities agree with it.
 
-    Pass outcomes `y` if V admits only some, if its features lie beyond ±20, or if it takes several
-    columns and does not declare `outcome_columns`. Continuity is checked at outcomes, knots and
-    whole numbers: elsewhere, floats cannot tell the two sides apart.
+    Continuity is checked at outcomes, knots and whole numbers: elsewhere, floats cannot tell the
+    two sides apart.
+
+    Args:
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        y: Outcomes to try. Pass them if V admits only some, if its features lie beyond ±20, or if
+            it takes several columns and does not declare `outcome_columns`.
+
+    Returns:
+        Nothing. A fault raises an `AssertionError` that names it.
+
+    >>> check_functional(lambda z, y: np.tanh(z - y))
     """
     V = as_functional(functional)
     outcomes = _outcomes(y, V, domain_of(V))
@@ -119,7 +128,17 @@ def check_functional(functional: FunctionalLike, y: ArrayLike | None = None) -> 
 
 
 def check_measure(measure: Measure) -> None:
-    """The density and the atoms are not negative, and declared integrals and support agree."""
+    """The density and the atoms are not negative, and declared integrals and support agree.
+
+    Args:
+        measure: The measure on thresholds.
+
+    Returns:
+        Nothing. A fault raises an `AssertionError` that names it.
+
+    >>> import tcal
+    >>> check_measure(tcal.Uniform(0, 1) + tcal.PointMass(2))
+    """
     _require(isinstance(measure, Measure), "A measure needs density(eta) and atoms.")
     valid = all(np.isfinite(eta) and 0 < mass < np.inf for eta, mass in measure.atoms)
     _require(valid, "Each atom must be a finite threshold with a positive mass.")
@@ -137,7 +156,17 @@ def check_measure(measure: Measure) -> None:
 
 
 def check_loss(loss: LossLike, y: ArrayLike | None = None) -> None:
-    """Its parts conform, it equals its defining integral, and the functional minimises it."""
+    """Its parts conform, it equals its defining integral, and the functional minimises it.
+
+    Args:
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        y: Outcomes to try, as for `check_functional`.
+
+    Returns:
+        Nothing. A fault raises an `AssertionError` that names it.
+
+    >>> check_loss("quantile:0.9")
+    """
     loss = as_loss(loss)
     domain = loss.domain
     outcomes = _outcomes(y, loss.functional, domain)
@@ -156,7 +185,15 @@ def check_loss(loss: LossLike, y: ArrayLike | None = None) -> None:
 def check_model(model: ModelLike, X: ArrayLike | None = None, level: float = 0.5) -> None:
     """Predictions are finite and row by row, and every declared capability agrees with them.
 
-    Pass `X` if the model needs other covariates than two positive columns.
+    Args:
+        model: A model, or a name such as "linear".
+        X: Covariates to try, if the model needs others than two positive columns.
+        level: The value that its `initial` gets as the functional of the outcomes.
+
+    Returns:
+        Nothing. A fault raises an `AssertionError` that names it.
+
+    >>> check_model("linear")
     """
     model, rng = as_model(model), np.random.default_rng(0)
     X = rng.uniform(0.5, 2, (20, 2)) if X is None else as_matrix("X", X)
@@ -175,7 +212,16 @@ def check_model(model: ModelLike, X: ArrayLike | None = None, level: float = 0.5
 
 
 def check_optimizer(optimizer: OptimizerLike) -> None:
-    """On each standard problem that it supports, it finds the minimum or admits that it did not."""
+    """On each standard problem that it supports, it finds the minimum or admits that it did not.
+
+    Args:
+        optimizer: An optimizer, or its name.
+
+    Returns:
+        Nothing. A fault raises an `AssertionError` that names it.
+
+    >>> check_optimizer("simplex")
+    """
     optimizer = as_optimizer(optimizer)
     supported = [case for case in _standard_problems() if optimizer.supports(case[1])]
     _require(bool(supported), "It supports none of the standard problems.")

@@ -22,6 +22,12 @@ _ALL_COLUMNS = re.compile(r"(?<![\w.)\]])\.(?![\w.])")
 def has_intercept(formula: str) -> bool:
     """Whether a formulaic right-hand side keeps its intercept. It raises if `formula` is none.
 
+    Args:
+        formula: The right-hand side, such as "a + b".
+
+    Returns:
+        False if the formula removes the intercept.
+
     >>> has_intercept("a + b"), has_intercept("a - 1")
     (True, False)
     """

@@ -68,7 +68,14 @@ class Registry:
 
 @cache
 def registry() -> Registry:
-    """The default registry, loaded on first use."""
+    """The default registry, loaded on first use.
+
+    Returns:
+        The built-in and installed functionals, losses, models and optimizers.
+
+    >>> registry() is registry()
+    True
+    """
     default = Registry(discover=False)
     default._catalogue = default_catalogue()
     return default

@@ -20,10 +20,14 @@ _CLEAR_PIVOT = 1e-6
 def factorise(matrix: Array, tolerance: float = 4e-15) -> "Factorised":
     """A finite symmetric `matrix`, ready to solve with.
 
-    With the diagonal scaled to one, an eigenvalue below `tolerance` times the largest counts as
-    zero, and with a tolerance of zero any Cholesky factor will do.
-    The result has `definite`, `solve(values)`, which keeps to the range of a singular
-    matrix, and `null_space()`.
+    Args:
+        matrix: A square array.
+        tolerance: With the diagonal scaled to one, an eigenvalue below this share of the largest
+            counts as zero. With a tolerance of zero any Cholesky factor will do.
+
+    Returns:
+        An object with `definite`, `solve(values)`, which keeps to the range of a singular matrix,
+        and `null_space()`.
 
     >>> factorised = factorise(np.array([[4.0, 0.0], [0.0, 0.0]]))
     >>> factorised.definite, factorised.solve(np.array([2.0, 1.0]))

@@ -133,7 +133,17 @@ def decompose(
     """Split the mean loss (Gneiting and Resin, "Regression diagnostics meets forecast evaluation").
 
     `decomposition_intervals` adds intervals, and `murphy_decomposition` splits each threshold.
-    Dask collections are recalibrated on `resolution` bins of z, 512 by default.
+
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        weights: Case weights.
+        resolution: The number of bins of z on which a Dask collection is recalibrated, 512 by
+            default.
+
+    Returns:
+        The `.score`, which is `.miscalibration` − `.discrimination` + `.uncertainty`.
 
     >>> decompose([0, 0], [1, 2], "poisson").miscalibration
     3.0

@@ -87,7 +87,19 @@ def decomposition_intervals(
 ) -> DecompositionIntervals:
     """Confidence intervals for the score, MCB, DSC and UNC that hold near zero too.
 
-    Each of the `resamples` splits the rows in two, and costs about one decomposition.
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        confidence: The level of the intervals.
+        resamples: How often the rows are split in two. Each costs about one decomposition.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the random draws, which are otherwise the same each time.
+        executor: A `concurrent.futures` executor that shares out the work.
+
+    Returns:
+        The score and each of its parts, with a `.value` and an `.interval`.
 
     >>> decomposition_intervals([0, 1] * 50, [0.5] * 100, "squared").miscalibration.interval[0]
     0.0

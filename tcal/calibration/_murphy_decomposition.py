@@ -63,6 +63,15 @@ def murphy_decomposition(
 ) -> MurphyDecomposition:
     """Decompose every elementary loss at once, as one recalibration is best for them all.
 
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        weights: Case weights.
+
+    Returns:
+        The score and each of its parts as a curve over thresholds.
+
     >>> murphy_decomposition([0, 1], [0.4, 0.6], "mean").miscalibration([0.2, 0.5])
     array([0.1, 0. ])
     """

@@ -89,7 +89,15 @@ def recalibrate(
 ) -> Recalibration:
     """The isotonic regression of y on z for the functional. Tied predictions get one value.
 
-    `.fitted` holds it for these rows. A call on new predictions maps them as `repair` does.
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        functional: A name such as "quantile:0.9", a function V(z, y), or a loss.
+        weights: Case weights.
+
+    Returns:
+        The fit. `.fitted` holds it for these rows, and a call on new predictions maps them as
+        `repair` does.
 
     >>> recalibrate([4, 4, 4, 0], [1, 1, 1, 2], "mean").fitted
     array([3., 3., 3., 3.])

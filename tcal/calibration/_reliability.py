@@ -102,6 +102,21 @@ def reliability(
     A consistency band lies around the diagonal and shows where a calibrated forecast's curve would
     be. A confidence band lies around the curve and shows where the true one is.
 
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        functional: A name such as "quantile:0.9", a function V(z, y), or a loss.
+        band: "consistency", "confidence", or None for no band.
+        confidence: The level of the band at each prediction.
+        resamples: The number of draws behind the band.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the random draws, which are otherwise the same each time.
+        executor: A `concurrent.futures` executor that shares out the work.
+
+    Returns:
+        The curve, and the band's `.lower` and `.upper` ends at its `.predictions`.
+
     >>> reliability([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8], "mean").fitted
     array([0. , 0.5, 0.5, 1. ])
     """

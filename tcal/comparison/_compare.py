@@ -45,13 +45,29 @@ def compare(
 ) -> Comparison:
     """Score, decompose and test each model in each group, on the targets that its models share.
 
-    `predictions` is a mapping from names to columns, or a data frame with one column a model.
-    With a table as `data`, any column may be given by its name. In a long table, `model` says
-    whose prediction a row holds and `target` what it predicts. With a column of levels as `level`,
-    `loss` is a family such as "quantile". `tests=False` leaves out p-values and dominance.
-
     Under the loss "crps" or a `distributional.CRPSLoss`, `predictions` maps names to ensembles or
     distributions. If y is a DataArray, names may be those of its dimensions and coordinates.
+
+    Args:
+        y: The outcomes.
+        predictions: A mapping from names to columns, or a data frame with one column a model.
+        loss: A loss or a functional. With `level`, a family such as "quantile".
+        by: One column or several, whose values form the groups.
+        data: A table. Any column may then be given by its name.
+        model: In a long table, whose prediction each row holds.
+        target: In a long table, the columns that say what each row predicts.
+        level: Each row's level, such as a quantile's.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        outcomes: The values that y can take: "binary", "non-negative", "real" or a pair of bounds.
+        drop_missing: Whether to leave out and count what has a missing value, which is otherwise
+            refused.
+        tests: False leaves out p-values and dominance, which take most of the time.
+        rng: A seed for the random draws, which are otherwise the same each time.
+        executor: A `concurrent.futures` executor that shares out the work.
+
+    Returns:
+        One row a group and model, with the score, its parts, p-values and dominance.
 
     >>> result = compare([0, 1], {"sharp": [0.2, 0.8], "blunt": [0.4, 0.6]}, "mean")
     >>> result.score.round(2), result.dominated_by

@@ -123,7 +123,19 @@ def murphy_difference(
 ) -> MurphyDifference:
     """The mean of S_η(first, y) − S_η(second, y), with pointwise and simultaneous bands.
 
-    By default the thresholds are about a hundred, where the two forecasts disagree.
+    Args:
+        y: The outcomes.
+        first: The first forecast's predictions.
+        second: The second forecast's predictions.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        thresholds: Where to compare. By default about a hundred, where the two forecasts disagree.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        confidence: The level of the bands.
+        rng: A seed for the random draws, which are otherwise the same each time.
+
+    Returns:
+        The `.difference` at the `.thresholds`, and the `.pointwise` and `.simultaneous` bands.
 
     >>> murphy_difference([0, 1], [0.2, 0.8], [0.4, 0.6], "mean", thresholds=[0.3]).difference
     array([-0.15])
@@ -156,6 +168,19 @@ def dominance_test(
     """Test the null that `first` has an expected loss no higher under every consistent loss.
 
     A large p-value does not prove dominance: test the other order too.
+
+    Args:
+        y: The outcomes.
+        first: The first forecast's predictions.
+        second: The second forecast's predictions.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        thresholds: Where to compare. By default about a hundred, where the two forecasts disagree.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the random draws, which are otherwise the same each time.
+
+    Returns:
+        The `.pvalue`, and the `.threshold` at which the evidence against `first` is strongest.
 
     >>> dominance_test([0, 1] * 20, [0.2, 0.8] * 20, [0.4, 0.6] * 20, "mean").pvalue
     1.0

@@ -71,7 +71,18 @@ def score_test(
 ) -> ScoreTest:
     """Test that two forecasts have the same expected loss (Diebold and Mariano).
 
-    The alternative "less" is that the first has the lower one.
+    Args:
+        y: The outcomes.
+        first: The first forecast's predictions.
+        second: The second forecast's predictions.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        alternative: "two-sided", "less" (the first has the lower loss) or "greater".
+        confidence: The level of the interval.
+
+    Returns:
+        The `.difference` of the mean losses, first less second, its `.interval` and the `.pvalue`.
 
     >>> score_test([0, 1, 2, 3], [0, 1, 2, 4], [1, 3, 1, 1], "squared").difference
     -2.25

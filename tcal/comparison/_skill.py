@@ -42,6 +42,18 @@ def skill_score(
 ) -> Estimate:
     """1 − S(z)/S(reference), with S the mean loss: 1 is perfect, and 0 is no better.
 
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        reference: The predictions to beat.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        confidence: The level of the interval.
+
+    Returns:
+        The skill's `.value`, and its `.interval`.
+
     >>> skill_score([0, 2], [1, 2], [1, 1], "squared").value
     0.5
     """
@@ -61,6 +73,17 @@ def determination(
     confidence: float = 0.95,
 ) -> Estimate:
     """R* = (DSC − MCB)/UNC, the skill against the best constant. For squared error it is R².
+
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        confidence: The level of the interval.
+
+    Returns:
+        The `.value` of R*, and its `.interval`.
 
     >>> determination([0, 2, 4, 6], [1, 2, 4, 5], "squared").value
     0.9

@@ -8,7 +8,20 @@ from tcal.core._types import InputError
 
 
 def as_number(name: str, value: object, lower: float = -np.inf, upper: float = np.inf) -> float:
-    """A number strictly between `lower` and `upper`."""
+    """A number strictly between `lower` and `upper`.
+
+    Args:
+        name: The argument's name, for the message.
+        value: What the user passed.
+        lower: It must be above this.
+        upper: It must be below this.
+
+    Returns:
+        The value as a `float`. Anything else raises an `InputError` that cites `name`.
+
+    >>> as_number("level", 0.9, 0, 1)
+    0.9
+    """
     if not isinstance(value, Real) or not lower < float(value) < upper:
         raise InputError(f"{name} must be a number in ({lower:g}, {upper:g}), but is {value!r}.")
     return float(value)
@@ -17,8 +30,12 @@ def as_number(name: str, value: object, lower: float = -np.inf, upper: float = n
 def round_level(level: float) -> float:
     """The level that was meant: arithmetic and single precision leave it a few floats off.
 
-    `level` is a float or a NumPy float. The result has at most 12 decimals (6 for a float32) if
-    such a number lies within rounding of it, and is otherwise `level` itself.
+    Args:
+        level: A float or a NumPy float.
+
+    Returns:
+        A number with at most 12 decimals (6 for a float32) if one lies within rounding of `level`,
+        and otherwise `level` itself.
 
     >>> round_level(3 * 0.05), round_level(np.float32(0.1)), round_level(1 / 3)
     (0.15, 0.1, 0.3333333333333333)
@@ -33,7 +50,14 @@ def round_level(level: float) -> float:
 def as_count(name: str, value: object, least: int = 1, most: float = 10**6) -> int:
     """`value` as a whole number from `least` to `most`, or an `InputError` that cites `name`.
 
-    Set `most` below the count at which time or memory would run out.
+    Args:
+        name: The argument's name, for the message.
+        value: What the user passed.
+        least: The lowest count allowed.
+        most: The highest. Set it below the count at which time or memory would run out.
+
+    Returns:
+        The value as an `int`.
 
     >>> as_count("starts", 20, most=1000)
     20

@@ -14,6 +14,17 @@ class Design(Protocol):
     """A matrix X with one row an observation and one column a parameter.
 
     Logic that uses only these members never makes dummies dense.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.linear.X.gram())
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())
+    [[2.]]
     """
 
     @property

@@ -52,6 +52,12 @@ _LINKS: dict[str, NamedLink | None] = {
 def inverse_link(name: str) -> NamedLink | None:
     """The `InverseLink` of "log" or "logit", which has `predictor` too, or None for "identity".
 
+    Args:
+        name: "identity", "log" or "logit".
+
+    Returns:
+        The map from the linear predictor to the prediction, or None.
+
     >>> inverse_link("logit")(np.zeros(1))
     array([0.5])
     """

@@ -12,7 +12,17 @@ from tcal.core._types import REAL_LINE, Array, InputError, Interval
 
 @runtime_checkable
 class Measure(Protocol):
-    """A positive measure on thresholds: a density and atoms."""
+    """A positive measure on thresholds: a density and atoms.
+
+    >>> import numpy as np, tcal
+    >>> class AtOneHalf:
+    ...     atoms = [(0.5, 2.0)]
+    ...
+    ...     def density(self, eta):
+    ...         return np.zeros_like(eta)
+    >>> tcal.score([0, 1], [0.2, 0.4], tcal.Loss("mean", AtOneHalf()))  # the zero-one loss
+    0.5
+    """
 
     def density(self, eta: Array, /) -> Array: ...
 
@@ -27,6 +37,10 @@ class HasIntegrals(Protocol):
 
     Both run from a to b, and b may be the smaller. Taking the moment about a keeps its digits
     when a and b are large and close.
+
+    >>> import numpy as np, tcal
+    >>> tcal.Uniform(0, 2).mass(np.array([1.0]), np.array([5.0]))
+    array([1.])
     """
 
     def mass(self, a: Array, b: Array, /) -> Array:
@@ -38,6 +52,13 @@ class HasIntegrals(Protocol):
 
 @runtime_checkable
 class HasSupport(Protocol):
+    """A measure that knows where its density is zero.
+
+    >>> import tcal
+    >>> tcal.Uniform(1, 2).support.upper
+    2
+    """
+
     @property
     def support(self) -> Interval | None:
         """An interval outside which the density is zero, or None if it is zero everywhere."""

@@ -41,23 +41,61 @@ ModelLike: TypeAlias = Model | str
 
 @runtime_checkable
 class HasJacobian(Protocol):
+    """A model that knows its derivatives. Otherwise they are found numerically.
+
+    >>> class Proportional:
+    ...     def jacobian(self, params, X):  # of params[0] * X
+    ...         return X[:, None]
+    >>> isinstance(Proportional(), HasJacobian)
+    True
+    """
+
     def jacobian(self, params: Array, X: Array, /) -> Array:
         """∂m/∂β, of shape (rows, parameters)."""
 
 
 @runtime_checkable
 class HasParameterNames(Protocol):
+    """A model that names its parameters, given the names of the columns of X.
+
+    >>> from tcal.builtin import Linear
+    >>> list(Linear().parameter_names(["age"]))
+    ['intercept', 'age']
+    """
+
     def parameter_names(self, columns: Sequence[str], /) -> Sequence[str]: ...
 
 
 @runtime_checkable
 class HasBounds(Protocol):
+    """A model whose parameters lie in a box.
+
+    >>> import numpy as np, tcal
+    >>> class Share:
+    ...     def predict(self, params, X):
+    ...         return params[0] * X
+    ...
+    ...     def initial(self, X, level):
+    ...         return [0.5]
+    ...
+    ...     def bounds(self, X):
+    ...         return np.zeros(1), np.ones(1)
+    >>> tcal.fit(Share(), [1, 2], [2, 4], "mean").params.round(6)
+    array([1.])
+    """
+
     def bounds(self, X: Array, /) -> Bounds:
         """The lowest and highest value of each parameter."""
 
 
 class InverseLink(Protocol):
-    """A smooth, strictly increasing map from the linear predictor to the prediction."""
+    """A smooth, strictly increasing map from the linear predictor to the prediction.
+
+    >>> import numpy as np, tcal
+    >>> link = tcal.inverse_link("log")
+    >>> link(np.zeros(1)), link.slope(np.array([2.0]))
+    (array([1.]), array([2.]))
+    """
 
     def __call__(self, predictor: Array, /) -> Array: ...
 
@@ -71,14 +109,25 @@ class InverseLink(Protocol):
 
 @runtime_checkable
 class HasPredictor(Protocol):
-    """An inverse link that can be undone, which shows what its predictions lose to rounding."""
+    """An inverse link that can be undone, which shows what its predictions lose to rounding.
+
+    >>> import numpy as np, tcal
+    >>> tcal.inverse_link("logit").predictor(np.array([0.5]))
+    array([0.])
+    """
 
     def predictor(self, prediction: Array, /) -> Array: ...
 
 
 @runtime_checkable
 class HasDesign(Protocol):
-    """The model is linear behind a link: m = inverse_link(design(X) @ β)."""
+    """The model is linear behind a link: m = inverse_link(design(X) @ β).
+
+    >>> import numpy as np
+    >>> from tcal.builtin import Linear
+    >>> Linear().design(np.array([[5.0]]))
+    array([[1., 5.]])
+    """
 
     def design(self, X: Array, /) -> Array:
         """A matrix of shape (rows, parameters), each row from the same row of X."""
@@ -90,7 +139,12 @@ class HasDesign(Protocol):
 
 @runtime_checkable
 class HasFormula(Protocol):
-    """A model whose X is built by a formulaic right-hand side, less the intercept's column."""
+    """A model whose X is built by a formulaic right-hand side, less the intercept's column.
+
+    >>> from tcal.builtin import Linear
+    >>> Linear(formula="age + region").formula
+    'age + region'
+    """
 
     @property
     def formula(self) -> str | None: ...
@@ -98,7 +152,12 @@ class HasFormula(Protocol):
 
 @runtime_checkable
 class HasIntercept(Protocol):
-    """Whether the first parameter is an intercept, which a penalty spares."""
+    """Whether the first parameter is an intercept, which a penalty spares.
+
+    >>> from tcal.builtin import Linear
+    >>> Linear().intercept
+    True
+    """
 
     @property
     def intercept(self) -> bool: ...
@@ -109,6 +168,10 @@ class TakesSparse(Protocol):
     """A model whose design is X itself, after a column of ones if it `HasIntercept`.
 
     `fit` then keeps dummies sparse, and shows the model only a few dense rows of X.
+
+    >>> from tcal.builtin import Linear
+    >>> Linear().takes_sparse
+    True
     """
 
     @property

@@ -78,25 +78,75 @@ class Problem:
 
 
 class HasGradient(Protocol):
-    """A problem whose objective does not jump."""
+    """A problem whose objective does not jump.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasGradient).gradient(np.zeros(1)))
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())
+    [-4.]
+    """
 
     def gradient(self, params: Array, /) -> Array:
         """A subgradient at a kink, and NaN outside the domain."""
 
 
 class HasHessian(Protocol):
-    """A problem whose gradient does not jump, except where a lasso holds a parameter at zero."""
+    """A problem whose gradient does not jump, except where a lasso holds a parameter at zero.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasHessian).hessian(np.zeros(1)))
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())
+    [[2.]]
+    """
 
     def hessian(self, params: Array, /) -> Array: ...
 
 
 class HasMetric(Protocol):
+    """A problem that can say how steeply its objective curves, even at kinks.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasMetric).metric(np.zeros(1)))
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())
+    [[2.]]
+    """
+
     def metric(self, params: Array, /) -> Array:
         """A positive semi-definite stand-in for the Hessian, as in reweighted least squares."""
 
 
 class HasScale(Protocol):
-    """A problem that knows the units of its parameters and of its objective."""
+    """A problem that knows the units of its parameters and of its objective.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasScale).scale(problem.start).shape)
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())
+    (1,)
+    """
 
     def scale(self, params: Array, /) -> Array:
         """For each parameter, the change that moves predictions by about the outcomes' spread."""
@@ -107,6 +157,20 @@ class HasScale(Protocol):
 
 
 class HasShape(Protocol):
+    """A problem that knows whether it is convex, and whether it has flat stretches.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasShape).convex)
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())
+    True
+    """
+
     @property
     def convex(self) -> bool: ...
 
@@ -116,30 +180,97 @@ class HasShape(Protocol):
 
 
 class HasLinearStructure(Protocol):
-    """A problem whose model is linear behind a link."""
+    """A problem whose model is linear behind a link.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasLinearStructure).linear.X.shape)
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())
+    (2, 1)
+    """
 
     @property
     def linear(self) -> LinearStructure: ...
 
 
 class HasPenalty(Protocol):
-    """A problem whose objective and derivatives include a penalty. Its kinks are never smoothed."""
+    """A problem whose objective and derivatives include a penalty. Its kinks are never smoothed.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasPenalty))
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())  # without penalty=
+    None
+    """
 
     @property
     def penalty(self) -> PenaltyWeights: ...
 
 
 class HasSmoothing(Protocol):
+    """A problem whose kinks can be rounded, for methods that need a Hessian.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasSmoothing).smoothed(0.1).gradient(np.array([2.0])).round(9))
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "median", Inspector())
+    [0.]
+    """
+
     def smoothed(self, rounding: float, /) -> Problem:
         """The problem with derivatives whose kinks are rounded over this share of the spread."""
 
 
 class HasSampling(Protocol):
+    """A problem that can be posed on fewer rows, for a cheap first search.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasSampling).sampled(1000))
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], "mean", Inspector())
+    None
+    """
+
     def sampled(self, rows: int, /) -> Problem | None:
         """The problem on about so many random rows, or None if that would save little."""
 
 
 class HasRelaxation(Protocol):
+    """A problem with flat stretches that has an easier relative.
+
+    >>> import tcal
+    >>> class Inspector:
+    ...     def supports(self, problem):
+    ...         return True
+    ...
+    ...     def minimize(self, problem):
+    ...         print(problem.offers(HasRelaxation).relaxed().convex)
+    ...         return tcal.Solution(problem.start, "approximate")
+    >>> loss = tcal.Loss("mean", tcal.Uniform(0, 2))
+    >>> _ = tcal.fit("constant", [0, 0], [1, 3], loss, Inspector())
+    True
+    """
+
     def relaxed(self) -> Problem:
         """The problem under Lebesgue measure, whose solution is a good place to search from."""
 
@@ -197,6 +328,10 @@ class PrefersStandardUnits(Protocol):
     """An optimizer that takes a linear model in coordinates where its design is orthonormal.
 
     Bounds stay a box. Any other optimizer sees the model's own parameters.
+
+    >>> from tcal.builtin import Newton
+    >>> Newton().standard_units
+    True
     """
 
     @property
@@ -205,7 +340,12 @@ class PrefersStandardUnits(Protocol):
 
 @runtime_checkable
 class IsLocal(Protocol):
-    """An optimizer that only descends from the start, which "auto" keeps to convex problems."""
+    """An optimizer that only descends from the start, which "auto" keeps to convex problems.
+
+    >>> from tcal.builtin import Newton
+    >>> Newton().local
+    True
+    """
 
     @property
     def local(self) -> bool: ...

@@ -42,16 +42,19 @@ def crps(
 ) -> "CRPS":
     """The mean of ∫ (F(η) − 1{y ≤ η})² dH(η), with F each row's forecast. Lower is better.
 
-    - `forecast`: a SciPy distribution, or an ensemble with one column a member. A member may be
-      missing (NaN) in some rows. One column alone is a point forecast.
-    - `measure`: H, which weights the thresholds, as in `Uniform(5, np.inf)`. By default all count
-      alike.
-    - `fair`: estimate the score of the law from which the members were drawn, so that ensembles of
-      different sizes compare.
-    - `member`: the dimension of a DataArray that runs over the members.
-    - `weights`: case weights.
+    Args:
+        y: The outcomes.
+        forecast: A SciPy distribution, or an ensemble with one column a member. A member may be
+            missing (NaN) in some rows. One column alone is a point forecast.
+        measure: H, which weights the thresholds, as in `Uniform(5, np.inf)`. By default all count
+            alike.
+        fair: Whether to estimate the score of the law from which the members were drawn, so that
+            ensembles of different sizes compare.
+        member: The dimension of a DataArray that runs over the members.
+        weights: Case weights.
 
-    The result has `.score` and `.per_row`, and finds the score's parts on first use.
+    Returns:
+        The `.score` and the values `.per_row`. The score's parts are found on first use.
 
     >>> result = crps([1, 4], [[0, 2], [1, 3]])
     >>> result.score, result.per_row

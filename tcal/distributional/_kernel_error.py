@@ -92,10 +92,25 @@ def kernel_test(
 ) -> KernelTest:
     """Test that each outcome follows its forecast, for independent, unweighted rows.
 
-    The kernel is exp(−W₂(p, p′)/prediction_scale)·exp(−(y − y′)²/(2·outcome_scale²)). Both scales
-    are in the units of y, and come from the data unless given. "auto" is the unbiased estimator up
-    to 2,000 rows and the block estimator beyond. Normal forecasts have closed forms; other
-    families are integrated numerically.
+    The kernel is exp(−W₂(p, p′)/prediction_scale)·exp(−(y − y′)²/(2·outcome_scale²)). Normal
+    forecasts have closed forms; other families are integrated numerically.
+
+    Args:
+        y: The outcomes.
+        distribution: A SciPy distribution, or an ensemble with one column a member.
+        estimator: "unbiased", "biased" or "block". "auto" is the unbiased one up to 2,000 rows, and
+            the block estimator beyond.
+        prediction_scale: In the units of y. By default, the median W₂ between forecasts that
+            differ.
+        outcome_scale: In the units of y. By default, the median distance between outcomes that
+            differ.
+        block_size: The rows in a block of the block estimator. By default it follows from n.
+        draws: The number of bootstrap draws.
+        rng: A seed for the random draws, which are otherwise the same each time.
+        executor: A `concurrent.futures` executor that shares out the work.
+
+    Returns:
+        The `.pvalue`, the squared kernel calibration error as `.statistic`, and the scales used.
 
     >>> from scipy import stats
     >>> x = np.linspace(0, 1, 50)

@@ -38,6 +38,14 @@ def pit(y: ArrayLike, distribution: DistributionLike, *, rng: Seed = None) -> Ar
 
     For an ensemble of m members it is the randomised rank of y among all m + 1 values, on [0, 1].
 
+    Args:
+        y: The outcomes.
+        distribution: A SciPy distribution, or an ensemble with one column a member.
+        rng: A seed for U.
+
+    Returns:
+        One value a row. They are uniform if the forecast is calibrated.
+
     >>> from scipy import stats
     >>> pit([0, 1], stats.norm([0, 0], [1, 2])).round(3)
     array([0.5  , 0.691])
@@ -110,7 +118,24 @@ def quantile_calibration(
     dependence: Dependence | None = None,
     rng: Seed = None,
 ) -> QuantileCalibration:
-    """The CDF of the PIT values, with a simultaneous (Kolmogorov) band around the diagonal."""
+    """The CDF of the PIT values, with a simultaneous (Kolmogorov) band around the diagonal.
+
+    Args:
+        y: The outcomes.
+        distribution: A SciPy distribution, or an ensemble with one column a member.
+        confidence: The level of the band.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the random draws, which are otherwise the same each time.
+
+    Returns:
+        The curve, to call at any levels, with its band and the `.pvalue` of uniformity.
+
+    >>> from scipy import stats
+    >>> y = np.random.default_rng(0).normal(0, 2, 200)
+    >>> quantile_calibration(y, stats.norm(0, 1)).pvalue < 0.01  # too narrow a forecast
+    True
+    """
     confidence = as_number("confidence", confidence, 0, 1)
     rows, forecast = check_forecast(y, distribution, weights=weights, dependence=dependence)
     return quantile_calibration_of(rows, forecast, confidence, rng)

@@ -44,6 +44,13 @@ def point_forecast(distribution: DistributionLike, functional: FunctionalLike) -
     Means and quantiles come from SciPy, ensembles and discrete families are summed, and the rest
     is integrated numerically. A distribution with scalar parameters gives one row.
 
+    Args:
+        distribution: A SciPy distribution, or an ensemble with one column a member.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+
+    Returns:
+        One prediction a row.
+
     >>> point_forecast([[1, 2, 6], [0, 0, 3]], "mean")
     array([3., 1.])
     """

@@ -154,8 +154,17 @@ def quantile_set(
 ) -> QuantileSet:
     """Score, decompose and test every level. Crossing quantiles are reported, never sorted.
 
-    `quantiles` has one column for each of `levels`. A mapping from levels to columns, a data frame
-    whose columns are named after them, and `Quantiles` need no `levels`.
+    Args:
+        y: The outcomes.
+        quantiles: A matrix with one column for each of `levels`, a mapping from levels to columns,
+            a data frame whose columns are named after them, or `Quantiles`.
+        levels: The levels of a matrix's columns.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the random draws, which are otherwise the same each time.
+
+    Returns:
+        Each level's score, parts, coverage and test, and the `.weighted_interval_score`.
 
     >>> result = quantile_set([5], [[6, 4]], [0.25, 0.75])
     >>> result.score, result.crossed_rows

@@ -116,6 +116,16 @@ def dominance(
 ) -> Dominance:
     """Compare two forecasts on this sample under all consistent losses at once.
 
+    Args:
+        y: The outcomes.
+        first: The first forecast's predictions.
+        second: The second forecast's predictions.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        weights: Case weights.
+
+    Returns:
+        The `.verdict`, the thresholds at which each forecast wins, and whether that is `.exact`.
+
     >>> dominance([0, 1], [0.2, 0.8], [0.4, 0.6], "mean").verdict
     'first'
     """

@@ -25,6 +25,14 @@ def evaluate(
 ) -> FunctionalValue:
     """The functional of a sample.
 
+    Args:
+        y: The sample.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        weights: Case weights.
+
+    Returns:
+        The interval of solutions, from `.lower` to `.upper`. They are equal if it is unique.
+
     >>> evaluate([0, 4], "median")
     T(P) = [0, 4]
     """

@@ -86,6 +86,15 @@ def murphy(
 ) -> MurphyCurve:
     """The curve η ↦ mean S_η(z, y). Every consistent loss is a weighted area under it.
 
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        weights: Case weights.
+
+    Returns:
+        The curve, to call at any thresholds or to `.plot()`.
+
     >>> murphy([1], [0], "quantile:0.9")([0, 1, 2])
     array([0. , 0.9, 0. ])
     """

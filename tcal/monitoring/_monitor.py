@@ -45,10 +45,12 @@ class Monitor(Tabular):
     If they are calibrated given all that was known when they were made, the chance of ever raising
     an alarm is at most 1 − `confidence`, however often one looks and however long it runs.
 
-    - `functional`: what is predicted, as a spec, a function V(z, y) or a loss for it.
-    - `horizon`: predictions are made this many rows ahead, so that nearer errors may be related.
-    - `outcomes`: "binary", "non-negative" or a pair (lowest, highest). Nothing is inferred, and
-      a declaration makes a side `exact` and quicker.
+    Args:
+        functional: A name such as "quantile:0.9", a function V(z, y), or a loss.
+        confidence: The least chance that calibrated predictions never raise an alarm.
+        horizon: Predictions are made this many rows ahead, so that nearer errors may be related.
+        outcomes: "binary", "non-negative" or a pair (lowest, highest). Nothing is inferred, and a
+            declaration makes a side `exact` and quicker.
 
     >>> import tcal
     >>> monitor = tcal.Monitor("quantile:0.9")

@@ -80,8 +80,30 @@ def report(  # type: ignore[misc]
     - `report(fit, X, y)` takes a fit and the data it was fitted to, and adds the Pareto analysis.
       The fit's loss, weights and dependence carry over.
 
-    With `path`, the page is also saved. `title` heads it, `rng` seeds its bands, and `executor`
-    shares out the work. The result has the `.findings` and the `.html`.
+    Args:
+        subject: The outcomes, a `Comparison`, an `Audit` or a `Fit`.
+        predictions: A mapping from names to columns, or a data frame with one column a model.
+        loss: A loss or a functional. With `level`, a family such as "quantile".
+        by: One column or several, whose values form the groups.
+        X: A fit's covariates, if they are passed by name.
+        y: The outcomes, if they are passed by name.
+        data: A table. Any column may then be given by its name.
+        model: In a long table, whose prediction each row holds.
+        target: In a long table, the columns that say what each row predicts.
+        level: Each row's level, such as a quantile's.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        outcomes: The values that y can take: "binary", "non-negative", "real" or a pair of bounds.
+        drop_missing: Whether to leave out and count what has a missing value, which is otherwise
+            refused.
+        tests: False leaves out p-values and dominance, which take most of the time.
+        path: Where to save the page. Without it, nothing is written.
+        title: The page's heading.
+        rng: A seed for the bands.
+        executor: A `concurrent.futures` executor that shares out the work.
+
+    Returns:
+        The page, with its `.findings` and its `.html`.
 
     >>> report([0, 1], {"sharp": [0.2, 0.8]}, "mean").findings[0]
     'sharp scores 0.04, which is 84% better than the best constant.'

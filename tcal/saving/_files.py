@@ -18,6 +18,13 @@ def save(thing: Storable, path: FilePath) -> None:
     The file holds no training rows and no code. It is replaced whole or, on an `OSError`, left
     as it was.
 
+    Args:
+        thing: The repair or the monitor.
+        path: The file to write.
+
+    Returns:
+        Nothing.
+
     >>> import pathlib, tempfile, tcal
     >>> mended = tcal.repair([1, 0, 2, 5], [1, 1, 2, 3], "poisson")
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -35,9 +42,20 @@ def save(thing: Storable, path: FilePath) -> None:
 def load(path: FilePath, functional: LossLike | None = None) -> Any:
     """The `Repair` or `Monitor` that `save` wrote to `path`. No code from the file is run.
 
-    `functional` is the V or the loss that it was made with, and is needed only if that has no
-    spec. Another one, a damaged file or a file from a newer release raises `InputError`.
-    `save` has an example.
+    Another functional, a damaged file or a file from a newer release raises `InputError`.
+
+    Args:
+        path: The file to read.
+        functional: The V or the loss that it was made with. It is needed only if that has no spec.
+
+    Returns:
+        The repair or the monitor, as it was saved.
+
+    >>> import pathlib, tempfile, tcal
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(tcal.Monitor("median").update(1, 2), path := pathlib.Path(folder, "monitor.json"))
+    ...     load(path).rows
+    1
     """
     kind, content = read_document(path)
     for known in KINDS:

@@ -11,7 +11,14 @@ from tcal.core import Array, Indices, InputError, import_extra
 
 
 class Learner(Protocol):
-    """Anything with scikit-learn's `fit` and `predict`. Only copies of it are ever fitted."""
+    """Anything with scikit-learn's `fit` and `predict`. Only copies of it are ever fitted.
+
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from tcal.semiparametric import mean_relu
+    >>> x = [0, 1] * 10
+    >>> round(mean_relu(x, [3, -1] * 10, "one-step", LinearRegression()).estimate, 9)
+    1.5
+    """
 
     def fit(self, X: Any, y: Any, /) -> object: ...
     def predict(self, X: Any, /) -> Any: ...

@@ -103,12 +103,25 @@ def mean_relu(
 ) -> MeanRelu:
     """Estimate E[max(0, E[Y | X])] from independent, unweighted rows.
 
-    - "online" scores each of `folds` batches (8) with a rule learned from the rows before it. Its
-      interval holds under exceptional laws too.
-    - "one-step" cross-fits on `folds`: a count (5), or one label a row.
-    - "smooth" does so for E[GELU(E[Y | X])], with GELU(x) = x·Φ(x/`bandwidth`). The default
-      bandwidth is the residuals' standard deviation times n^(−1/4).
+    - "online" scores each batch with a rule learned from the rows before it. Its interval holds
+      under exceptional laws too.
+    - "one-step" cross-fits.
+    - "smooth" does so for E[GELU(E[Y | X])], with GELU(x) = x·Φ(x/`bandwidth`).
     - "plugin" averages the ReLU of one fit to all rows, and keeps that fit's bias.
+
+    Args:
+        X: The covariates, in a form that the learner takes.
+        y: The outcomes.
+        method: One of these four.
+        learner: Estimates conditional means, by `fit` and `predict`. By default it suits the data.
+        confidence: The level of the interval.
+        folds: The number of batches (8) or folds (5). Folds may also be one label a row.
+        bandwidth: For "smooth". By default, the residuals' standard deviation times n^(−1/4).
+        rng: A seed for the shuffle of the rows.
+        executor: A `concurrent.futures` executor that runs the fits.
+
+    Returns:
+        The `.estimate`, its `.interval`, and whether the law looks `.exceptional`.
 
     >>> mean_relu(["a", "b"] * 10, [3, -1] * 10, "one-step").estimate
     1.5

@@ -183,8 +183,22 @@ def oracle_curve(
     """The lowest Murphy curve that any model on X can reach, from independent, unweighted rows.
 
     The learner estimates conditional means, whatever the functional: that of −V(η, y) at each
-    threshold η. A weak learner makes the oracle look worse than it is. `.gap(z)` compares a model
-    with the result. The options are those of `mean_relu`.
+    threshold η. A weak learner makes the oracle look worse than it is.
+
+    Args:
+        X: The covariates, in a form that the learner takes.
+        y: The outcomes.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        thresholds: Where to estimate the curve.
+        method: "online" or "one-step", as for `mean_relu`.
+        learner: Estimates conditional means, by `fit` and `predict`. By default it suits the data.
+        confidence: The level of the limits.
+        folds: The number of batches (8) or folds (5). Folds may also be one label a row.
+        rng: A seed for the shuffle of the rows.
+        executor: A `concurrent.futures` executor that runs the fits.
+
+    Returns:
+        The curve's `.values` with pointwise limits. `.gap(z)` compares a model with it.
 
     >>> oracle_curve(["a", "b"] * 50, [0, 4] * 50, "median", [1, 3]).values
     array([0., 0.])

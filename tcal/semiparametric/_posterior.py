@@ -60,6 +60,14 @@ def posterior_mean_relu(
 
     Rows are taken to be independent and unweighted.
 
+    Args:
+        draws: One row a draw, of at least two, and one column an observation.
+        confidence: The level of the interval.
+        rng: A seed for the Bayesian bootstrap of the rows.
+
+    Returns:
+        The `.estimate`, and the `.draws` with their credible `.interval`.
+
     >>> posterior_mean_relu([[2, -1], [4, -3]]).estimate
     1.5
     """

@@ -128,10 +128,26 @@ def average_effect(
 ) -> AverageEffect:
     """The cross-fitted AIPW estimate of E[Y(1) − Y(0)], from independent, unweighted rows.
 
-    `learner` is fitted to y in each arm. `propensity` is a learner for the treatment, or its known
-    probability: one number, or one a row. Propensities are kept `clip` away from zero and one; by
-    default learned ones are kept 0.01 away, or a fifth of the smaller arm's share if that is less.
-    `folds` is a count (5), or one label a row.
+    Args:
+        X: The covariates, in a form that the learner takes.
+        y: The outcomes.
+        treatment: Whether each row was treated.
+        learner: Is fitted to y in each arm. By default it suits the data.
+        propensity: A learner for the treatment, or its known probability: one number, or one a row.
+        clip: Propensities are kept this far from zero and one. By default learned ones are kept
+            0.01 away, or a fifth of the smaller arm's share if that is less.
+        confidence: The level of the interval.
+        folds: A count (5), or one label a row.
+        rng: A seed for the shuffle of the rows.
+        executor: A `concurrent.futures` executor that runs the fits.
+
+    Returns:
+        The `.estimate`, its `.interval`, and the `.overlap` of the two arms.
+
+    >>> group, treated = ["a", "a", "b", "b"] * 50, [0, 1] * 100
+    >>> y = [0, 3, 1, 0] * 50  # the treatment adds 3 in one group and takes 1 in the other
+    >>> round(average_effect(group, y, treated, propensity=0.5).estimate, 9)
+    1.0
     """
     confidence = as_number("confidence", confidence, 0, 1)
     study, splits = _prepare(X, y, treatment, learner, propensity, clip, rng, "one-step", folds)
@@ -163,7 +179,29 @@ def positive_effect(
     """E[max(0, CATE(X))]: the gain from treating just those whom X shows to benefit on average.
 
     For outcomes 0 and 1 it is a lower bound on the probability of benefit. Rows are independent and
-    unweighted. The options are those of `average_effect` and `mean_relu`.
+    unweighted.
+
+    Args:
+        X: The covariates, in a form that the learner takes.
+        y: The outcomes.
+        treatment: Whether each row was treated.
+        method: As for `mean_relu`.
+        learner: Is fitted to y in each arm. By default it suits the data.
+        propensity: A learner for the treatment, or its known probability: one number, or one a row.
+        clip: As for `average_effect`.
+        confidence: The level of the interval.
+        folds: The number of batches (8) or folds (5). Folds may also be one label a row.
+        bandwidth: That of the method "smooth"; see `mean_relu`.
+        rng: A seed for the shuffle of the rows.
+        executor: A `concurrent.futures` executor that runs the fits.
+
+    Returns:
+        The `.estimate`, its `.interval`, and the `.overlap` of the two arms.
+
+    >>> group, treated = ["a", "a", "b", "b"] * 50, [0, 1] * 100
+    >>> y = [0, 3, 1, 0] * 50  # the treatment adds 3 in one group and takes 1 in the other
+    >>> round(positive_effect(group, y, treated, method="one-step", propensity=0.5).estimate, 9)
+    1.5
     """
     check_options(method, confidence, bandwidth)
     study, splits = _prepare(X, y, treatment, learner, propensity, clip, rng, method, folds)
