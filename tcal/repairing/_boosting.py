@@ -21,6 +21,7 @@ _MOST_ROUNDS = 300
 _PATIENCE = 8
 _WORTHWHILE = 0.005
 """Boosting ends when so many rounds have added less than this share of the gain."""
+_LOOK_AHEAD = 6
 _LONGER = 1.3
 """An average of folds is less noisy than each, so it gains for longer."""
 _LEAST_GAIN = 2
@@ -42,12 +43,12 @@ class Boosted:
 def boost(equation: Equation, binned: Binned, folds: Indices, starts: Sequence[Array]) -> Boosted:
     """`starts` holds the predictors of all rows by each fold's map."""
 
-    def attempt(style: Style, among: Sequence[Mask | None]) -> _Attempt:
+    def attempt(style: Style, among: Sequence[Mask | None], rival: float = 0.0) -> _Attempt:
         runs = [
             _Run(equation, binned.booster(style, k, among[k]), folds == k, start)
             for k, start in enumerate(starts)
         ]
-        gains = _grow(runs)
+        gains = _grow(runs, rival)
         trees = [binned.trees(run.booster, run.unit) for run in runs]
         return _Attempt(gains, trees, [binned.clear_features(run.booster) for run in runs])
 
@@ -56,7 +57,9 @@ def boost(equation: Equation, binned: Binned, folds: Indices, starts: Sequence[A
     if scout.best()[1] * curvature.sum() <= _LEAST_GAIN * equation.noise(scores, curvature):
         return Boosted([], [[] for _ in starts])
     among = [clear if clear.any() else None for clear in scout.clear]
-    attempts = [scout, *(attempt(style, among) for style in _REFINED)]
+    attempts = [scout]
+    for style in _REFINED:
+        attempts.append(attempt(style, among, max(each.best()[1] for each in attempts)))
 
     def chosen(without: int | None) -> tuple[_Attempt, int]:
         best = max(attempts, key=lambda each: each.best(without)[1])
@@ -85,13 +88,16 @@ class _Attempt:
         return int(totals.argmax()), float(totals.max())
 
 
-def _grow(runs: Sequence["_Run"]) -> Array:
+def _grow(runs: Sequence["_Run"], rival: float) -> Array:
+    """Until the gain has slowed to nothing, or to a pace that will not reach a `rival`'s."""
     gains, records = [np.zeros(len(runs))], [0.0]
     for _ in range(_MOST_ROUNDS):
         gains.append(gains[-1] + [run.advance() for run in runs])
         records.append(max(records[-1], gains[-1].sum()))
-        if len(records) > _PATIENCE and records[-1] <= (1 + _WORTHWHILE) * records[-1 - _PATIENCE]:
-            break
+        if len(records) > _PATIENCE:
+            before, now = records[-1 - _PATIENCE], records[-1]
+            if now <= (1 + _WORTHWHILE) * before or now + _LOOK_AHEAD * (now - before) < rival:
+                break
     return np.array(gains)
 
 

@@ -1,6 +1,6 @@
 """repair, beside mcgrad where that is installed: `pip install --no-deps mcgrad`, given LightGBM.
 
-Run by itself with a number of rows, it prints one repair's CPU time and peak memory.
+Run by itself as `bench_repair.py ROWS ERROR`, it prints one repair's CPU time and peak memory.
 """
 
 import sys
@@ -62,7 +62,7 @@ def _no_worse(error, ours, theirs):
 if __name__ == "__main__":
     import resource
 
-    y, z, X, _ = sample("segment", int(sys.argv[1]))
+    y, z, X, _ = sample(sys.argv[2], int(sys.argv[1]))
     start = time.process_time()
     tcal.repair(y, z, "log", X)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
