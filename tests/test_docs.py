@@ -41,3 +41,8 @@ def test_an_example_runs(script, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([\w./-]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_shows_the_script_that_its_first_command_runs():
+    (shown,) = BLOCK.findall((ROOT / "README.md").read_text("utf-8"))
+    assert (ROOT / "docs/examples/high_earners.py").read_text("utf-8").endswith(shown)
