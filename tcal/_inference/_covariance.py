@@ -75,12 +75,13 @@ class RowDependence(ABC):
         return self.covariance(columns)
 
     def covariance_by_cell(self, scores: Array, cells: Cells) -> Array:
-        """That of each cell's sums of the columns, one cell after another."""
+        """That of each cell's sums of the columns, one cell after another. Scores are sorted."""
         codes, shape = cells.unsorted(cells.codes()), (len(cells), scores.shape[1])
+        places = cells.unsorted(np.arange(len(scores)))
 
         def scores_of(rows: Indices) -> Array:
             columns = np.zeros((len(rows), *shape))
-            columns[np.arange(len(rows)), codes[rows]] = scores[rows]
+            columns[np.arange(len(rows)), codes[rows]] = scores[places[rows]]
             return columns.reshape(len(rows), -1)
 
         return self.covariance_in_parts(scores_of, shape[0] * shape[1])
@@ -123,7 +124,7 @@ class IndependentRows(RowDependence):
     def covariance_by_cell(self, scores: Array, cells: Cells) -> Array:
         from scipy.linalg import block_diag
 
-        parts = np.split(scores.take(cells.order, axis=0), cells.edges[1:-1])
+        parts = np.split(scores, cells.edges[1:-1])
         return np.asarray(block_diag(*(part.T @ part for part in parts)))
 
     def cell_covariance(self, scores: Array, cells: Indices, count: int, extra: Array) -> Array:

@@ -138,13 +138,13 @@ class Evidence:
             shares = jump_shares(cells.sums(self.left), cells.sums(self.right))
         return self.left + (self.right - self.left) * np.repeat(shares, cells.sizes)
 
-    def balanced_along(self, instruments: Array, groups: Sequence[Indices]) -> Array:
+    def balanced_along(self, instruments: Array, groups: Sequence[slice]) -> Array:
         """Likewise for vector sums: each tied row takes its own share, by projected descent."""
         if self.right is self.left:
             return self.left
         scores, room = (self.left + self.right) / 2, (self.right - self.left) / 2
         for group in groups:
-            if len(tied := group[room[group] > 0]):
+            if len(tied := group.start + np.flatnonzero(room[group])):
                 levers, total = (
                     instruments[tied] * room[tied, None],
                     scores[group] @ instruments[group],

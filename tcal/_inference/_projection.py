@@ -61,19 +61,20 @@ class Projection:
     def unabsorbed(self, evidence: Evidence, cells: Cells, rows: Rows) -> tuple[Array, Array]:
         """The cells' sums of w·V·h·∇m less what the fit absorbs, and their sandwich covariance.
 
-        The sums stand one cell after another. The `evidence` is in the order of the `rows`.
+        The sums stand one cell after another. All but `rows` is in the order of the cells.
         """
-        members = np.split(cells.order, cells.edges[1:-1])
+        members = list(map(slice, cells.edges[:-1], cells.edges[1:]))
         scores = self.settled(evidence).balanced_along(self.instruments, members)
         terms = self.instruments * scores[:, None]
         absorbed = np.vstack([self.instruments[each].T @ self.absorbed[each] for each in members])
         kept = np.eye(len(absorbed)) - np.tile(absorbed, len(cells))
-        sums = np.concatenate([terms[each].sum(axis=0) for each in members])
+        sums = np.concatenate([scores[each] @ self.instruments[each] for each in members])
         if evidence.step is None:  # fitting shrinks residuals, but not their signs
             terms *= leverage_factor(np.einsum("nk,nk->n", self.instruments, self.absorbed))[
                 :, None
             ]
-        covariance = dependence_of(rows, terms).covariance_by_cell(terms, cells)
+        in_time = None if rows.dependence.independent else terms[np.argsort(cells.order)]
+        covariance = dependence_of(rows, in_time).covariance_by_cell(terms, cells)
         return kept @ sums, kept @ covariance @ kept.T
 
 

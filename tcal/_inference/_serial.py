@@ -9,7 +9,7 @@ from tcal.core import Array, Indices
 
 _SHORT_WINDOW = 11
 """Up to this length, NumPy's convolution is faster than a running sum."""
-_STRIDES = 16
+_STRIDES = 8
 _STRETCHES = 5
 _FEWEST_WINDOWS = 4
 _OMEGA_AT_07 = 2 * 0.7 / (1 - 0.7**2)

@@ -48,7 +48,8 @@ def tie_slack(bound: BoundV, z: Array) -> Array:
 
 def meets_all(bound: BoundV, z: Array) -> bool:
     """Whether the predictions are perfect, so that all that a test could see is rounding."""
-    return bool((np.abs(z - bound.roots) <= tie_slack(bound, z)).all())
+    distances = np.abs(z - bound.roots)
+    return bool(distances.max() <= (1e-12 * bound.spread + 64 * EPSILON * np.abs(z).max()))
 
 
 def _rests_on_few(slopes: Array, weights: Array | None) -> bool:

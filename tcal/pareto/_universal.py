@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcal._data import Dependence
-from tcal._engine import bind, closed_under_shifts
+from tcal._engine import SortedRows, bind, closed_under_shifts
 from tcal._inference import (
     Cells,
     Evidence,
@@ -22,7 +22,7 @@ from tcal._inference import (
     quadratic_test,
     tie_slack,
 )
-from tcal._numerics import as_generator, ratio, sort_with_order
+from tcal._numerics import as_generator, ratio
 from tcal._results import p_is
 from tcal.core import Array, FunctionalLike, ModelLike, Seed
 from tcal.fitting import Fit
@@ -126,13 +126,15 @@ def universal_optimum_test(
 def premise_of(fit: Fit) -> tuple[float, float, Array, Array]:
     """The statistic and p-value, and each cell's range of predictions and departure."""
     rows, (z, jacobian, density) = fit._rows, fit._tangent()
-    bound, (ordered, order) = bind(fit.loss.functional, rows.y), sort_with_order(z)
-    projection = Projection.of(bound, z, rows.weights, jacobian, density)
+    along = SortedRows.of(rows, z)
+    z, order, weights, functional = along.z, along.order, along.weights, fit.loss.functional
+    bound, density = bind(functional, along.y), None if density is None else density.take(order)
+    projection = Projection.of(bound, z, weights, jacobian.T.take(order, axis=1).T, density)
     slack, rank = rows.tie_slack(z) + tie_slack(bound, z), projection.parameters
-    evidence = Evidence.of(fit.loss.functional, rows.y, z, rows.weights, slack=slack)
+    evidence = Evidence.of(functional, along.y, z, weights, slack=slack)
     most = min(len(z) // _FEWEST_ROWS, _MOST_CELLS, max(_MOST_SUMS // max(rank, 1), 4))
-    cells = Cells(order, even_edges(ordered, max(most, min(len(z), 4))))
-    spans = np.column_stack([ordered[cells.edges[:-1]], ordered[cells.edges[1:] - 1]])
+    cells = Cells(order, even_edges(z, max(most, min(len(z), 4))))
+    spans = np.column_stack([z[cells.edges[:-1]], z[cells.edges[1:] - 1]])
     if not rank or len(cells) < 2 or meets_all(bound, z):
         return 0.0, 1.0, spans, np.zeros(len(cells))
     sums, covariance = projection.unabsorbed(evidence, cells, rows)
