@@ -88,7 +88,8 @@ class Rows:
         return values * (self.weights if values.ndim == 1 else self.weights[:, None])
 
     def mean(self, values: Array) -> float:
-        return float(self.weighted(values).sum()) / self.total_weight
+        total = values.sum() if self.weights is None else np.dot(self.weights, values).sum()
+        return float(total) / self.total_weight
 
     def position(self, bad: Mask) -> int:
         """The user's number for the first row where `bad` holds."""

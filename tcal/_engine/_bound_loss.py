@@ -76,9 +76,9 @@ class BoundLoss:
         return BoundLoss(self.loss, self.bound.take(rows))
 
     def per_row(self, z: Array) -> Array:
-        losses = np.zeros(len(z))
-        for rows, scale, part in self._parts(z):
-            losses[rows] += scale * part
+        losses = np.empty(len(z))
+        for rows in chunks(len(z)):
+            np.add(self._in_chunk(z[rows], rows), 0.0, out=losses[rows])  # which leaves no −0.0
         return losses
 
     def mean(self, z: Array, weights: Array | None) -> float:

@@ -25,7 +25,7 @@ from tcal._inference._intervals import (
 )
 from tcal._inference._joint import Dependent, Fitted, assumptions_of
 from tcal._inference._maxima import drawn_pvalue, maxima, maximum_pvalue, normal_draws, variances_of
-from tcal._inference._means import ONE_UNIT, means_of
+from tcal._inference._means import ONE_UNIT, Averaging, means_of
 from tcal._inference._normal_scores import from_student
 from tcal._inference._pooled import Pooled, pool
 from tcal._inference._projection import Projection, SparseGradient, projection_of
@@ -42,6 +42,7 @@ __all__ = [
     "CELLS",
     "ONE_UNIT",
     "OUT_OF_SAMPLE",
+    "Averaging",
     "Cells",
     "Contrasts",
     "Dependent",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -21,12 +22,19 @@ class Cells:
     order: Indices
     edges: Indices
 
+    UNMOVED: ClassVar[Indices] = np.empty(0, np.intp)
+
+    @classmethod
+    def whole(cls, length: int) -> "Cells":
+        """One cell of rows that stay where they are, and so need no `order`."""
+        return cls(cls.UNMOVED, np.array([0, length]))
+
     def __len__(self) -> int:
         return len(self.edges) - 1
 
     @property
     def sizes(self) -> Indices:
-        return np.diff(self.edges)
+        return self.edges[1:] - self.edges[:-1]
 
     @property
     def middles(self) -> Indices:
@@ -35,7 +43,7 @@ class Cells:
 
     def sums(self, values: Array) -> Array:
         """Each cell's sum of values that are in sorted order."""
-        if (held := self.edges[1:] > self.edges[:-1]).all():
+        if np.count_nonzero(held := self.edges[1:] > self.edges[:-1]) == len(held):
             return np.add.reduceat(values, self.edges[:-1], axis=0)
         sums = np.zeros((len(self), *values.shape[1:]))
         sums[held] = np.add.reduceat(values, self.edges[:-1][held], axis=0)
@@ -46,7 +54,11 @@ class Cells:
         if len(self) > _FEW_CELLS:
             return self.sums(first * second)
         spans = pairwise(self.edges.tolist())
-        return np.array([first[start:stop] @ second[start:stop] for start, stop in spans])
+        return np.array([first[start:stop].dot(second[start:stop]) for start, stop in spans])
+
+    def spread(self, values: Array) -> Array:
+        """Each sorted row's cell's value, or for one cell that value alone, which broadcasts."""
+        return values if len(values) == 1 else values.repeat(self.sizes)
 
     def table(self, sums: Callable[[slice, slice, "Cells"], Sequence[Array]]) -> Array:
         """Rows of sums with one column a cell, found in parts that stay in the processor's cache.
@@ -59,7 +71,8 @@ class Cells:
         for rows in chunks(length):
             first = int(self.edges.searchsorted(rows.start, "right")) - 1
             last = int(self.edges.searchsorted(rows.stop))
-            edges = self.edges[first : last + 1].clip(rows.start, rows.stop) - rows.start
+            edges = self.edges[first : last + 1] - rows.start
+            edges[0], edges[-1] = 0, rows.stop - rows.start
             part = np.array(sums(rows, slice(first, last), Cells(self.order[rows], edges)))
             table = np.zeros((len(part), len(self))) if table is None else table
             table[:, first:last] += part

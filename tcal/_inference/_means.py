@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from tcal._data import Rows
+from tcal._inference._cells import Cells
 from tcal._inference._covariance import RowDependence, sum_by
 from tcal._inference._dependence import dependence_of
 from tcal._inference._intervals import Estimates, by_side
@@ -24,42 +25,114 @@ ONE_UNIT = "one row or cluster has all the weight, which leaves nothing to measu
 """Why the error of a mean is infinite."""
 
 
-def means_of(
-    rows: Rows, values: Array, groups: Indices | None = None, known_skew: PerRow = 0.0
-) -> Estimates:
-    """The weighted mean of one value a row, or that in each group, numbered from 0 without gaps.
+def means_of(rows: Rows, values: Array, known_skew: float = 0.0) -> Estimates:
+    """The weighted mean of one value a row."""
+    return Averaging.of(rows).means(values, known_skew)
 
-    `known_skew` is each mean's third cumulant over its second, where that is known whether or not
-    the sample shows it, and otherwise zero.
-    """
-    by = _Groups(groups, 1 if groups is None else int(groups.max()) + 1, len(rows))
-    weights = rows.weights
-    totals = by.sizes() if weights is None else by.sums(weights)
-    shares = by.spread(1 / totals) if weights is None else weights / by.spread(totals)
-    means = by.sums(rows.weighted(values)) / totals
-    residuals = values - by.spread(means)
-    unit = float(max(residuals.max(), -residuals.min())) or 1.0
-    residuals /= unit
 
-    skew = PooledSkew.of(residuals, weights)
-    pooled = skew.size / totals
-    if weights is not None:
-        borrowed, cubes = by.squares_and_cubes(shares)
-        if not skew.exposures:
-            pooled = skew.size * cubes / borrowed
-        residuals *= case_weight_factor(shares, by.spread(borrowed))
-    scores, freedom = _corrected(rows, by, residuals, shares)
+@attrs.frozen(eq=False)
+class Averaging:
+    """All that the errors of the cells' means take from the weights, for any number of values."""
 
-    dependence = dependence_of(rows, scores, corrected=True)
-    if dependence.independent:
-        variances, thirds = by.squares_and_cubes(scores)
-        own = ratio(thirds, variances)
-    else:
-        variances, own, most = _dependent(dependence, by, scores, shares)
+    rows: Rows
+    cells: Cells
+    weights: Array | None
+    totals: Array
+    loadings: Array
+    """What turns a residual into a score: one a row, or without weights one a cell."""
+    freedom: Array
+    leaning: Array
+    """A mean's third cumulant over its second, if that of each residual is one."""
+
+    @classmethod
+    def of(
+        cls, rows: Rows, cells: Cells | None = None, weights: Array | None = None
+    ) -> "Averaging":
+        """For all rows, or for `cells` that are not empty, with the `weights` in their order."""
+        if cells is None:
+            cells, weights = Cells.whole(len(rows)), rows.weights
+        clustered = bool(rows.dependence.clusters)  # their leverage is corrected for later
+        if weights is None:
+            totals = cells.sizes.astype(float)
+            shares = 1 / totals
+            factors = leverage_factor(shares)
+            freedom = _freedom(totals * (shares * factors) ** 2, factors == 0)
+            loadings = shares if clustered else shares * factors
+            return cls(rows, cells, None, totals, loadings, freedom, shares)
+        totals, loadings = cells.sums(weights), np.empty(len(weights))
+
+        def share_out(some: slice, held: slice, part: Cells) -> list[Array]:
+            shares = np.divide(weights[some], part.spread(totals[held]), out=loadings[some])
+            return [part.sums(squares := shares * shares), part.dots(squares, shares)]
+
+        def correct(some: slice, held: slice, part: Cells) -> list[Array]:
+            shares = loadings[some]
+            case = case_weight_factor(shares, part.spread(borrowed[held]))
+            factors = leverage_factor(shares)
+            exact = np.zeros(len(part)) if factors.min() else part.sums(1.0 * (factors == 0))
+            factors *= shares
+            np.multiply(shares if clustered else factors, case, out=shares)
+            return [part.dots(factors, factors), exact]
+
+        borrowed, cubes = cells.table(share_out)
+        freedom = _freedom(*cells.table(correct))
+        return cls(rows, cells, weights, totals, loadings, freedom, cubes / borrowed)
+
+    def means(self, values: Array, known_skew: PerRow = 0.0) -> Estimates:
+        """Of `values` in the order of the cells.
+
+        `known_skew` is each mean's third cumulant over its second, where that is known whether or
+        not the sample shows it, and otherwise zero.
+        """
+        cells, weights, links = self.cells, self.weights, self.rows.dependence
+        means = (
+            cells.sums(values) if weights is None else cells.dots(values, weights)
+        ) / self.totals
+        unit = float(max(values.max() - means.min(), means.max() - values.min())) or 1.0
+        unit = max(unit, 1e-300)  # so that it has a reciprocal
+        scores = None if links.independent else np.empty(len(values))
+
+        def moments(some: slice, held: slice, part: Cells) -> list[Array]:
+            residuals = values[some] - part.spread(means[held])
+            residuals *= 1 / unit
+            sums = power_sums(residuals, part)
+            if weights is None:
+                loadings = self.loadings[held]
+                if scores is not None:
+                    np.multiply(residuals, part.spread(loadings), out=scores[some])
+                return [loadings**2 * sums[0], loadings**3 * sums[1], *sums]
+            sums += power_sums(residuals * weights[some], part)
+            own = residuals if scores is None else scores[some]
+            np.multiply(residuals, self.loadings[some], out=own)
+            return [part.dots(own, own), part.dots(own * own, own), *sums]
+
+        table = cells.table(moments)
+        skew = PooledSkew.from_sums(*table[2:].sum(axis=1).reshape(-1, 4).tolist())
+        pooled = skew.size / self.totals if skew.exposures else skew.size * self.leaning
+        if scores is None:
+            variances, own, freedom = table[0], ratio(table[1], table[0]), self.freedom
+            description = links.description
+        else:
+            variances, own, freedom, description = self._dependent(scores)
+        errors = np.where(freedom > 0, unit * np.sqrt(np.maximum(variances, 0)), np.inf)
+        growth = by_side([unit * own, np.where(known_skew, known_skew, unit * pooled)], skew.sure)
+        return Estimates(means, errors, np.maximum(freedom, 1), growth, description)
+
+    def _dependent(self, scores: Array) -> tuple[Array, Array, Array, str]:
+        """The variances, skews and degrees of freedom, which take the rows in their own order."""
+        rows, cells, freedom = self.rows, self.cells, self.freedom
+        by = _Groups(None, 1, len(rows))
+        if cells.order is not Cells.UNMOVED:
+            by = _Groups(cells.unsorted(cells.codes()), len(cells), len(rows))
+            scores = cells.unsorted(scores)
+        totals = by.spread(self.totals)
+        shares = 1 / totals if rows.weights is None else rows.weights / totals
+        if rows.dependence.clusters:
+            freedom = _correct_clusters(rows, by, scores, shares)
+        dependence = dependence_of(rows, scores, corrected=True)
+        variances, own, most = _by_blocks(dependence, by, scores, shares)
         freedom = np.minimum(freedom, np.minimum(most, dependence.degrees_of_freedom))
-    errors = np.where(freedom > 0, unit * np.sqrt(np.maximum(variances, 0)), np.inf)
-    growth = by_side([unit * own, np.where(known_skew, known_skew, unit * pooled)], skew.sure)
-    return Estimates(means, errors, np.maximum(freedom, 1), growth, dependence.description)
+        return variances, own, freedom, dependence.description
 
 
 @attrs.frozen(eq=False)
@@ -70,22 +143,10 @@ class _Groups:
     count: int
     length: int
 
-    def sizes(self) -> Array:
-        if self.codes is None:
-            return np.array([float(self.length)])
-        return sum_by(self.codes, None, self.count)
-
     def sums(self, values: Array) -> Array:
         if self.codes is None:
             return np.array([values.sum() * (self.length / len(values))])
         return sum_by(self.codes, np.broadcast_to(values, self.length), self.count)
-
-    def squares_and_cubes(self, values: Array) -> tuple[Array, Array]:
-        if self.codes is None:
-            second, third, *_ = power_sums(values)
-            return np.array([second]), np.array([third])
-        powers = values * values
-        return self.sums(powers), self.sums(np.multiply(powers, values, out=powers))
 
     def spread(self, values: Array) -> Array:
         """Each entry's group's value, or for one group that value alone, which broadcasts."""
@@ -102,7 +163,7 @@ class _Groups:
         )
 
 
-def _dependent(
+def _by_blocks(
     dependence: RowDependence, by: _Groups, scores: Array, shares: Array
 ) -> tuple[Array, Array, PerRow]:
     """Each group's variance, the skew of its blocks' sums, and its effective number of blocks."""
@@ -114,28 +175,23 @@ def _dependent(
         variances = dependence.cell_variances(scores, by.codes, by.count)[0]
         units, owners = by.within(dependence.blocks())
         sums, blocks = units.sums(scores), 1 / owners.sums(units.sums(shares) ** 2)
-    squares, cubes = owners.squares_and_cubes(sums)
-    return variances, ratio(cubes, squares), blocks
+    squares = sums * sums
+    return variances, ratio(owners.sums(squares * sums), owners.sums(squares)), blocks
 
 
-def _corrected(rows: Rows, by: _Groups, residuals: Array, shares: Array) -> tuple[Array, Array]:
-    """The rows' scores, corrected for leverage, and each group's degrees of freedom or zero."""
-
-    def freedom_of(leverage: Array, owners: _Groups) -> tuple[Array, Array]:
-        factors = leverage_factor(leverage)
-        freedom = ratio(np.ones(1), owners.sums((leverage * factors) ** 2))
-        if not factors.all():
-            freedom[owners.sums(1.0 * (factors == 0)) > 0] = 0
-        return factors, freedom
-
-    if not rows.dependence.clusters:
-        factors, freedom = freedom_of(shares, by)
-        return np.multiply(residuals, shares * factors, out=residuals), freedom
-    scores, freedom = residuals * shares, np.full(by.count, np.inf)
+def _correct_clusters(rows: Rows, by: _Groups, scores: Array, shares: Array) -> Array:
+    """Correct the scores for the clusters' leverage, and give each group's degrees of freedom."""
+    freedom = np.full(by.count, np.inf)
     for clusters in rows.dependence.clusters:
         units, owners = by.within(clusters)
         leverage = units.sums(shares)
-        factors, own = freedom_of(leverage, owners)
+        factors = leverage_factor(leverage)
         scores += shares * units.spread((factors - 1) * ratio(units.sums(scores), leverage))
+        own = _freedom(owners.sums((leverage * factors) ** 2), owners.sums(1.0 * (factors == 0)))
         freedom = np.minimum(freedom, own)
-    return scores, freedom
+    return freedom
+
+
+def _freedom(squares: Array, exact: Array) -> Array:
+    """From the squared corrected leverages. A unit that is fitted exactly leaves none."""
+    return ratio(1.0 * (exact == 0), squares)

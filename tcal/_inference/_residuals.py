@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from tcal._numerics import chunks
+from tcal._inference._cells import Cells
 from tcal.core import Array, PerRow
 
 FITTED_EXACTLY = 1e-9
@@ -13,7 +13,8 @@ FITTED_EXACTLY = 1e-9
 def leverage_factor(leverage: PerRow) -> Array:
     """1/√(1 − h), which restores the spread that fitting takes from a residual (HC2 and CR2)."""
     left = np.asarray(1 - leverage)
-    left[left <= FITTED_EXACTLY] = np.inf
+    if left.min(initial=1) <= FITTED_EXACTLY:
+        left[left <= FITTED_EXACTLY] = np.inf
     return np.asarray(np.reciprocal(np.sqrt(left, out=left), out=left))
 
 
@@ -48,26 +49,31 @@ class PooledSkew:
 
     @classmethod
     def of(cls, residuals: Array, weights: Array | None) -> "PooledSkew":
-        sums, exposures = power_sums(residuals), False
-        if weights is not None:
-            events = power_sums(residuals, weights)
-            if exposures := _concentration(events) < _concentration(sums):
-                sums = events
+        def sums(rows: slice, _: slice, part: Cells) -> list[Array]:
+            own = residuals[rows]
+            events = [] if weights is None else power_sums(own * weights[rows], part)
+            return power_sums(own, part) + events
+
+        return cls.from_sums(*Cells.whole(len(residuals)).table(sums).reshape(-1, 4).tolist())
+
+    @classmethod
+    def from_sums(cls, sums: list[float], events: list[float] | None = None) -> "PooledSkew":
+        """From the `power_sums` of the residuals, and with weights from those of w·residual."""
+        exposures = False
+        if events is not None and _concentration(events) < _concentration(sums):
+            sums, exposures = events, True
         second, third, _, sixth = sums
         if not third:
             return cls(0.0, exposures, 0.0)
         return cls(third / second, exposures, max(1 - 2 * sixth**0.5 / abs(third), 0))
 
 
-def power_sums(values: Array, factors: Array | None = None) -> list[float]:
-    """The sums of the powers 2, 3, 4 and 6, in chunks that stay in the cache."""
-    sums = np.zeros(4)
-    for rows in chunks(len(values)):
-        part = values[rows] if factors is None else values[rows] * factors[rows]
-        squares = part * part
-        cubes = squares * part
-        sums += np.array([part @ part, squares @ part, squares @ squares, cubes @ cubes])
-    return [float(each) for each in sums]
+def power_sums(values: Array, cells: Cells) -> list[Array]:
+    """Each cell's sums of the powers 2, 3, 4 and 6."""
+    squares = values * values
+    cubes = squares * values
+    pairs = (values, values), (squares, values), (squares, squares), (cubes, cubes)
+    return [cells.dots(*pair) for pair in pairs]
 
 
 def _concentration(sums: list[float]) -> float:

@@ -91,9 +91,10 @@ def _crossed(parts: Sequence[Groups]) -> Groups:
 
 
 def _categorical(codes: Indices, labels: list[Any]) -> Groups:
-    codes = np.where(codes < 0, len(labels), codes)
-    counts = np.bincount(codes)
-    order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")
+    narrow = codes.astype(np.min_scalar_type(len(labels)))  # the missing, at −1, become the largest
+    order = np.argsort(narrow, kind="stable")
+    starts = narrow.searchsorted(np.arange(len(labels) + 1, dtype=narrow.dtype), sorter=order)
+    counts = np.diff(starts, append=len(codes))
     present, labels = np.flatnonzero(counts), [*labels, None]
     edges = np.append(0, np.cumsum(counts[present]))
     return Groups(Cells(order, edges), [labels[code] for code in present])

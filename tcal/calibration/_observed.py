@@ -14,7 +14,7 @@ import numpy as np
 
 from tcal._data import Rows
 from tcal._engine import BoundV, bind
-from tcal._inference import Cells, Evidence, means_of
+from tcal._inference import Averaging, Cells, Evidence
 from tcal._numerics import ratio
 from tcal.calibration._failures import error_in
 from tcal.core import EPSILON, Array, IdentificationFunction
@@ -37,16 +37,15 @@ class GroupMeans(NamedTuple):
     def of(cls, evidence: Evidence, cells: Cells, rows: Rows, confidence: float) -> "GroupMeans":
         """The `evidence` is in the order of the cells."""
         weights, scores = evidence.weights, evidence.balanced(cells)
-        totals = cells.sizes.astype(float) if weights is None else cells.sums(weights)
-        known_skew = np.zeros(len(cells))
+        averaging = Averaging.of(rows, cells, weights)
+        totals, known_skew = averaging.totals, np.zeros(len(cells))
         if evidence.pair is not None and evidence.null_variance is not None:
             third = cells.sums(evidence.null_variance * (evidence.pair[0] + evidence.pair[1]))
             # Only a group that lacks one of the two values cannot show its own skew.
             rises = cells.sums((scores > 0).astype(float))
             lacking = (rises == 0) | (rises == cells.sizes)
             known_skew = lacking * ratio(third, cells.sums(evidence.null_variance)) / totals
-        values = scores if weights is None else scores / weights
-        means = means_of(rows, cells.unsorted(values), cells.unsorted(cells.codes()), known_skew)
+        means = averaging.means(scores if weights is None else scores / weights, known_skew)
         below, above = margins = means.margins(confidence)
         lower = cells.sums(evidence.left) / totals - below
         upper = cells.sums(evidence.right) / totals + above

@@ -17,9 +17,9 @@ from tcal._inference import (
     means_of,
     out_of_sample,
 )
-from tcal._numerics import ratio, typical
+from tcal._numerics import chunks, ratio, typical
 from tcal._results import p_is, percent
-from tcal.core import EPSILON, Array, InputError, as_number
+from tcal.core import EPSILON, Array, InputError, as_number, take
 
 Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
 
@@ -127,7 +127,7 @@ def score_test_of(
 
 def mean_difference(rows: Rows, bound: BoundLoss, first: Array, second: Array) -> Estimates:
     differences = loss_differences(rows, bound, first, second)
-    return means_of(rows, differences, None, _known_skew(rows, differences, bound, first, second))
+    return means_of(rows, differences, _known_skew(rows, differences, bound, first, second))
 
 
 def loss_differences(rows: Rows, bound: BoundLoss, first: Array, second: Array) -> Array:
@@ -159,21 +159,32 @@ def _known_skew(
     """
 
     def between(part: slice) -> Evidence:
-        return Evidence.of(
-            bound.loss.functional, rows.y[part], first[part] / 2 + second[part] / 2, None
-        )
+        middle = first[part] / 2
+        middle += second[part] / 2
+        return Evidence.of(bound.loss.functional, rows.y[part], middle, None)
 
     if between(slice(GLANCE)).pair is None:
         return 0.0
-    evidence = between(slice(None))
-    if evidence.pair is None or evidence.null_variance is None:
+    evidence, roots = between(slice(None)), bound.roots
+    if evidence.pair is None:
         return 0.0
-    # An outcome between the predictions brings both values of V, and the larger one decides.
-    inside = (np.minimum(first, second) <= bound.roots) & (bound.roots <= np.maximum(first, second))
-    sizes = np.where(inside, np.maximum(-evidence.pair[0], evidence.pair[1]), np.abs(evidence.left))
-    gaps = ratio(np.abs(rows.weighted(differences)), sizes)
-    unit = float(gaps.max()) or 1.0
-    gaps *= np.sign(first - second) / unit
-    variances = evidence.null_variance * gaps**2
-    third = variances @ (gaps * (evidence.pair[0] + evidence.pair[1]))
-    return unit * float(third / (variances.sum() or 1)) / rows.total_weight
+
+    def moments(part: slice) -> tuple[float, float, float]:
+        """The largest gap, and the second and third cumulants in units of it."""
+        own, one, other, root = evidence.in_order(part), first[part], second[part], roots[part]
+        assert own.pair is not None
+        low, high = own.pair
+        # An outcome between the predictions brings both values of V, and the larger one decides.
+        inside = (np.minimum(one, other) <= root) & (root <= np.maximum(one, other))
+        sizes = np.where(inside, np.maximum(-low, high), np.abs(own.left))
+        gaps = ratio(np.abs(differences[part]), sizes) * take(weights, part)
+        unit = float(gaps.max())
+        gaps *= np.sign(one - other) / (unit or 1.0)
+        variances = -low * high * gaps**2
+        return unit, float(variances.sum()), float(variances @ (gaps * (low + high)))
+
+    weights = 1.0 if rows.weights is None else rows.weights
+    units, seconds, thirds = np.array([*map(moments, chunks(len(rows)))]).T
+    unit = float(units.max()) or 1.0
+    units /= unit
+    return unit * float(units**3 @ thirds / (units**2 @ seconds or 1)) / rows.total_weight

@@ -21,7 +21,7 @@ from tcal._engine import (
     functional_value,
     on_one_column,
 )
-from tcal._inference import ONE_UNIT, Estimates, finite_losses, means_of, out_of_sample
+from tcal._inference import ONE_UNIT, Averaging, Estimates, finite_losses, out_of_sample
 from tcal._results import Estimate
 from tcal.core import Array, InputError, as_number
 
@@ -111,31 +111,39 @@ def _skill(
             "denominator of zero, make the reference's loss negative. Use score_test."
         )
     skill = 0.0 - rows.mean(excess) / unit
-    base, excess = base / unit, excess / unit
+    base /= unit
+    excess /= unit
+    averaging, balanced = Averaging.of(rows), np.empty(len(rows))
     known_skew = _skew_of_events(rows, bound, z, reference, unit)
+
+    def balanced_at(shift: float) -> Array:
+        return np.add(np.multiply(base, skill + shift, out=balanced), excess, out=balanced)
 
     @cache
     def balance(shift: float) -> Estimates:
-        return means_of(rows, excess + (skill + shift) * base, None, known_skew(skill + shift))
+        return averaging.means(balanced_at(shift), known_skew(skill + shift))
 
     assumed = out_of_sample(rows, bound.loss.functional)
     if balance(0.0).errors.item() == np.inf:
         return Estimate(name, skill, (-np.inf, 1.0), confidence, assumed, ONE_UNIT)
-    # Without skew the test is surest at this shift, and may accept again beyond it.
-    centred = rows.weighted(excess + skill * base)
-    surest = float(centred @ centred) / -(float(centred @ rows.weighted(base - 1)) or np.inf)
+
+    @cache
+    def surest() -> float:
+        """Without skew the test is surest at this shift, and may accept again beyond it."""
+        centred = rows.weighted(balanced_at(0.0))
+        return float(centred @ centred) / -(float(centred @ rows.weighted(base - 1)) or np.inf)
 
     def distance(side: int) -> float:
         def room(step: float) -> float:
             return float(balance(side * step).margins(confidence)[int(side < 0), 0]) - step
 
-        return _first_root(room, side * surest)
+        return _first_root(room, lambda: side * surest())
 
     interval = skill - distance(-1), min(skill + distance(1), 1.0)
     return Estimate(name, skill, interval, confidence, assumed)
 
 
-def _first_root(room: Callable[[float], float], likely: float) -> float:
+def _first_root(room: Callable[[float], float], likely: Callable[[], float]) -> float:
     """Where `room`, which falls at a slope of about one, first turns negative."""
     from scipy.optimize import brentq
 
@@ -144,7 +152,7 @@ def _first_root(room: Callable[[float], float], likely: float) -> float:
     if abs(left := room(start)) < _NEARLY_LINEAR * start:
         return start * (start / (start - left))
     low = 0.0
-    for high in sorted([max(likely, 0.0), *(start * 2.0**k for k in range(_DOUBLINGS))]):
+    for high in sorted([max(likely(), 0.0), *(start * 2.0**k for k in range(_DOUBLINGS))]):
         if room(high) < 0:
             return float(brentq(room, low, high, xtol=1e-7 * high))
         low = high
