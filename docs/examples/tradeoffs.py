@@ -1,7 +1,7 @@
 """Example 4.3 of "T-calibration in semi-parametric models", with bounded trade-offs.
 
 The lines that are best under a tilted loss lie in the paper's Pareto set, and fill more of it as
-the trade-off and the knots grow. The data have no noise. Writes tradeoffs.png to the current folder.
+the trade-off and the knots grow. The data have no noise. Writes tradeoffs.png.
 """
 
 import numpy as np
