@@ -37,10 +37,33 @@ def test_an_example_runs(script, tmp_path):
     assert run(script, tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, *sorted((ROOT / "docs/validation").glob("*.md"))],
+    ids=lambda p: p.relative_to(ROOT).as_posix(),
+)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([\w./-]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(
+        r"\]\((?!http)([\w./-]*)(?:#([^)]*))?\)", page.read_text("utf-8")
+    ):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize(
+    ("index", "folder"), [("README.md", "docs"), ("docs/validation/README.md", "docs/validation")]
+)
+def test_an_index_lists_every_page(index, folder):
+    listed = re.findall(
+        r"^\| \[.*?\]\((?:docs/)?([\w-]+\.md)\)", (ROOT / index).read_text("utf-8"), re.M
+    )
+    assert set(listed) == {page.name for page in (ROOT / folder).glob("*.md")} - {"README.md"}
 
 
 def test_the_readme_shows_the_script_that_its_first_command_runs():
