@@ -28,7 +28,8 @@ class Design(Protocol):
     """
 
     @property
-    def shape(self) -> tuple[int, int]: ...
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of parameters."""
 
     @property
     def is_sparse(self) -> bool: ...
@@ -45,7 +46,8 @@ class Design(Protocol):
     def squares(self, axis: int, /) -> Array:
         """The sums of squares of each column (axis 0) or of each row (axis 1)."""
 
-    def take(self, rows: Indices | slice, /) -> "Design": ...
+    def take(self, rows: Indices | slice, /) -> "Design":
+        """The design of these rows."""
 
     def with_axes(self, columns: Indices, values: Array, /) -> "Design":
         """With one more row for each of `columns`, which holds its value there and zeros else."""

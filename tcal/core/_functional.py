@@ -17,7 +17,8 @@ class IdentificationFunction(Protocol):
     3.0
     """
 
-    def __call__(self, z: Array, y: Array, /) -> Array: ...
+    def __call__(self, z: Array, y: Array, /) -> Array:
+        """V of each row's prediction z and outcome y, of shape (n,)."""
 
 
 FunctionalLike: TypeAlias = IdentificationFunction | str
@@ -35,7 +36,8 @@ class HasPieces(Protocol):
     2.0
     """
 
-    def pieces(self, y: Array, /) -> Pieces: ...
+    def pieces(self, y: Array, /) -> Pieces:
+        """The knots, values and slopes of V(·, y) for each outcome in y."""
 
 
 @runtime_checkable
@@ -114,7 +116,8 @@ class HasDefaultMeasure(Protocol):
     """
 
     @property
-    def default_measure(self) -> Measure: ...
+    def default_measure(self) -> Measure:
+        """The measure of the loss that is used where only the functional is given."""
 
 
 @runtime_checkable
@@ -189,7 +192,8 @@ class HasDomain(Protocol):
     """
 
     @property
-    def domain(self) -> Interval: ...
+    def domain(self) -> Interval:
+        """The predictions that it admits."""
 
 
 def domain_of(owner: object) -> Interval:

@@ -24,7 +24,8 @@ class Measure(Protocol):
     0.5
     """
 
-    def density(self, eta: Array, /) -> Array: ...
+    def density(self, eta: Array, /) -> Array:
+        """The density at each threshold in `eta`, which is not negative."""
 
     @property
     def atoms(self) -> Sequence[tuple[float, float]]:

@@ -63,7 +63,8 @@ class HasParameterNames(Protocol):
     ['intercept', 'age']
     """
 
-    def parameter_names(self, columns: Sequence[str], /) -> Sequence[str]: ...
+    def parameter_names(self, columns: Sequence[str], /) -> Sequence[str]:
+        """One name a parameter."""
 
 
 @runtime_checkable
@@ -97,7 +98,8 @@ class InverseLink(Protocol):
     (array([1.]), array([2.]))
     """
 
-    def __call__(self, predictor: Array, /) -> Array: ...
+    def __call__(self, predictor: Array, /) -> Array:
+        """The prediction for each value of the linear predictor."""
 
     def slope(self, prediction: Array, /) -> Array:
         """The map's derivative at the point where it takes this value."""
@@ -116,7 +118,8 @@ class HasPredictor(Protocol):
     array([0.])
     """
 
-    def predictor(self, prediction: Array, /) -> Array: ...
+    def predictor(self, prediction: Array, /) -> Array:
+        """The linear predictor that gives each prediction."""
 
 
 @runtime_checkable
@@ -147,7 +150,8 @@ class HasFormula(Protocol):
     """
 
     @property
-    def formula(self) -> str | None: ...
+    def formula(self) -> str | None:
+        """The right-hand side, or None if there is no formula."""
 
 
 @runtime_checkable

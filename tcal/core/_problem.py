@@ -111,7 +111,8 @@ class HasHessian(Protocol):
     [[2.]]
     """
 
-    def hessian(self, params: Array, /) -> Array: ...
+    def hessian(self, params: Array, /) -> Array:
+        """The objective's second derivatives at `params`, as a square matrix."""
 
 
 class HasMetric(Protocol):
@@ -172,7 +173,8 @@ class HasShape(Protocol):
     """
 
     @property
-    def convex(self) -> bool: ...
+    def convex(self) -> bool:
+        """Whether the objective is known to be convex."""
 
     @property
     def plateaus(self) -> bool:
@@ -195,7 +197,8 @@ class HasLinearStructure(Protocol):
     """
 
     @property
-    def linear(self) -> LinearStructure: ...
+    def linear(self) -> LinearStructure:
+        """The design, and the linear programme if there is one."""
 
 
 class HasPenalty(Protocol):
@@ -214,7 +217,8 @@ class HasPenalty(Protocol):
     """
 
     @property
-    def penalty(self) -> PenaltyWeights: ...
+    def penalty(self) -> PenaltyWeights:
+        """The weights `l1` and `l2` of each parameter."""
 
 
 class HasSmoothing(Protocol):

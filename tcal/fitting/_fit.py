@@ -60,12 +60,27 @@ def fit(
 ) -> Fit:
     """The parameters β that minimise the weighted mean of L(m(x; β), y), plus any `penalty`.
 
-    X is an array, a SciPy sparse matrix or a table, whose text and categorical columns become
-    dummies. `offset` has one number a row, which joins the linear predictor.
-    `bounds` is a tuple (lower, upper), a list with one pair (low, high) a parameter, or a mapping
-    from names to pairs. With a `tolerance`, any β whose mean loss is that close to the infimum
-    will do. `dependence` affects only standard errors and tests. The errors are corrected for
-    leverage; `small_sample=False` gives the plain ones of HC0, Newey–West or G/(G − 1).
+    Args:
+        model: A model, or a name such as "linear".
+        X: An array, a SciPy sparse matrix or a table, whose text and categorical columns become
+            dummies.
+        y: The outcomes.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        optimizer: An optimizer or its name. "auto" takes the first built-in one that suits.
+        weights: Case weights.
+        offset: One number a row, which joins the linear predictor.
+        penalty: A `Penalty`: ridge, lasso or elastic net.
+        dependence: `Serial(...)` or `Clustered(...)`. It affects only standard errors and tests.
+        start: Starting parameters, in place of the model's own.
+        bounds: A tuple (lower, upper), a list with one pair (low, high) a parameter, or a mapping
+            from names to pairs.
+        tolerance: Any β whose mean loss is this close to the infimum will do.
+        rng: A seed for sampling rows and for the global search. Results repeat by default.
+        small_sample: Whether errors are corrected for leverage. False gives the plain ones of HC0,
+            Newey–West or G/(G − 1).
+
+    Returns:
+        The `.params` with their `.status` and standard errors. It can `.predict(X)`.
 
     >>> line = fit("linear", [0, 1, 2, 3], [1, 3, 5, 7], "huber:1")
     >>> line.params.round(9), line.status

@@ -92,9 +92,14 @@ class Objective:
 def objective(loss: LossLike, link: Literal["identity", "log", "logit"] = "identity") -> Objective:
     """`loss` as the `objective=` of LightGBM's and XGBoost's scikit-learn regressors.
 
-    The trees add up to a raw score, which `link` ties to the prediction. The result also has the
-    best constant `.start(y)`, `.inverse_link(raw)`, and the mean loss as `.metric` for LightGBM and
-    `.score` for XGBoost.
+    Args:
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        link: Ties the raw score, to which the trees add up, to the prediction.
+
+    Returns:
+        A function from the outcomes and raw scores to gradients and curvatures. It also has the
+        best constant `.start(y)`, `.inverse_link(raw)`, and the mean loss as `.metric` for LightGBM
+        and `.score` for XGBoost.
 
     >>> gradient, curvature = objective("poisson", "log")([0, 3], [0.0, 0.0])
     >>> gradient

@@ -71,8 +71,18 @@ def select(
 ) -> Selection:
     """The predictors whose mean loss is within `tolerance` of the least.
 
-    `predictions` is a mapping from names to predictions, a data frame or an array with one column
-    a predictor, or a list of vectors. Risks that differ by rounding alone count as equal.
+    Risks that differ by rounding alone count as equal.
+
+    Args:
+        y: The outcomes.
+        predictions: A mapping from names to predictions, a data frame or an array with one column a
+            predictor, or a list of vectors.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        tolerance: The excess over the least mean loss that is allowed.
+        weights: Case weights.
+
+    Returns:
+        The names of those `.selected`, the best first, and every predictor's risk.
 
     >>> select([0, 4], {"low": [0, 0], "high": [4, 4], "beyond": [5, 5]}, "median").selected
     ('low', 'high')

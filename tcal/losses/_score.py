@@ -19,6 +19,15 @@ _ONES = np.ones(CACHE_ROWS)
 def score(y: ArrayLike, z: ArrayLike, loss: LossLike, *, weights: ArrayLike | None = None) -> float:
     """The weighted mean of L(z, y). Lower is better.
 
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        weights: Case weights.
+
+    Returns:
+        The mean loss.
+
     >>> score([5], [3], "quantile:0.9")
     1.8
     """

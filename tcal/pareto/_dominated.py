@@ -144,8 +144,21 @@ def pareto_test(
 ) -> ParetoTest:
     """Test the null that no nearby parameter is better than `params` under every consistent loss.
 
-    With a `tradeoff`, only the losses count that `sensitivity` allows for it and these `knots`, so
-    more parameters are rejected. `functional` may then be the loss that is tilted.
+    Args:
+        model: A model, or a name such as "linear".
+        X: The covariates, as for `fit`.
+        y: The outcomes.
+        functional: A name or a function V(z, y). With a `tradeoff`, it may be the loss that is
+            tilted.
+        params: The parameters to test.
+        tradeoff: With it, only the losses count that `sensitivity` allows for this trade-off, so
+            more parameters are rejected.
+        knots: As for `sensitivity`, where there is a `tradeoff`.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+
+    Returns:
+        The `.pvalue`, the `.direction` that improves, and a `.better` parameter if one was found.
 
     >>> x = np.linspace(0, 1, 500)
     >>> y = x + np.random.default_rng(0).normal(0, 0.1, 500)

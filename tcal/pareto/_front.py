@@ -77,6 +77,18 @@ def pareto_front(
 
     This does not estimate the population's Pareto set; `pareto_region` does.
 
+    Args:
+        model: A model, or a name such as "linear".
+        X: The covariates, as for `fit`.
+        y: The outcomes.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        candidates: The parameters to compare, one row a candidate.
+        weights: Case weights.
+        executor: A `concurrent.futures` executor that shares out the work.
+
+    Returns:
+        The mask `.optimal`, and for each other candidate one that it is `.dominated_by`.
+
     >>> pareto_front("linear", [0, 1], [0, 1], "mean", [[0, 1], [0.5, 0]]).optimal
     array([ True, False])
     """

@@ -178,8 +178,22 @@ def misspecification(
 ) -> Misspecification:
     """How far the predictions depend on the loss, where the model errs, and what it lacks.
 
-    The arguments are those of `sensitivity`. Every column of X is searched, also those that the
-    model leaves out. `executor` is not used: each refit starts from the one before.
+    Args:
+        model: A model, or a name such as "linear".
+        X: The covariates. Every column is searched, also those that the model leaves out.
+        y: The outcomes.
+        functional: A name such as "quantile:0.9", a function V(z, y), or a loss.
+        tradeoff: As for `sensitivity`.
+        knots: As for `sensitivity`.
+        confidence: The level of the limits.
+        weights: Case weights.
+        offset: One number a row, which joins the linear predictor.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the random draws, which are otherwise the same each time.
+        executor: Not used: each refit starts from the one before.
+
+    Returns:
+        The `.pvalue`, the errors by prediction and by covariate, and `.suggestions` of terms.
 
     >>> x, group = np.linspace(-1, 1, 600), np.arange(600) % 2
     >>> y = x * group + np.random.default_rng(0).normal(0, 0.3, 600)

@@ -133,9 +133,30 @@ def loss_path(
 ) -> LossPath:
     """Fit the model under losses focused at one threshold after another, and random mixtures.
 
-    `width` is the length of each window, in the units of y. By default the thresholds are the
-    deciles of the predictions, and each window is as long as the three fifths of them around it,
-    or as 2.5 typical errors if that is more and the predictions span as much.
+    Args:
+        model: A model, or a name such as "linear".
+        X: The covariates, as for `fit`.
+        y: The outcomes.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        thresholds: The centres of the windows. By default, the deciles of the predictions.
+        width: The length of each window, in the units of y. By default each is as long as the three
+            fifths of the predictions around it, or as 2.5 typical errors if that is more and the
+            predictions span as much.
+        mixtures: The number of random mixtures of the windows.
+        confidence: The level of the bands.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the random draws, which are otherwise the same each time.
+        executor: A `concurrent.futures` executor that shares out the work.
+
+    Returns:
+        The `.params` at each of the `.thresholds` with their bands, and the `.overall` ones.
+
+    >>> x = np.linspace(0, 2, 500)
+    >>> y = x**2 + np.random.default_rng(0).normal(0, 0.2, 500)
+    >>> low, high = loss_path("linear", x, y, "mean", thresholds=[0.5, 2.5], mixtures=0).params
+    >>> bool(low[1] < 2 < high[1])  # the slope is steeper at high outcomes
+    True
     """
     confidence = as_number("confidence", confidence, 0, 1)
     mixtures, generator = as_count("mixtures", mixtures, 0, 1000), as_generator(rng)

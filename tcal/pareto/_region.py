@@ -133,10 +133,27 @@ def pareto_region(
 ) -> ParetoRegion:
     """Estimate the Pareto set. Each optimal parameter is retained with about this confidence.
 
-    Without `candidates`, the region is searched for: it ends as a grid of about `points`
-    parameters where there are one or two, and as a sample otherwise. `box`, with one row of
-    (lowest, highest) a parameter, replaces the limits of that search. With a `tradeoff`, only
-    the losses count that `sensitivity` allows for it and these `knots`.
+    Without `candidates`, the region is searched for: it ends as a grid where there are one or two
+    parameters, and as a sample otherwise.
+
+    Args:
+        model: A model, or a name such as "linear".
+        X: The covariates, as for `fit`.
+        y: The outcomes.
+        functional: A name such as "quantile:0.9", a function V(z, y), or a loss.
+        candidates: The parameters to test, one row a candidate.
+        confidence: The chance with which each optimal parameter is retained.
+        tradeoff: With it, only the losses count that `sensitivity` allows for this trade-off.
+        knots: As for `sensitivity`, where there is a `tradeoff`.
+        box: One row of (lowest, highest) a parameter, in place of the search's own limits.
+        points: About how many candidates the search ends with.
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the random draws, which are otherwise the same each time.
+        executor: A `concurrent.futures` executor that shares out the work.
+
+    Returns:
+        The `.candidates`, the mask of those `.retained`, and each parameter's range.
 
     >>> x = np.linspace(0, 1, 500)
     >>> y = x + np.random.default_rng(0).normal(0, 0.1, 500)

@@ -108,7 +108,19 @@ def universal_optimum_test(
     dependence: Dependence | None = None,
     rng: Seed = None,
 ) -> UniversalOptimumTest:
-    """Test the null that one parameter minimises every consistent loss. `rng` serves the fit.
+    """Test the null that one parameter minimises every consistent loss.
+
+    Args:
+        model: A model, or a name such as "linear".
+        X: The covariates, as for `fit`.
+        y: The outcomes.
+        functional: A name such as "quantile:0.9", or a function V(z, y).
+        weights: Case weights.
+        dependence: `Serial(...)` or `Clustered(...)`. Without it, rows are independent.
+        rng: A seed for the fit.
+
+    Returns:
+        The `.pvalue`, the fitted `.params`, and the `.conclusion` in words.
 
     >>> x = np.linspace(-1.5, 1.5, 500)
     >>> y = x**3 + np.random.default_rng(0).normal(0, 0.5, 500)

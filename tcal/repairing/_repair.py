@@ -37,15 +37,26 @@ def repair(
 ) -> Repair:
     """Learn a map that mends new predictions, from predictions z that were made without y.
 
-    Without X the map is smooth and increasing, and changes z only as far as the data support. With
-    X, a table of numbers, categories and dates that may have gaps, boosted trees also mend what
-    depends on the features; that needs the `boosting` extra. Mended predictions lie strictly inside
-    the domain of `loss` and the values that y can take, which `outcomes` declares: "binary",
-    "non-negative", "real" or a pair. By default that is the first of these that fits y.
+    Without X the map is smooth and increasing, and changes z only as far as the data support.
+    Mended predictions lie strictly inside the domain of `loss` and the values that y can take.
 
-    Call the result as `mended(z)` or `mended(z, X)`. Its `.gain` is the fall of the mean loss on
-    held-out rows, with an interval at `confidence`. The folds, which `rng` draws, keep together
-    the rows that `dependence` links.
+    Args:
+        y: The outcomes.
+        z: The predictions.
+        loss: A name such as "poisson", a `Loss`, or a functional for its default loss.
+        X: A table of numbers, categories and dates that may have gaps. Boosted trees then also mend
+            what depends on these features, which needs the `boosting` extra.
+        weights: Case weights, or the exposures of rates.
+        dependence: `Serial(...)` or `Clustered(...)`. The folds keep together the rows that it
+            links.
+        outcomes: The values that y can take: "binary", "non-negative", "real" or a pair of bounds.
+            By default, the first of these that fits y.
+        confidence: The level of the gain's interval.
+        rng: A seed for the folds.
+
+    Returns:
+        The map, to call as `mended(z)` or `mended(z, X)`. Its `.gain` is the fall of the mean loss
+        on held-out rows.
 
     >>> generator = np.random.default_rng(0)
     >>> z = generator.uniform(1, 3, 5000)

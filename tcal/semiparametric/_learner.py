@@ -20,8 +20,11 @@ class Learner(Protocol):
     1.5
     """
 
-    def fit(self, X: Any, y: Any, /) -> object: ...
-    def predict(self, X: Any, /) -> Any: ...
+    def fit(self, X: Any, y: Any, /) -> object:
+        """Learn from covariates X and one target a row. The result is ignored."""
+
+    def predict(self, X: Any, /) -> Any:
+        """The estimated conditional mean for each row of X."""
 
 
 @attrs.frozen(eq=False)
