@@ -24,11 +24,14 @@ def value_range(
 
     def at_ends(part: slice) -> tuple[Array, Array]:
         ends = [_at_end(functional, z[part], end) for end in (outcomes.lower, outcomes.upper)]
+        least, greatest = np.minimum(*ends), np.maximum(*ends)
         low: PerRow = -np.inf
         high: PerRow = np.inf
         if has(functional, HasValueRange):
             low, high = functional.value_range(z[part])
-        return np.fmax(np.minimum(*ends), low), np.fmin(np.maximum(*ends), high)
+        elif not np.isnan(least).any():
+            return least, greatest
+        return np.fmax(least, low), np.fmin(greatest, high)
 
     return pair_in_chunks(len(z), at_ends)
 
@@ -83,11 +86,10 @@ def mirrored(functional: IdentificationFunction, z: Array, y: Array) -> Array:
 def _at_end(functional: IdentificationFunction, z: Array, end: float) -> Array:
     if np.isfinite(end):
         return call_or_nan(functional, z, np.full(len(z), end))
-    far, nearer = (
-        call_or_nan(functional, z, np.full(len(z), np.copysign(size, end)))
-        for size in (_FAR, _FAR**0.5)
-    )
-    return np.select([far == nearer, far > nearer, far < nearer], [far, np.inf, -np.inf], np.nan)
+    ends = np.copysign([_FAR, _FAR**0.5], end).repeat(len(z))
+    far, nearer = call_or_nan(functional, np.concatenate([z, z]), ends).reshape(2, -1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.where(far == nearer, far, (far - nearer) * np.inf)
 
 
 def call_or_nan(functional: IdentificationFunction, z: Array, y: Array) -> Array:

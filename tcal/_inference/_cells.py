@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from tcal._numerics import CACHE_ROWS, Scalar, chunks, unsorted
+from tcal._numerics import CACHE_ROWS, Scalar, chunks, ends_of_ties, unsorted
 from tcal.core import Array, Indices, Mask
 
 CELLS = 32
@@ -121,7 +121,9 @@ def _last_rows(length: int, count: int) -> Indices:
 
 def _edges(starts: Indices, stops: Indices) -> Indices:
     large = (stops - starts) * len(stops) > stops[-1]
-    return np.unique(np.concatenate([[0], starts[large], stops]))
+    edges = np.concatenate([[0], starts[large], stops])
+    edges.sort()
+    return edges[ends_of_ties(edges)]
 
 
 def cell_count(rows: int) -> int:

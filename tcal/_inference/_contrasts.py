@@ -32,14 +32,20 @@ class Contrasts:
     @classmethod
     def along(cls, rows: Array, *, apart: int = 0) -> "Contrasts":
         """For cells in order, but for the last `apart`, which are windows of their own."""
+        return cls._along(tuple(rows.tolist()), apart)
+
+    @classmethod
+    @lru_cache(maxsize=512)  # the many small groups of a comparison have the same few sizes
+    def _along(cls, sizes: tuple[float, ...], apart: int) -> "Contrasts":
+        rows = np.array(sizes)
         ordered = rows[: len(rows) - apart]
-        score = np.pad(normal_scores(ordered), (0, apart))
+        score = _padded(normal_scores(ordered), apart)
         shapes = score ** np.arange(min(len(ordered), 5))[:, None]
-        windows = np.pad(_windows(len(ordered)), ((0, 0), (0, apart)))
+        windows = _padded(_windows(len(ordered)), apart)
         # Single cells are too skewed to be worth their part of the level, unless ties widen them.
         windows = windows[windows @ rows > 1.5 * ordered.sum() / cell_count(int(ordered.sum()))]
         windows = np.vstack([windows, np.eye(len(rows))[len(ordered) :]])
-        waves = np.pad(_waves(ordered, score[: len(ordered)]), ((0, 0), (0, apart)))
+        waves = _padded(_waves(ordered, score[: len(ordered)]), apart)
         discounts = np.append(
             np.full(len(windows), _WINDOW_DISCOUNT), _WAVE_DISCOUNTS[: len(waves)]
         )
@@ -53,6 +59,10 @@ class Contrasts:
         discount = float(ndtri(0.0125) / ndtri(0.0125 / count))
         windows = np.eye(count)[: count * (count > 1)]
         return cls(np.ones((1, count)), windows, windows[:0], np.full(len(windows), discount), 0.0)
+
+
+def _padded(values: Array, cells: int) -> Array:
+    return np.concatenate([values, np.zeros((*values.shape[:-1], cells))], axis=-1)
 
 
 def _waves(rows: Array, score: Array) -> Array:

@@ -107,6 +107,8 @@ class Evidence:
         return float(mirror @ mirror / (mirror.sum() or 1))
 
     def in_order(self, rows: Indices | slice) -> "Evidence":
+        if isinstance(rows, slice) and rows == slice(None):
+            return self
         left = self.left[rows]
         return attrs.evolve(
             self,
@@ -172,9 +174,13 @@ def _asymmetry(
 ) -> Array:
     asymmetry = np.empty(len(z))
     for part in chunks(len(z)):
-        excess = (values[part] + mirrored(functional, z[part], y[part])) / unit
+        excess = np.add(values[part], mirrored(functional, z[part], y[part]), out=asymmetry[part])
+        if unit != 1:
+            excess /= unit
+        if not (finite := np.isfinite(excess)).all():
+            excess[~finite] = 0
         with np.errstate(invalid="ignore", over="ignore"):
-            asymmetry[part] = np.where(np.isfinite(excess) & (excess * values[part] < 0), excess, 0)
+            excess *= excess * values[part] < 0
     return asymmetry
 
 

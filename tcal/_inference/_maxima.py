@@ -11,6 +11,7 @@ from tcal.core import Array, Seed
 DRAWS = 4096
 _DRAWS_AT_ONCE = 512
 _FEW_EXCEEDANCES = 10
+_FEW_CELLS = 40
 
 
 def maxima(loadings: Array, covariance: Array, rng: Seed, *, two_sided: bool = True) -> Array:
@@ -39,7 +40,7 @@ def maximum_pvalue(
     """
     from scipy.special import chdtrc, ndtr
 
-    if rng is not None:
+    if rng is not None and not (type(rng) is int and rng >= 0):
         rng = as_generator(rng)
     if statistic <= 0:
         return 1.0
@@ -89,11 +90,14 @@ def _mixing(loadings: Array, covariance: Array) -> Array:
 
 
 def _noise(size: int, rng: Seed) -> NDArray[np.float32]:
-    if rng is None:
-        return _default_noise(size)
+    if rng is None or type(rng) is int:
+        return (_few_normals if size <= _FEW_CELLS else _many_normals)(size, rng)
+    return _normals(size, rng)
+
+
+def _normals(size: int, rng: Seed) -> NDArray[np.float32]:
     return as_generator(rng).standard_normal((DRAWS, size)).astype(np.float32)
 
 
-@lru_cache(maxsize=4)
-def _default_noise(size: int) -> NDArray[np.float32]:
-    return _noise(size, as_generator(None))
+# A seed gives the same draws each time, and groups of rows come with any number of cells.
+_few_normals, _many_normals = (lru_cache(most)(_normals) for most in (_FEW_CELLS, 4))

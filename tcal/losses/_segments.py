@@ -33,8 +33,14 @@ class _Events:
         ordered, order = sort_with_order(positions)
         return cls(ordered, (_accumulate(intercept, order), _accumulate(slope, order)))
 
-    def passed(self, thresholds: Array) -> Indices:
+    def passed(self, thresholds: Array, *, rising: bool) -> Indices:
         """How many events precede each threshold. Close thresholds search only their stretch."""
+        if rising:  # these are the knots, which outnumber any one kind of event
+            first, last = self.positions.searchsorted(thresholds[[0, -1]])
+            places = thresholds.searchsorted(self.positions[first:last], "right")
+            steps = np.bincount(places, minlength=len(thresholds))
+            steps[0] = first
+            return steps.cumsum()
         first, last = self.positions.searchsorted([thresholds.min(), thresholds.max()])
         counts: Indices = self.positions[first:last].searchsorted(thresholds) + first
         return counts
@@ -50,7 +56,7 @@ class SegmentSum:
     def __call__(self, thresholds: Array) -> Array:
         values = np.empty(len(thresholds))
         for part in chunks(len(thresholds)):
-            intercepts, slopes = self._lines(thresholds[part])
+            intercepts, slopes = self._lines(thresholds[part], rising=False)
             values[part] = intercepts + slopes * (thresholds[part] - self.centre)
         return values
 
@@ -60,19 +66,20 @@ class SegmentSum:
         values = np.zeros((len(knots), 2))
         for part in chunks(len(knots) - 1):
             left, right = knots[part], knots[1:][part]
-            intercepts, slopes = self._lines(right)
+            intercepts, slopes = self._lines(right, rising=True)
             values[part, 1] = intercepts + slopes * (left - self.centre)
             values[1:][part, 0] = intercepts + slopes * (right - self.centre)
         return knots, values.ravel()
 
-    def _lines(self, thresholds: Array) -> Array:
+    def _lines(self, thresholds: Array, *, rising: bool) -> Array:
         """The intercept and the slope at each threshold; exactly zero where no segment is."""
         lines = np.zeros((2, len(thresholds)))
         for starts, ends in self.groups:
-            opened, closed = starts.passed(thresholds), ends.passed(thresholds)
+            opened, closed = (each.passed(thresholds, rising=rising) for each in (starts, ends))
+            held = opened > closed
             for line, begun, ended in zip(lines, starts.sums, ends.sums, strict=True):
                 if not is_zero(begun):
-                    line += (opened > closed) * _active(begun, opened, ended, closed)
+                    line += held * _active(begun, opened, ended, closed)
         return lines
 
     def knots(self) -> Array:
