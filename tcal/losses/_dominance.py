@@ -26,6 +26,7 @@ from tcal.core import (
 )
 from tcal.losses._buckets import curve_at
 from tcal.losses._segments import curve_difference, interval_sum
+from tcal.losses._stretches import Stretches
 
 Verdict: TypeAlias = Literal["first", "second", "equal", "neither"]
 
@@ -33,6 +34,7 @@ _ROUNDING = 8 * EPSILON
 _OPAQUE_EVALUATIONS = 4_000_000
 _FEWEST_OPAQUE_MARKS = 100
 _SCREEN_FROM = 2000
+_STRETCHES_FROM = 30_000
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -63,7 +65,7 @@ class Dominance:
         functional, rows = self._functional, self._rows
         first, second = rows["first"], rows["second"]
         if (pieces := bind(functional, rows.y).pieces) is not None:
-            thresholds, sums = _at_all_knots(pieces, rows, first, second)
+            thresholds, sums = _at_all_knots(pieces, rows, nearest_to_zero(first, second))
         else:
             thresholds, sums = _at_some_thresholds(functional, rows, first, second)
         sums /= rows.total_weight
@@ -80,9 +82,12 @@ class Dominance:
 
     @cached_property
     def verdict(self) -> Verdict:
-        if len(self._rows) >= _SCREEN_FROM and _cross_plainly(self._functional, self._rows):
+        functional, rows = self._functional, self._rows
+        if len(rows) >= _SCREEN_FROM and _cross_plainly(functional, rows):
             return "neither"
-        first, second = (self.difference < 0).any(), (self.difference > 0).any()
+        values = _telling_values(functional, rows) if len(rows) >= _STRETCHES_FROM else None
+        values = self.difference if values is None else values
+        first, second = (values < 0).any(), (values > 0).any()
         if first:
             return "neither" if second else "first"
         return "second" if second else "equal"
@@ -154,14 +159,35 @@ def _cross_plainly(functional: IdentificationFunction, rows: Rows) -> bool:
     samples = [spread_sample(z[:: len(z) // 4096 + 1], size) for z in (first, second)]
     thresholds = np.unique(np.concatenate([extremes, *samples]))
     sums = curve_at(pieces, first, second, rows.weights, thresholds)
-    # These sums are not compensated, so their rounding may grow with the rows.
-    margin = len(rows) * _Rounding.of(pieces, rows, nearest_to_zero(first, second)).most(thresholds)
+    margin = _margin(pieces, rows, nearest_to_zero(first, second), thresholds)
     return bool(sums.min() < -margin and sums.max() > margin)
 
 
-def _at_all_knots(pieces: Pieces, rows: Rows, first: Array, second: Array) -> tuple[Array, Array]:
-    knots, sums = curve_difference(pieces, first, second, rows.weights).on_both_sides()
-    rounding = _Rounding.of(pieces, rows, nearest_to_zero(first, second))
+def _margin(pieces: Pieces, rows: Rows, centre: float, thresholds: Array) -> float:
+    """The sums of `curve_at` are not compensated, so their rounding may grow with the rows."""
+    return len(rows) * _Rounding.of(pieces, rows, centre).most(thresholds)
+
+
+def _telling_values(functional: IdentificationFunction, rows: Rows) -> Array | None:
+    """Values with the signs of the whole difference, for which only unsettled rows are sorted."""
+    first, second, pieces = rows["first"], rows["second"], bind(functional, rows.y).pieces
+    if pieces is None:
+        return None
+    stretches, centre = Stretches.over(first, second), nearest_to_zero(first, second)
+    sums = np.append(0, curve_at(pieces, first, second, rows.weights, stretches.marks))
+    slack = stretches.slack(pieces, first, second, rows.weights)
+    # The slack holds two more sums of the same kind.
+    settled = np.abs(sums) > slack + 4 * _margin(pieces, rows, centre, stretches.marks)
+    if not len(some := stretches.reaching(~settled, first, second)):
+        return sums[settled]
+    thresholds, exact = _at_all_knots(pieces.take(some), rows.take(some), centre)
+    return np.append(sums[settled], exact[~settled[stretches.of(thresholds)]])
+
+
+def _at_all_knots(pieces: Pieces, rows: Rows, centre: float) -> tuple[Array, Array]:
+    first, second = rows["first"], rows["second"]
+    knots, sums = curve_difference(pieces, first, second, rows.weights, centre).on_both_sides()
+    rounding = _Rounding.of(pieces, rows, centre)
     thresholds, most = _both_sides(knots), rounding.most(knots)
     doubtful = np.flatnonzero((sums != 0) & (sums >= -most) & (sums <= most))
     if len(doubtful):

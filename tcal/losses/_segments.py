@@ -91,10 +91,10 @@ class SegmentSum:
 
 
 def curve_difference(
-    pieces: Pieces, first: Array, second: Array, weights: Array | None
+    pieces: Pieces, first: Array, second: Array, weights: Array | None, centre: float | None = None
 ) -> SegmentSum:
     """D(η), as a sum over rows that is not yet divided by their weight."""
-    centre = nearest_to_zero(first, second)
+    centre = nearest_to_zero(first, second) if centre is None else centre
     groups = []
     for sign, low, high in ((1.0, second, first), (-1.0, first, second)):
         for left, right, value, slope in pieces:
