@@ -378,7 +378,7 @@ def _check_against_quadrature(loss: Loss, z: Array, y: Array) -> None:
 def _check_total(V: HasTotalLoss, loss: Loss, z: Array, y: Array) -> None:
     inside = ~loss.domain.excludes(z)
     z, y = z[inside], y[inside]
-    losses, weights = bind_loss(loss, y).per_row(z), np.arange(len(z)) % 3.0
+    losses, weights = bind_loss(loss, y).per_row(z), (np.arange(len(z)) % 3).astype(float)
     for given, expected in ((None, losses.sum()), (weights, losses @ weights)):
         total = V.total_loss(z.copy(), y.copy(), given, loss.measure)
         agrees = not total < np.inf or bool(np.isclose(total, expected, rtol=1e-9, atol=0))

@@ -179,7 +179,7 @@ def _telling_values(functional: IdentificationFunction, rows: Rows) -> Array | N
     # The slack holds two more sums of the same kind.
     settled = np.abs(sums) > slack + 4 * _margin(pieces, rows, centre, stretches.marks)
     if not len(some := stretches.reaching(~settled, first, second)):
-        return sums[settled]
+        return np.asarray(sums[settled])
     thresholds, exact = _at_all_knots(pieces.take(some), rows.take(some), centre)
     return np.append(sums[settled], exact[~settled[stretches.of(thresholds)]])
 

@@ -32,7 +32,7 @@ class Stretches:
         below, top = (
             np.broadcast_to(end, len(first)) for end in (np.nextafter(marks[0], -np.inf), marks[-1])
         )
-        moves = np.r_[np.inf, np.diff(curve_at(pieces, top, below, weights, marks)), np.inf]
+        moves: Array = np.r_[np.inf, np.diff(curve_at(pieces, top, below, weights, marks)), np.inf]
         for rows in chunks(len(first)):
             own = pieces.take(rows)
             for z in (first[rows], second[rows]):

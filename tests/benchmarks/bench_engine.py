@@ -83,6 +83,7 @@ def decompose_case(n, name, kind="plain"):
 def score_cases(n):
     y, z, w = sample(n, "weights")
     counts, rates = np.floor(np.exp(y)), np.exp(z)
+    goal = 2 if n >= 10**6 else 1  # at 100 rows, it is enough to be within 10 µs
     table = [
         ("mean", y, z, metrics.mean_squared_error, PEER_LOSSES["mean"]),
         (
@@ -97,7 +98,7 @@ def score_cases(n):
     ]
     for spec, a, b, metric, loss in table:
         peers = {"scikit-learn": partial(metric, a, b), "model-diagnostics": partial(loss, a, b)}
-        yield Case(f"score, {spec}", partial(tcal.score, a, b, spec), peers, check=same)
+        yield Case(f"score, {spec}", partial(tcal.score, a, b, spec), peers, goal, same)
     for kind, series in (("weights", np.asarray), ("pandas", pd.Series), ("polars", pl.Series)):
         a, b, c = map(series, (y, z, w))
         peers = {
@@ -105,7 +106,7 @@ def score_cases(n):
             "model-diagnostics": partial(PEER_LOSSES["mean"], a, b, c),
         }
         call = partial(tcal.score, a, b, "mean", weights=c)
-        yield Case(f"score, mean, {kind}", call, peers, check=same)
+        yield Case(f"score, mean, {kind}", call, peers, goal, same)
     yield Case("score, bare V", partial(tcal.score, y, z, bare_v))
 
 

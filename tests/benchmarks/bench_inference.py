@@ -1,5 +1,7 @@
 """Tests, bands and intervals."""
 
+from functools import partial
+
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ import tcal
 
 mpl.use("Agg")
 RESAMPLES = 30
-QUANTILE = "quantile:0.9"
+QUANTILE, EXPECTILE = "quantile:0.9", "expectile:0.9"
 
 
 def bare(z, y):
@@ -49,7 +51,10 @@ def cases(n):
         lambda: tcal.score_test(y, z, rival, "squared", dependence=tcal.Serial(4)),
         {"scores": lambda: _diebold_mariano((y - z) ** 2 - (y - rival) ** 2)},
     )
-    yield Case("skill_score", lambda: tcal.skill_score(y, z, rival, "squared"))
+    for call in (tcal.score_test, tcal.skill_score):
+        plain = partial(call, y, z, rival, "squared")
+        yield Case(call.__name__, plain)
+        yield Case(f"{call.__name__}, weights", partial(plain, weights=weights))
     yield Case("determination, quantile", lambda: tcal.determination(y, upper, QUANTILE))
     yield Case("murphy_difference", lambda: tcal.murphy_difference(y, z, rival, "mean"))
     yield Case(
@@ -61,16 +66,19 @@ def cases(n):
 
 def _tests(y, z, upper, weights, ids, frame, rng):
     test, large = tcal.calibration_test, len(y) == 1_000_000
-    mean, quantile = (5, 10) if large else (None, None)
+    goal, events = 2 if large else None, 1.0 * (rng.random(len(z)) < z / 2)
+    chances, expectiles = z / 2, z + 0.8616
     counts, tied = rng.poisson(z), np.round(z, 1)
     heavy, ordered = z + rng.standard_t(2.5, len(z)), np.sort(z)
-    yield Case("calibration_test, mean", lambda: test(y, z, "mean"), goal=mean)
-    yield Case("calibration_test, quantile", lambda: test(y, upper, QUANTILE), goal=quantile)
-    yield Case("calibration_test, data frame", lambda: test(frame.y, frame.z, "mean"), goal=mean)
-    yield Case("calibration_test, weights", lambda: test(y, z, "mean", weights=weights), goal=mean)
-    yield Case("calibration_test, heavy tails", lambda: test(heavy, z, "mean"), goal=mean)
-    yield Case("calibration_test, sorted", lambda: test(y, ordered, "mean"), goal=mean)
-    yield Case("calibration_test, tied counts", lambda: test(counts, tied, "median"), goal=quantile)
+    yield Case("calibration_test, mean", lambda: test(y, z, "mean"), goal=goal)
+    yield Case("calibration_test, quantile", lambda: test(y, upper, QUANTILE), goal=goal)
+    yield Case("calibration_test, data frame", lambda: test(frame.y, frame.z, "mean"), goal=goal)
+    yield Case("calibration_test, weights", lambda: test(y, z, "mean", weights=weights), goal=goal)
+    yield Case("calibration_test, binary", lambda: test(events, chances, "mean"), goal=goal)
+    yield Case("calibration_test, expectile", lambda: test(y, expectiles, EXPECTILE), goal=goal)
+    yield Case("calibration_test, heavy tails", lambda: test(heavy, z, "mean"), goal=goal)
+    yield Case("calibration_test, sorted", lambda: test(y, ordered, "mean"), goal=goal)
+    yield Case("calibration_test, tied counts", lambda: test(counts, tied, "median"), goal=goal)
     yield Case("calibration_test, bare V", lambda: test(y, z, bare))
     yield Case("calibration_test, Serial", lambda: test(y, z, "mean", dependence=tcal.Serial()))
     clusters = tcal.Clustered(ids)

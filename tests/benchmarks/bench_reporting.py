@@ -130,8 +130,16 @@ def estimators(n):
         yield Case("report, a fitted line", lambda: tcal.report(fit, X[:, 0], y))
 
 
+def many_groups():
+    whole = partial(tcal.compare, "y", MODELS, "mean", data=table_of(200_000, groups=2000))
+    name = "compare, 2,000 groups in 200,000 rows, with tests"
+    return Case(name, partial(whole, by="group"), goal=10, unit=("times one group", whole))
+
+
 def cases(n):
-    if n != 10**5:
+    if n == 10**5:
+        yield many_groups()
+    else:
         yield from comparisons(n)
         yield from commands(n)
         yield from estimators(n)
