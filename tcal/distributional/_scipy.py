@@ -183,7 +183,7 @@ class _RandomVariable(Distributions):
             except TypeError:
                 if method not in ("ppf", "isf"):
                     raise
-                # The method that SciPy 1.17 picks for a far tail without a formula is broken.
+                # The method that SciPy picks for a far tail without a formula is broken.
                 return np.asarray(function(*arguments, method="complement"), dtype=float)
 
     def take(self, rows: Indices | slice) -> "_RandomVariable":

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy
 from scipy import optimize, stats
 
 import tcal
@@ -109,6 +110,9 @@ def test_a_functional_that_does_not_exist_is_refused(functional):
         point_forecast(stats.t([5, 1]), functional)
 
 
+@pytest.mark.skipif(
+    np.lib.NumpyVersion(scipy.__version__) < "1.17.0", reason="SciPy's far quantiles are NaN"
+)
 def test_a_family_without_a_formula_for_its_upper_tail():
     forecast = 2 * stats.make_distribution(stats.rice)(b=SHAPE[:2])
     second_moment = point_forecast(forecast, "moment:2")
