@@ -85,6 +85,11 @@ class Dependent:
         values = cells.unsorted(scores)
         return cls(rows, dependence_of(rows, values), values, cells.unsorted(cells.codes()), extra)
 
+    def with_means(self, means: Array) -> "Dependent":
+        """The same rows, had each taken the value of V that is given for its cell."""
+        values = self.rows.weighted(means.take(self.codes))
+        return attrs.evolve(self, values=values, extra=self.extra[:, :0])
+
     def scores(
         self,
         loadings: Array,

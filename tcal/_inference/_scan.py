@@ -107,7 +107,7 @@ def scan(
         strengths[windows],
         bool((swings > _CRITICAL).any()),
         instrument,
-        _blind(instrument, totals, spread),
+        _blind(instrument, totals, spread, dependent),
         (standard[:count], standard[count + 1 : -1] * discounts[1:, None], covariance),
     )
     return attrs.evolve(found, pvalue=found.chance_of(statistic, rng))
@@ -148,12 +148,21 @@ def _variances(
     return variance_on_the_way(np.abs(sums), variance, size, own, ratio(lacking, plain), noise)
 
 
-def _blind(instrument: Array, totals: Totals, spread: Spread) -> tuple[bool, bool]:
+def _blind(
+    instrument: Array, totals: Totals, spread: Spread, dependent: Dependent | None
+) -> tuple[bool, bool]:
     if spread.freedom <= 1e-9:
         return True, True
     if not totals.has_two_values:
         return bool(totals.missing.sum() == np.inf), bool(totals.missing.sum() == -np.inf)
-    sums, both = np.array([totals.lowest, totals.highest]) @ instrument, np.array([instrument] * 2)
+    extremes = np.array([totals.lowest, totals.highest])
+    sums, both = extremes @ instrument, np.array([instrument] * 2)
     used = _variances(both, sums, both**2 @ spread.variance, None, spread)
-    low, high = (sums**2 < _CRITICAL**2 * used).tolist()
+    blind = sums**2 < _CRITICAL**2 * used
+    if dependent is not None:
+        for k, extreme in enumerate(extremes):
+            supposed = dependent.with_means(ratio(extreme, totals.w))
+            best = supposed.scores(both[:1], 1, sums[[k]], used[[k]], None, totals, spread.variance)
+            blind[k] |= best[0] < _CRITICAL
+    low, high = blind.tolist()
     return low, high
