@@ -272,7 +272,7 @@ class Fit(Tabular):
             )
         risk, theta, ties = self._risk.afresh(), self._solution.params, self._ties
         hidden = len(ties.unseen) - len(risk.predictor.unseen)
-        model = linearised(risk, theta, hidden, rows.total_weight)
+        model = linearised(risk, theta, hidden, rows.total_weight, small_sample=self.small_sample)
         if len(ties.minimisers):
             # A tie far narrower than the noise, as between two middle rows, does no harm.
             scores, loadings = rows.weighted(model.residuals) ** 2, model.loadings

@@ -24,7 +24,9 @@ class NotNormalError(Exception):
     """Normal theory fails. The message gives the reason."""
 
 
-def linearised(risk: Risk, theta: Array, hidden: int, total_weight: float) -> Linearised:
+def linearised(
+    risk: Risk, theta: Array, hidden: int, total_weight: float, *, small_sample: bool
+) -> Linearised:
     """The parameters' error as a sum over the rows, with the working model for their leverage.
 
     `hidden` counts the directions of θ that are known to change no prediction.
@@ -33,7 +35,7 @@ def linearised(risk: Risk, theta: Array, hidden: int, total_weight: float) -> Li
     rank = len(theta) - hidden
     design = risk.design(theta)
     with np.errstate(all="ignore"):
-        curvatures, slopes, scores, working = expected_derivatives(risk, theta, rank)
+        curvatures, slopes, scores, working = expected_derivatives(risk, theta, rank, small_sample)
         bread = design.gram(risk.weighted(curvatures))
         bread += risk.bending(theta, risk.weighted(slopes))
     if not (np.isfinite(bread).all() and np.isfinite(scores).all()):
@@ -100,7 +102,9 @@ def _require_interior(risk: Risk, theta: Array) -> None:
         )
 
 
-def expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, ...]:
+def expected_derivatives(
+    risk: Risk, theta: Array, rank: int, small_sample: bool = True
+) -> tuple[Array, ...]:
     """For each row, in t: its expected loss's curvature, and its slope for the bread and meat.
 
     Last comes the curvature that it would have if E[V] rose alike in all rows.
@@ -129,7 +133,7 @@ def expected_derivatives(risk: Risk, theta: Array, rank: int) -> tuple[Array, ..
             np.where(tied, 0, values),
             np.where(tied, np.sqrt(np.abs(left * right)), values),
         )
-        rises = np.where(tied, _TIED_SHARE * rises, rises)
+        rises = np.where(tied & small_sample, _TIED_SHARE * rises, rises)
     working = rate * terms.link_slope(predicted)
     curvatures = working * rises
     if terms.constant_rate is None:

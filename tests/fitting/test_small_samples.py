@@ -133,7 +133,8 @@ def test_a_log_link_takes_up_the_skew_of_counts():
     np.testing.assert_allclose(margins, 1.96 / 12**0.5, rtol=0.02)
 
 
-def test_signs_are_not_scaled_up_for_leverage():
+def test_signs_are_not_scaled_up_for_leverage(monkeypatch):
+    monkeypatch.setattr("tcal.fitting._sandwich._TIED_SHARE", 1.0)
     fits = (tcal.fit("linear", X, Y, "median", small_sample=each) for each in (True, False))
     np.testing.assert_allclose(*(fit.standard_errors for fit in fits))
 
@@ -141,3 +142,11 @@ def test_signs_are_not_scaled_up_for_leverage():
 def test_rows_on_the_fit_do_not_overstate_the_density():
     case = studies.regression(200, 5, "quantile:0.9")
     assert 0.91 <= studies.coverage(case, 200, np.random.default_rng(7))[0] <= 0.985
+
+
+def test_plain_errors_of_a_median_with_few_rows_a_parameter_are_of_the_right_order():
+    rng = np.random.default_rng(0)
+    samples = [(rng.normal(size=(100, 29)), rng.normal(size=100)) for _ in range(8)]
+    fits = [tcal.fit("linear", X, y, "median", small_sample=False) for X, y in samples]
+    errors = np.median([each.standard_errors for each in fits])
+    assert 1 < errors / np.sqrt(np.pi / 2 / (100 - 30)) < 1.45
