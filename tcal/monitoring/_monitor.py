@@ -188,6 +188,11 @@ class Monitor(Tabular):
         firm = "".join(f"exact for '{side}' and " for side in SIDES if side not in self.asymptotic)
         reach = f"{firm}only asymptotic for {loose}, where V has no declared bound"
         yield f"That is {'exact' if self.exact else reach}."
+        if self.asymptotic:
+            yield (
+                "There, large outcomes too rare to have been seen yet can cause a false alarm. "
+                "Declare a range with outcomes= to rule that out."
+            )
         yield f"It assumes that {self.assumptions}."
         if self.rows > 1 and not any(each.informative for each in self._state.bettors):
             yield (
