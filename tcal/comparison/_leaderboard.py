@@ -29,6 +29,7 @@ from tcal.comparison._notes import (
     shared_assumptions,
 )
 from tcal.comparison._pairwise import Offers, relative_table
+from tcal.comparison._pools import small_groups_together
 from tcal.core import Array, HasPieces, Indices, InputError, Seed, as_number, has, name_of
 from tcal.losses import MurphyCurve, murphy_of
 from tcal.plotting import draw_curves, draw_plane
@@ -167,11 +168,19 @@ class Comparison(Tabular):
 
     @property
     def model_pvalues(self) -> dict[str, float]:
-        """For each model's calibration in all groups and levels at once, by Bonferroni's rule."""
-        columns = self._grid("pvalue").T
-        tested = (each[~np.isnan(each)] for each in columns)
+        """For each model's calibration in all groups and levels at once, by Bonferroni's rule.
+
+        Groups of under 30 independent rows are also tested together, as one group more.
+        """
+        columns = zip(self.models, self._grid("pvalue").T, strict=True)
+        tested = (np.append(p[~np.isnan(p)], self._together.get(name, [])) for name, p in columns)
         combined = [min(float(p.min()) * len(p), 1.0) if len(p) else np.nan for p in tested]
         return dict(zip(self.models, combined, strict=True))
+
+    @cached_property
+    def _together(self) -> Mapping[str, list[float]]:
+        groups = [group for group, _ in self._parts]
+        return small_groups_together(groups) if self.tested and not self.of_forecasts else {}
 
     @property
     def untested(self) -> int:

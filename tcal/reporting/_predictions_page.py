@@ -117,6 +117,9 @@ def _calibration_in_groups(result: Comparison) -> Iterator[str]:
             worst = int(np.nanargmin(pvalues[:, k]))
             standing = next(each for each in result._parts[worst][1] if each.model == name)
             clear = np.count_nonzero(pvalues[:, k] * np.isfinite(pvalues[:, k]).sum() <= NOTABLE)
+            if not clear:
+                yield f"{name} is miscalibrated in its small groups together ({p_is(pvalue)})."
+                continue
             yield (
                 f"{name} is miscalibrated in {clear:,} of {len(groups):,} {groups_in(result)} "
                 f"({p_is(pvalue)}, allowing for their number), most clearly where "

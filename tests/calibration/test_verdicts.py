@@ -229,3 +229,22 @@ class TestSummary:
 
     def test_one_row_gives_no_verdict(self):
         assert len(calibration_test([3.0], [50.0], "mean").blind_to) == 2
+
+
+@pytest.mark.parametrize(("clusters", "blind"), [(3, True), (8, True), (100, False)])
+def test_few_clusters_cannot_show_that_breaches_are_lacking(clusters, blind):
+    """With shared outcomes, 8 clusters stay above a 0.1-quantile 43% of the time."""
+    y, ids = np.random.default_rng(0).normal(size=400), np.arange(400) % clusters
+    test = tcal.calibration_test(y, y - 30, "quantile:0.1", dependence=tcal.Clustered(ids))
+    assert test.blind_to == ("too low",) * blind
+    assert (test.pvalue > 0.05) == blind
+
+
+@pytest.mark.parametrize(("size", "loss"), [(10, "median"), (10, "quantile:0.9"), (1, "mean")])
+def test_a_gross_error_does_not_hide_in_small_groups(size, loss):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=300)
+    y, groups = z + rng.normal(size=300), np.arange(300) // size
+    good = z + 1.2816 * (loss == "quantile:0.9")
+    pvalues = tcal.compare(y, {"far": z + 50, "good": good}, loss, groups).model_pvalues
+    assert pvalues["far"] < 1e-5 and pvalues["good"] > 0.05
