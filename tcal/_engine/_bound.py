@@ -70,11 +70,16 @@ class BoundV:
 
         Neither depends on the value that V takes at the jump itself.
         """
-        if self.pieces is not None and not self.jumps:
+        smooth = self.pieces is not None and not self.jumps
+        if smooth and not self.knots:
             return (values := self.at(z)), values
-        return pair_in_chunks(
-            len(z), lambda part: self.take(part)._limits(z[part], take(slack, part))
-        )
+
+        def limits_in(part: slice) -> tuple[Array, Array]:
+            if smooth:
+                return (values := self.take(part).at(z[part])), values
+            return self.take(part)._limits(z[part], take(slack, part))
+
+        return pair_in_chunks(len(z), limits_in)
 
     def _limits(self, z: Array, slack: PerRow) -> tuple[Array, Array]:
         reach = slack + np.maximum(4 * EPSILON * np.abs(z), 1e-300)

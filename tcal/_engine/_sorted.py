@@ -23,10 +23,11 @@ class SortedRows:
 
     @classmethod
     def of(cls, rows: Rows, z: Array) -> "SortedRows":
-        # These live and die together, and one buffer takes fewer fresh pages than three.
-        buffer = np.empty((3, len(z)))
-        ordered, order = sort_with_order(z, buffer[1:])
-        weights = None if rows.weights is None else rows.weights.take(order)
+        # These live and die together, and one buffer takes fewer fresh pages than several.
+        buffer = np.empty((3 + (rows.weights is not None), len(z)))
+        ordered, order = sort_with_order(z, buffer[1:3])
+        if (weights := rows.weights) is not None:
+            weights = weights.take(order, out=buffer[3], mode="clip")
         return cls(
             rows.y.take(order, out=None if has_columns(rows.y) else buffer[0], mode="clip"),
             ordered,

@@ -1,21 +1,22 @@
 """Cells of consecutive sorted rows."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from functools import cached_property
+from itertools import pairwise, starmap
 from typing import ClassVar
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from tcal._numerics import CACHE_ROWS, Scalar, chunks, ends_of_ties, unsorted
+from tcal._numerics import CACHE_ROWS, Scalar, chunk_sum, chunks, ends_of_ties, unsorted
 from tcal.core import Array, Indices, Mask
 
 CELLS = 32
 _FEW_CELLS = 4
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Cells:
     """Cell k holds the rows `order[edges[k]:edges[k + 1]]`."""
 
@@ -41,8 +42,15 @@ class Cells:
         """Each cell's middle row."""
         return (self.edges[:-1] + self.edges[1:] - 1) // 2
 
+    @cached_property
+    def _few_spans(self) -> list[slice] | None:
+        """The cells' rows, if they are so few that one call each beats a pass over all."""
+        return None if len(self) > _FEW_CELLS else [*starmap(slice, pairwise(self.edges.tolist()))]
+
     def sums(self, values: Array) -> Array:
         """Each cell's sum of values that are in sorted order."""
+        if values.shape == (CACHE_ROWS,) and values.dtype == float and (spans := self._few_spans):
+            return np.array([chunk_sum(values[span]) for span in spans])
         if np.count_nonzero(held := self.edges[1:] > self.edges[:-1]) == len(held):
             return np.add.reduceat(values, self.edges[:-1], axis=0)
         sums = np.zeros((len(self), *values.shape[1:]))
@@ -51,10 +59,9 @@ class Cells:
 
     def dots(self, first: Array, second: Array) -> Array:
         """Each cell's sum of products."""
-        if len(self) > _FEW_CELLS:
+        if (spans := self._few_spans) is None:
             return self.sums(first * second)
-        spans = pairwise(self.edges.tolist())
-        return np.array([first[start:stop].dot(second[start:stop]) for start, stop in spans])
+        return np.array([first[span].dot(second[span]) for span in spans])
 
     def spread(self, values: Array) -> Array:
         """Each sorted row's cell's value, or for one cell that value alone, which broadcasts."""

@@ -114,8 +114,8 @@ def _centred(evidence: Evidence, cells: Cells, shares: Array, bias: Array) -> tu
     scores = evidence.balanced(cells, shares)
     if not bias.any():
         return scores, scores
-    residuals = np.repeat(-bias, cells.sizes)
-    if evidence.weights is not None:
-        residuals *= evidence.weights
+    if evidence.weights is None:
+        return scores, scores - cells.spread(bias)
+    residuals = evidence.weights * cells.spread(-bias)
     residuals += scores
     return scores, residuals

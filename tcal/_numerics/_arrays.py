@@ -18,12 +18,18 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 CACHE_ROWS = 1 << 15
 """Rows whose temporaries stay in the processor's cache."""
 _PACKED_SORT_FROM = 2048
+_ONES = np.ones(CACHE_ROWS)
 
 
 def chunks(length: int, size: int = CACHE_ROWS) -> Iterator[slice]:
     size = max(size, 1)
     for start in range(0, length, size):
         yield slice(start, min(start + size, length))
+
+
+def chunk_sum(values: Array) -> float:
+    """For up to `CACHE_ROWS` values. A product with ones takes half the time of NumPy's sum."""
+    return float(values.dot(_ONES[: len(values)]))
 
 
 def pair_in_chunks(

@@ -8,12 +8,10 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Partitions, Rows, check_rows, is_partitioned, unchecked_vectors
 from tcal._engine import Loss, LossLike, as_loss, check_loss
-from tcal._numerics import CACHE_ROWS
+from tcal._numerics import CACHE_ROWS, chunk_sum
 from tcal.core import Array, terms_of
 
 _UNDERFLOWING = 1e-200
-_ONES = np.ones(CACHE_ROWS)
-"""A product with these takes half the time of a sum."""
 
 
 def score(y: ArrayLike, z: ArrayLike, loss: LossLike, *, weights: ArrayLike | None = None) -> float:
@@ -61,7 +59,7 @@ def _in_one_pass(loss: Loss, y: object, z: object, weights: object) -> float | N
             w = columns[2][start:stop].astype(float, copy=False)
             if not np.minimum.reduce(w) >= 0:
                 return None
-            weight += w.dot(_ONES[: len(w)])
+            weight += chunk_sum(w)
         for scale, term in terms:
             total += scale * total_loss(predictions, outcomes, w, term)
         if not total < inf:
