@@ -149,13 +149,18 @@ class BoundV:
         found = typical(sample - self.middle) or typical(self.roots - self.middle)
         return found or abs(self.middle) or 1.0
 
-    @cached_property
+    @property
     def probed(self) -> "BoundV":
         """This V, with the pieces of one step or one line if it declares none and proves so."""
+        return self if self._with_pieces is None else self._with_pieces
+
+    @cached_property
+    def _with_pieces(self) -> "BoundV | None":
+        """Never this object: a cycle would keep all rows in memory until the collector runs."""
         if self.pieces is not None or self.domain != REAL_LINE:
-            return self
+            return None
         pieces = find_pieces(self.at_or_nan, self.roots, self.spread)
-        return self if pieces is None else attrs.evolve(self, pieces=pieces)
+        return None if pieces is None else attrs.evolve(self, pieces=pieces)
 
     @property
     def is_step(self) -> bool:

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import dask
 import dask.array as da
 import numpy as np
@@ -130,3 +133,14 @@ class TestDask:
     def test_dependence_is_refused(self):
         with pytest.raises(tcal.InputError, match="in memory"):
             tcal.calibration_test(da.ones(9), da.ones(9), "mean", dependence=tcal.Serial())
+
+
+@pytest.mark.parametrize("functional", ["mean", "median", lambda z, y: np.tanh(z - y)])
+def test_the_sorted_rows_are_freed_with_the_result(functional):
+    y, z = np.random.default_rng(0).normal(size=(2, 500))
+    gc.disable()
+    try:
+        buffer = weakref.ref(tcal.calibration_test(y, z, functional)._source.y.base)
+        assert buffer() is None
+    finally:
+        gc.enable()
