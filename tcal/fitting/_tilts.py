@@ -87,4 +87,5 @@ def quantiles(z: Array, weights: Array | None, ranks: Array) -> Array:
     """The least values that reach these shares of the weight."""
     ordered, order = sort_with_order(z)
     passed = np.arange(1.0, len(z) + 1) if weights is None else np.cumsum(weights[order])
-    return ordered.take(np.searchsorted(passed, ranks * passed[-1] * (1 - 1e-12)), mode="clip")
+    places = np.searchsorted(passed, ranks * passed[-1] * (1 - 1e-12))
+    return np.asarray(ordered.take(places, mode="clip"))
