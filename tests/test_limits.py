@@ -58,3 +58,19 @@ def test_more_columns_than_rows_interpolate(loss):
     fit = tcal.fit("linear", wide, Y, loss)
     np.testing.assert_allclose(fit.predict(wide), Y, atol=1e-9)
     assert len(fit.flat_directions) == 601 - 50
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("loss", ["mean", "median"])
+def test_a_fit_names_units_whose_squares_no_float_holds(loss, unit):
+    x, y = np.random.default_rng(0).normal(size=(2, 50))
+    with pytest.raises(tcal.InputError, match="Change its units"):
+        tcal.fit("linear", x, y * unit, loss)
+    assert "Change the units of X" in tcal.fit("linear", x * unit, y, loss).why_no_errors
+
+
+def test_losses_that_underflow_are_not_taken_for_equal():
+    y = np.random.default_rng(0).normal(size=50) * 1e-200
+    with pytest.raises(tcal.InputError, match="too small for a float"):
+        tcal.score_test(y, 0 * y, y + 9e-200, "mean")
+    assert tcal.score_test(y, 0 * y, y + 9e-200, "median").pvalue < 1e-6

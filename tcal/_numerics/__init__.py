@@ -2,6 +2,7 @@
 
 from tcal._numerics._arrays import (
     CACHE_ROWS,
+    SQUARABLE,
     Scalar,
     bulk_range,
     chunk_sum,
@@ -45,6 +46,7 @@ from tcal._numerics._symmetric import Factorised, factorise
 __all__ = [
     "CACHE_ROWS",
     "ROUNDING",
+    "SQUARABLE",
     "Bins",
     "Blocks",
     "DenseDesign",

@@ -19,6 +19,8 @@ CACHE_ROWS = 1 << 15
 """Rows whose temporaries stay in the processor's cache."""
 _PACKED_SORT_FROM = 2048
 _ONES = np.ones(CACHE_ROWS)
+SQUARABLE = 1e150
+"""Numbers between this and its inverse have squares that a float holds."""
 
 
 def chunks(length: int, size: int = CACHE_ROWS) -> Iterator[slice]:

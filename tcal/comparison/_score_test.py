@@ -17,7 +17,7 @@ from tcal._inference import (
     means_of,
     out_of_sample,
 )
-from tcal._numerics import chunks, ratio, typical
+from tcal._numerics import SQUARABLE, chunks, ratio, typical
 from tcal._results import p_is, percent
 from tcal.core import EPSILON, Array, InputError, as_number, take
 
@@ -136,7 +136,17 @@ def loss_differences(rows: Rows, bound: BoundLoss, first: Array, second: Array) 
             finite_losses(name, bound.per_row(z), rows)
     if _differ_by_rounding(first, second):
         differences[:] = 0
+    elif _underflowed(differences, first, second):
+        raise InputError("The losses are too small for a float. Change the units of y.")
     return differences
+
+
+def _underflowed(differences: Array, first: Array, second: Array) -> bool:
+    def vanish(part: slice) -> bool:
+        sizes = np.maximum(np.abs(first[part]), np.abs(second[part]))
+        return bool(sizes.max() < 1 / SQUARABLE and np.abs(differences[part]).max() < SQUARABLE**-2)
+
+    return vanish(slice(GLANCE)) and vanish(slice(None))
 
 
 def _differ_by_rounding(first: Array, second: Array) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tcal._engine import BoundV
 from tcal._inference import Linearised, slopes_of_mean, tie_slack, whitened
-from tcal._numerics import DenseDesign, Product, factorise, ratio
+from tcal._numerics import SQUARABLE, DenseDesign, Product, factorise, ratio
 from tcal.core import Array, Interval, Mask
 from tcal.fitting._predictor import LinearPredictor
 from tcal.fitting._risk import Risk
@@ -32,6 +32,11 @@ def linearised(
     `hidden` counts the directions of θ that are known to change no prediction.
     """
     _require_interior(risk, theta)
+    from_theta = risk.predictor.to_params.T
+    from_theta = from_theta if isinstance(from_theta, np.ndarray) else from_theta.toarray()
+    sizes = risk.scale(theta) @ np.abs(from_theta)
+    if ((sizes > SQUARABLE) | ((sizes > 0) & (sizes < 1 / SQUARABLE))).any():
+        raise NotNormalError("A variance is too large or small for a float. Change the units of X.")
     rank = len(theta) - hidden
     design = risk.design(theta)
     with np.errstate(all="ignore"):
@@ -40,8 +45,6 @@ def linearised(
         bread += risk.bending(theta, risk.weighted(slopes))
     if not (np.isfinite(bread).all() and np.isfinite(scores).all()):
         raise NotNormalError("The loss has no finite curvature at the estimate.")
-    from_theta = risk.predictor.to_params.T
-    from_theta = from_theta if isinstance(from_theta, np.ndarray) else from_theta.toarray()
     loadings = Product(design, _divided(risk, theta, bread, hidden, from_theta) / -total_weight)
     working = working / working.max()
     weights = risk.weighted(working * total_weight)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tcal._data import Rows, as_floats, entries_by_name
 from tcal._engine import Loss, check_loss, predictions
-from tcal._numerics import DenseDesign, SparseColumns
+from tcal._numerics import SQUARABLE, DenseDesign, SparseColumns
 from tcal.core import (
     MOST_PARAMETERS,
     Array,
@@ -64,6 +64,11 @@ def set_up(
     # A regression leaves its starting level at once, so a sample will do for that.
     stride = len(rows) // _LEVEL_ROWS + 1 if declares_design(model) and X.shape[1:] > (1,) else 1
     terms = Terms.of(check_loss(loss, own_rows), rows.weights, link, stride)
+    if link is None and not 1 / SQUARABLE < (spread := terms.loss.bound.spread) < SQUARABLE:
+        raise InputError(
+            f"y typically varies by {spread:.1g}, and a fit needs between {1 / SQUARABLE:g} and "
+            f"{SQUARABLE:g}. Change its units."
+        )
     shares = None if rows.weights is None else rows.weights / rows.weights.sum()
 
     first = _as_params("The model's initial parameters", model.initial(X, terms.level), None)
