@@ -26,6 +26,7 @@ from tcal.core import Indices, InputError, import_extra
 _SEPARATORS = ",\t;|"
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _LINE_END = r"\r\n|\r|\n"
+_LINE = rf"[^\r\n]*(?:{_LINE_END}|\Z)"
 _NUMBER_OR_GAP = r"\s*([-+−]?[\d.,]+(e[-+]?\d+)?%?|na|nan|)\s*"
 
 
@@ -51,12 +52,12 @@ def read_delimited(
 ) -> Sheet:
     """With `plain`, the `numeric` columns become numbers at once if spelt as programs do."""
     text = _text(path, encoding)
-    found = re.finditer(rf"[^\r\n]*(?:{_LINE_END}|\Z)", text)
-    lines = [line[0] for line in islice(found, 2 * HEADER_WITHIN)]
+    lines = [line[0] for line in islice(re.finditer(_LINE, text), 2 * HEADER_WITHIN)]
     layout = _layout(lines, names, separator)
     body = arrow().py_buffer(text.encode()).slice(len("".join(lines[: layout.above]).encode()))
     body = body if len(body) else arrow().py_buffer(b"\n")
     quoted = '"' in text
+    del text  # which makes room for the table
     # Between other separators, the spelling of a number must show what its point means.
     numbers = [layout.places[name] for name in numeric]
     table, skipped = _table(body, layout, numbers * (plain and layout.separator == ","), quoted)

@@ -11,6 +11,7 @@ A lone "Total" or "Median" at the top or bottom of the table is a summary whatev
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -131,7 +132,11 @@ def _tried(rows: Indices) -> set[int]:
 def _worded(column: Any) -> Indices:
     if not holds_byte(column, ord("A"), 255):
         return np.zeros(0, np.intp)
-    return rows_where(arrow("compute").match_substring_regex(column, _WITHIN, ignore_case=True))
+    worded = partial(arrow("compute").match_substring_regex, pattern=_WITHIN, ignore_case=True)
+    repeats = 2 * len(column[: 10 * _SAMPLE].unique()) < 10 * _SAMPLE < len(column)
+    if repeats and not worded(column.unique()).true_count:
+        return np.zeros(0, np.intp)
+    return rows_where(worded(column))
 
 
 def _says_so(column: Any, row: int, worded: Indices) -> bool:

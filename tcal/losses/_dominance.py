@@ -137,15 +137,15 @@ def dominance(
     functional = as_functional(functional)
     rows = check_rows(y, {"first": first, "second": second}, weights=weights)
     check_functional(functional, rows, "first", "second")
-    return dominance_of(functional, rows, rows["first"], rows["second"])
+    return Dominance(functional, rows.detached())
 
 
 def dominance_of(
     functional: IdentificationFunction, rows: Rows, first: Array, second: Array
 ) -> Dominance:
-    """The comparison of checked predictions."""
+    """The comparison of checked predictions, which must not change while it is in use."""
     columns = {"first": first, "second": second}
-    return Dominance(functional, attrs.evolve(rows, columns=columns).detached())
+    return Dominance(functional, attrs.evolve(rows, columns=columns))
 
 
 def _cross_plainly(functional: IdentificationFunction, rows: Rows) -> bool:

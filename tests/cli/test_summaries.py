@@ -78,3 +78,10 @@ def test_the_mean_of_an_ensemble_is_a_model(path):
 def test_small_whole_numbers_add_up_by_chance(path):
     for column in ([1, 2, 3], [1, 1, 2, 3, 5, 8], [0, 0, 0, 0, 0], [0, 1, 0, 0, 1], [5]):
         assert refusal(path, [("x", [k, k, k + 0]) for k in column], 0) is None
+
+
+def test_a_label_is_found_among_many_that_repeat(path):
+    rows = [("North", each) for each in sample(n=10_050)[0]]
+    assert refusal(path, rows, 1) is None
+    rows[10_020] = ("Grand total", rows[10_020][1])
+    assert line_in(refusal(path, rows, 1)) == 10_022
