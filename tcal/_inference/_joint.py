@@ -111,7 +111,7 @@ class Dependent:
         clumped = variances_of(loadings, dependence.cell_covariance(*arguments))
         apart = variances_of(loadings, IndependentRows(len(self.rows)).cell_covariance(*arguments))
         seen = apart if own is None else own
-        unseen = np.maximum(used - seen, 0) * np.maximum(ratio(clumped, apart), 1)
+        unseen, clumping = used - seen, np.maximum(ratio(clumped, apart), 1)
         factors = np.minimum(ratio(used, seen), 1)
         if own is not None:  # an estimated skew holds the bias, which centring takes out again
             factors[:wide] = 1
@@ -123,9 +123,12 @@ class Dependent:
             shares = ratio(loading[:count] ** 2 * variance, totals.w).take(self.codes)
             shares = self.rows.weighted(shares)
             shares = ratio(shares, shares.sum())
-            clumped[k] = dependence.covariance(terms - terms.sum() * shares)
+            terms -= terms.sum() * shares
+            clumped[k] = dependence.covariance(terms)
+            if own is None:  # rows that all fall on one side show nothing of a known variance
+                unseen[k] = used[k] - terms @ terms
             freedom[k] = min(freedom[k], 1 / max(float(dependence.covariance(shares)), 1e-300))
-        allowed = clumped * factors + unseen
+        allowed = clumped * factors + np.maximum(unseen, 0) * clumping
         return from_student(np.abs(sums) / np.sqrt(np.maximum(allowed, 1e-300)), freedom)
 
 

@@ -30,7 +30,7 @@ def moments_of(evidence: Evidence, cells: Cells, totals: Totals) -> Moments:
 
     def sums(rows: slice, held: slice, part: Cells) -> Moments:
         own = evidence.in_order(rows)
-        return Moments.of(own, *_centred(own, part, shares[held], bias[held]), part, power)
+        return Moments.of(own, _centred(own, part, shares[held], bias[held]), part, power)
 
     return Moments._make(cells.table(sums))
 
@@ -68,13 +68,13 @@ def row_spread(
         own = (
             None
             if trust_z or evidence.step
-            else _centred(evidence, cells, totals.shares, totals.gross_bias)[1] ** 2
+            else _centred(evidence, cells, totals.shares, totals.gross_bias) ** 2
         )
         return Spread(variance, third, own, np.inf)
-    scores, residuals = _centred(evidence, cells, totals.shares, totals.gross_bias)
+    residuals = _centred(evidence, cells, totals.shares, totals.gross_bias)
     ordered, order = sort_with_order(z)
     along, power = Cells(order, even_edges(ordered, cell_count(len(z)))), totals.weight_power
-    moments = Moments.of(evidence.in_order(order), scores[order], residuals[order], along, power)
+    moments = Moments.of(evidence.in_order(order), residuals[order], along, power)
     model = WorkingModel.fit(moments, along.sizes.astype(float), totals)
     codes = along.unsorted(along.codes())
     variance, sizes = model.variance.take(codes), model.sizes.take(codes, axis=1)
@@ -109,13 +109,13 @@ def group_levels(sums: Spread, totals: Totals) -> tuple[Array, Array]:
     return factors, np.minimum(2 * counts / np.maximum(credible, 1e-30), freedom)
 
 
-def _centred(evidence: Evidence, cells: Cells, shares: Array, bias: Array) -> tuple[Array, Array]:
-    """The scores, and the scores less their gross bias."""
+def _centred(evidence: Evidence, cells: Cells, shares: Array, bias: Array) -> Array:
+    """The scores less their gross bias."""
     scores = evidence.balanced(cells, shares)
     if not bias.any():
-        return scores, scores
+        return scores
     if evidence.weights is None:
-        return scores, scores - cells.spread(bias)
+        return scores - cells.spread(bias)
     residuals = evidence.weights * cells.spread(-bias)
     residuals += scores
-    return scores, residuals
+    return residuals

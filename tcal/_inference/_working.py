@@ -30,8 +30,6 @@ class Moments(NamedTuple):
     """A second look at the scores, less their gross bias. Each field has one sum a cell."""
 
     t: Array
-    raw: Array
-    """Σx before the bias is taken out."""
     first: Array
     second: Array
     third: Array
@@ -49,16 +47,16 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(
-        cls, evidence: Evidence, scores: Array, residuals: Array, cells: Cells, power: float | None
+        cls, evidence: Evidence, residuals: Array, cells: Cells, power: float | None
     ) -> "Moments":
         rows, asymmetry = cells.sizes.astype(float), evidence.asymmetry
-        x, raw, t, shapes = residuals, scores, rows, (rows, rows)
+        x, t, shapes = residuals, rows, (rows, rows)
         if (w := evidence.weights) is not None and power is None:
             asymmetry = None if asymmetry is None else asymmetry * w
         elif w is not None and power is not None:
             size = w ** (power - 1)
             x, units = residuals / size, w / size
-            raw, t = x if scores is residuals else scores / size, cells.sums(units)
+            t = cells.sums(units)
             shapes = cells.dots(w, size), cells.dots(w * size, size)
             asymmetry = None if asymmetry is None else asymmetry * units
         xx = x * x
@@ -69,7 +67,7 @@ class Moments(NamedTuple):
         own = powers[0], powers[3]
         if w is not None:
             own = cells.sums(squares := residuals * residuals), cells.dots(squares, squares)
-        return cls._make([t, cells.sums(raw), cells.sums(x), *powers, *sides, *shapes, *own])
+        return cls._make([t, cells.sums(x), *powers, *sides, *shapes, *own])
 
 
 @attrs.frozen(eq=False)
@@ -122,14 +120,14 @@ class WorkingModel:
         variance = _smoothed(m, m.second, rows, variance) if along_z else variance
         sizes = _rare_sizes(m, variance, rows, totals.missing.sum() / rows.sum())
         if along_z:
-            variance = _smoothed(m, m.second - sizes[0] * m.raw, rows, variance)
+            variance = _smoothed(m, m.second - sizes[0] * m.first, rows, variance)
         # The level allows for a lacking value. The correction is of first order, so it may take
         # away no more than half.
-        lacking = sizes[1] if (m.raw * np.abs(sizes[0]) / variance).sum() > 0 else sizes[2]
+        lacking = sizes[1] if (m.first * np.abs(sizes[0]) / variance).sum() > 0 else sizes[2]
         lacking = np.where(np.abs(lacking) < _UNBOUNDED**0.5, lacking, 0)
         seen, moved = (
             (m.second / variance).sum(),
-            np.array([sizes[0], lacking]) @ (m.raw / variance),
+            np.array([sizes[0], lacking]) @ (m.first / variance),
         )
         squares = _effective_squares(m, variance, rows)
         variance = variance * max(seen - moved.min(), seen / 2) / m.t.sum()

@@ -124,6 +124,11 @@ class TestGroups:
         assert calibration_test(y, z + 50, "mean", dependence=clusters).pvalue < 0.001
         assert calibration_test(y[:10], z[:10] + 50, "mean").pvalue < 1e-6
 
+    def test_a_gross_bias_shows_in_five_clusters_every_time(self, rng):
+        clusters = tcal.Clustered(np.arange(300) % 5)
+        for z, noise in rng.normal(size=(100, 2, 300)):
+            assert calibration_test(z + noise, z + 50, "mean", dependence=clusters).pvalue < 0.001
+
     def test_groups_keep_their_own_variance_where_it_is_clear(self, rng):
         z, group = rng.normal(size=1500), np.arange(1500) % 3
         y = z + rng.normal(size=1500) * np.array([0.01, 1, 100])[group] + 0.004 * (group == 0)
@@ -152,6 +157,13 @@ class TestDependence:
     def test_forecasts_30_steps_ahead(self, level, rng):
         horizon, _, undeclared = studies.sizes_30_steps_ahead(level, 150, rng)
         assert horizon <= 0.08 < 0.5 <= undeclared
+
+    @pytest.mark.parametrize("clusters", [2, 3, 4, 30])
+    def test_a_median_is_no_surer_than_the_signs_of_its_clusters(self, clusters, rng):
+        y, ids = rng.normal(size=300), tcal.Clustered(np.arange(300) % clusters)
+        result = calibration_test(y, np.full(300, 9), "median", dependence=ids)
+        assert result.pvalue >= 2 * 0.5**clusters
+        assert result.pvalue < 1e-4 if clusters == 30 else "too high" in result.blind_to
 
     def test_a_dependence_never_strengthens_the_evidence(self):
         y, z = np.tile([1.0, -0.9], 50), np.zeros(100)
@@ -236,7 +248,7 @@ def test_few_clusters_cannot_show_that_breaches_are_lacking(clusters, blind):
     """With shared outcomes, 8 clusters stay above a 0.1-quantile 43% of the time."""
     y, ids = np.random.default_rng(0).normal(size=400), np.arange(400) % clusters
     test = tcal.calibration_test(y, y - 30, "quantile:0.1", dependence=tcal.Clustered(ids))
-    assert test.blind_to == ("too low",) * blind
+    assert ("too low" in test.blind_to) == blind
     assert (test.pvalue > 0.05) == blind
 
 

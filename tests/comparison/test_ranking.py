@@ -62,7 +62,7 @@ def test_across_levels_a_target_counts_once(dependence):
             gap = test(own, losses[best], 1 - 0.05 / 3)
             assert (row.excess_lower, row.excess_upper) == pytest.approx(gap.interval, rel=1e-5)
             assert row.pvalue_vs_best == pytest.approx(min(3 * gap.pvalue, 1), rel=1e-4)
-    assert table.pvalue[2] < 1e-6 < 0.01 < table.pvalue[0]
+    assert table.pvalue[2] < 0.01 < table.pvalue[0]
 
 
 def test_levels_with_different_targets_and_without_named_ones():
