@@ -11,7 +11,7 @@ from tcal._inference import slopes_of_mean
 from tcal._maps._coverage import Step
 from tcal._maps._derivatives import curvatures
 from tcal._maps._link import Link
-from tcal._numerics import typical
+from tcal._numerics import lone_dot, typical
 from tcal.core import Array, Indices, InputError, name_of
 
 _SAMPLE = 1 << 14
@@ -85,8 +85,8 @@ class Equation:
         if self.step is not None:
             return -float(np.sum(self.weights**2 * self.step.below * self.step.above))
         if (jumps := self._binary_jumps) is not None:
-            return float(curvature @ jumps)
-        return float(scores @ scores)
+            return lone_dot(curvature, jumps)
+        return lone_dot(scores, scores)
 
     @cached_property
     def _binary_jumps(self) -> Array | None:
@@ -107,7 +107,7 @@ class Equation:
         some = slice(None, None, len(predictor) // _SAMPLE + 1)
         if (slopes := self.take(some)._slopes(predictor[some])) is None:
             return curvature
-        total, given = self.weights[some] @ slopes, curvature[some].sum()
+        total, given = lone_dot(self.weights[some], slopes), curvature[some].sum()
         return curvature * (total / given) if 0 < total < np.inf and given > 0 else curvature
 
     def _slopes(self, predictor: Array) -> Array | None:

@@ -52,6 +52,11 @@ def pair_in_chunks(
     return first, second
 
 
+def lone_dot(first: Array, second: Array) -> float:
+    """A dot product that wakes no BLAS threads, whose spinning would stall a booster's own."""
+    return float(np.einsum("i,i", first, second))
+
+
 def times(first: PerRow, second: PerRow) -> Array:
     """The product under the convention of measure theory, 0·∞ = 0."""
     if isinstance(first, float) and isinstance(second, np.ndarray) and 0 < abs(first) < np.inf:

@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from tcal._maps import Equation, damped
+from tcal._numerics import lone_dot
 from tcal.core import Array, Indices, Mask
 from tcal.repairing._lightgbm import Binned, Style
 from tcal.repairing._trees import Tree
@@ -134,7 +135,7 @@ class _Run:
         switch = (old + new) / 2
         if self.knots is not None:
             switch = np.clip(self.knots, np.minimum(old, new), np.maximum(old, new))
-        return float((old - switch) @ old_scores + (switch - new) @ new_scores)
+        return lone_dot(old - switch, old_scores) + lone_dot(switch - new, new_scores)
 
     def _derivatives(self, predictor: Array) -> tuple[Array, Array]:
         scores, curvature = self.equation.derivatives(predictor)
