@@ -31,7 +31,12 @@ class Curve:
         past = x - knots[ends][piece]
         with np.errstate(over="ignore"):
             rise = past * (slopes[ends][piece] + bends[piece] * past)
-        return np.asarray(values[ends][piece] + rise)
+        curve: Array = values[ends][piece] + rise
+        if slopes.min() < 0:
+            return curve
+        # Nor may a piece's rounding carry it past its neighbour's start.
+        limits = np.concatenate([[-np.inf], values, [np.inf]])
+        return np.clip(curve, limits[piece], limits[piece + 1])
 
 
 @attrs.frozen(eq=False)
