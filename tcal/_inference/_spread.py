@@ -54,23 +54,13 @@ def group_spread(evidence: Evidence, z: Array, groups: Cells, totals: Totals) ->
     return sums.scaled(group_levels(sums, totals)[0])
 
 
-def row_spread(
-    evidence: Evidence, z: Array, cells: Cells, totals: Totals, *, trust_z: bool = True
-) -> Spread:
-    """For each row, modelled along z. The rows are in the order of any `cells`.
-
-    Without `trust_z`, a known variance that depends on z gets the sandwich beside it.
-    """
+def row_spread(evidence: Evidence, z: Array, cells: Cells, totals: Totals) -> Spread:
+    """For each row, modelled along z. The rows are in the order of any `cells`."""
     if evidence.pair is not None and totals.variance_is_known:
         low, high = evidence.pair
         variance = np.broadcast_to(-low * high, len(z))
         third = np.broadcast_to(variance * (low + high), (3, len(z)))
-        own = (
-            None
-            if trust_z or evidence.step
-            else _centred(evidence, cells, totals.shares, totals.gross_bias) ** 2
-        )
-        return Spread(variance, third, own, np.inf)
+        return Spread(variance, third, None, np.inf)
     residuals = _centred(evidence, cells, totals.shares, totals.gross_bias)
     ordered, order = sort_with_order(z)
     along, power = Cells(order, even_edges(ordered, cell_count(len(z)))), totals.weight_power
