@@ -1,8 +1,6 @@
 """Size and power of the calibration tests, as Markdown tables in percent."""
 
-import argparse
 import sys
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 import inference_studies as studies
 import power_studies as laws
 from inference_studies import Setting
+from study_tables import label, print_tables
 
 FUNCTIONALS = ("mean", "quantile:0.9", "expectile:0.8", "huber:1", "bare V")
 LAWS = ("normal", "heteroscedastic", "gamma(0.5)", "Poisson", "binary")
@@ -125,35 +124,7 @@ def features(run):
         )
 
 
-def label(setting):
-    size = "" if setting.n == 1000 else f"n = {setting.n}"
-    return ", ".join(filter(None, [setting.name, setting.law, size, setting.design]))
-
-
-def main():
-    tables = {
-        table.__name__: table
-        for table in (size, hard, rates, power, counts, groups, horizon, fitted, features)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=tables, help=f"any of: {', '.join(tables)}")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of runs")
-    arguments = parser.parse_args()
-
-    def run(study, setting, runs, *options):
-        key = repr((getattr(setting, "__name__", setting), options))
-        rng = np.random.default_rng([arguments.seed, zlib.crc32(key.encode())])
-        return study(setting, round(runs * arguments.scale), rng, *options)
-
-    for name in arguments.tables:
-        print(f"\n{name}\n")
-        for number, row in enumerate(tables[name](run)):
-            cells = (f"{100 * cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-            print(f"| {' | '.join(cells)} |", flush=True)
-            if number == 0:
-                print("|---" * len(row) + "|")
-
-
 if __name__ == "__main__":
-    main()
+    print_tables(
+        __doc__, (size, hard, rates, power, counts, groups, horizon, fitted, features), seed=0
+    )

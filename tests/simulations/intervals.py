@@ -1,17 +1,14 @@
 """Coverage of the intervals and bands, as Markdown tables in percent."""
 
-import argparse
 import sys
-import zlib
 from pathlib import Path
-
-import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 import inference_studies as studies
 import interval_studies as hard
 from inference_studies import Setting
+from study_tables import label, print_tables
 
 QUANTILE, EXPECTILE = "quantile:0.9", "expectile:0.8"
 COMMON = [
@@ -82,31 +79,5 @@ def parts(run):
             yield label(setting), name, *run(studies.decomposition_coverage, setting, runs, factor)
 
 
-def label(setting):
-    size = "" if setting.n == 1000 else f"n = {setting.n}"
-    return ", ".join(filter(None, [setting.name, setting.law, size, setting.design]))
-
-
-def main():
-    tables = {table.__name__: table for table in (small, rare, bands, others, parts)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=tables, help=f"any of: {', '.join(tables)}")
-    parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of runs")
-    arguments = parser.parse_args()
-
-    def run(study, setting, runs, *options):
-        rng = np.random.default_rng([arguments.seed, zlib.crc32(repr((setting, options)).encode())])
-        return study(setting, round(runs * arguments.scale), rng, *options)
-
-    for name in arguments.tables:
-        print(f"\n{name}\n")
-        for number, row in enumerate(tables[name](run)):
-            cells = (f"{100 * cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-            print(f"| {' | '.join(cells)} |", flush=True)
-            if number == 0:
-                print("|---" * len(row) + "|")
-
-
 if __name__ == "__main__":
-    main()
+    print_tables(__doc__, (small, rare, bands, others, parts), seed=2027)
